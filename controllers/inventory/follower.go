@@ -11,6 +11,7 @@ import (
 	"cleanslate.dev/cleanslate/controllers/internal/job"
 	"cleanslate.dev/cleanslate/internal/disk"
 	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/store"
 )
 
 // NewFollower returns the controller that follows the content of owned disks that have no serial or WWID.
@@ -26,8 +27,8 @@ func NewFollower() *job.Controller {
 }
 
 func followDisks(ctx context.Context, j *job.Job) error {
-	machine, machineErr := fleet.Lookup(ctx, j, resources.NewMachine, j.ID)
-	owned, ownedErr := fleet.Specs(ctx, j, resources.NewOwnedDisk, fleet.OnMachine(j.ID))
+	machine, machineErr := fleet.Lookup(store.Shared(ctx), j, resources.NewMachine, j.ID)
+	owned, ownedErr := fleet.Specs(store.Shared(ctx), j, resources.NewOwnedDisk, fleet.OnMachine(j.ID))
 
 	err := cmp.Or(machineErr, ownedErr)
 	if err != nil {
@@ -36,8 +37,10 @@ func followDisks(ctx context.Context, j *job.Job) error {
 
 	drives := disk.Group(machine.GetDisks())
 
-	for id := range owned {
-		err = cmp.Or(err, job.Change(ctx, j, resources.NewOwnedDisk, id, func(d *pb.OwnedDiskSpec) { drives.Follow(d, machine.GetSighting()) }))
+	for id, spec := range owned {
+		if disk.IsWeak(spec.Identity) {
+			err = cmp.Or(err, job.Change(ctx, j, resources.NewOwnedDisk, id, func(d *pb.OwnedDiskSpec) { drives.Follow(d, machine.GetSighting()) }))
+		}
 	}
 
 	return err

@@ -17,6 +17,7 @@ import (
 	"cleanslate.dev/cleanslate/controllers/internal/job"
 	"cleanslate.dev/cleanslate/internal/fleet"
 	"cleanslate.dev/cleanslate/internal/power"
+	"cleanslate.dev/cleanslate/internal/store"
 )
 
 // The pause between two rounds grows from the first to the second while nothing happens, and to the third while they fail.
@@ -49,7 +50,7 @@ type poller struct {
 }
 
 func (p *poller) enlist(ctx context.Context, j *job.Job) error {
-	machine, err := fleet.Lookup(ctx, j, resources.NewMachine, j.ID)
+	machine, err := fleet.Lookup(store.Shared(ctx), j, resources.NewMachine, j.ID)
 
 	p.mu.Lock()
 	defer p.mu.Unlock()

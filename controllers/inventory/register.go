@@ -14,6 +14,7 @@ import (
 	"cleanslate.dev/cleanslate/internal/disk"
 	"cleanslate.dev/cleanslate/internal/fleet"
 	"cleanslate.dev/cleanslate/internal/power"
+	"cleanslate.dev/cleanslate/internal/store"
 	"cleanslate.dev/cleanslate/internal/talos"
 )
 
@@ -28,7 +29,11 @@ type Instance struct {
 // Register stores a machine that has been dialled, or gives a known one that address. Without an instance, its
 // provider ID stays as it is.
 func Register(ctx context.Context, st state.State, node *talos.Node, instance *Instance) (*pb.AddMachineResponse, error) {
-	seen, err := observe(ctx, node)
+	seen, err := observeBoot(ctx, node)
+	if err == nil {
+		err = observe(ctx, node, talos.AllAspects, seen)
+	}
+
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", node.Address, err)
 	}
@@ -75,7 +80,7 @@ func checkInstance(ctx context.Context, st state.State, id string, instance *Ins
 		return fmt.Errorf("machine %s says that it is the instance %s, not %s; leave out --provider-id", id, own, cmp.Or(declared, "none"))
 	}
 
-	machines, err := fleet.Specs(ctx, st, resources.NewMachine)
+	machines, err := fleet.Specs(store.Shared(ctx), st, resources.NewMachine)
 
 	for other, machine := range machines {
 		if other != id && power.SameInstance(declared, machine.ProviderId) {
@@ -117,7 +122,7 @@ func DialUnknown(ctx context.Context, st state.State, address string) (*talos.No
 
 // refuseClone keeps two machines with one UUID from becoming one record. A machine with two addresses has the
 // same disks at both.
-func refuseClone(ctx context.Context, st state.State, node *talos.Node, seen *pb.MachineSpec) error {
+func refuseClone(ctx context.Context, st state.State, node *talos.Node, seen *sight) error {
 	old, err := fleet.Dial(ctx, st, node.UUID)
 	if err != nil {
 		return nil // it has left its old address, which is why it is added again

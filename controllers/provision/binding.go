@@ -30,6 +30,7 @@ func NewBinding(programs *program.Set) *job.Controller {
 		Triggers: job.On(job.ItsMembers, omni.ClusterType, omni.MachineSetType, omni.ConfigPatchType, resources.TemplateSyncType).
 			With(job.ItsMachine, resources.DiskWipeType, resources.OwnedDiskType),
 		Reads:   slices.Concat(fleet.DialReads, fleet.ChainReads),
+		Queued:  true,
 		Outputs: []resource.Type{resources.DiskBindingType, resources.OwnedDiskType, resources.DiskReleaseType, resources.DiskWipeType},
 		Run:     func(ctx context.Context, j *job.Job) error { return bindDisks(ctx, j, programs) },
 	})

@@ -41,6 +41,7 @@ func NewConfig(imageFactory string) *job.Controller {
 			omni.ClusterType, omni.MachineSetType, omni.ConfigPatchType, omni.ExtensionsConfigurationType, resources.IncarnationType, resources.TemplateSyncType,
 		).With(job.ItsMachine, resources.OwnedDiskType),
 		Reads:   fleet.DialReads,
+		Queued:  true,
 		Outputs: []resource.Type{resources.MachineConfigType, resources.IncarnationType},
 		Run:     c.configure,
 	})

@@ -33,13 +33,13 @@ func (c conductor) powerOn(ctx context.Context, t fleet.Teardown, chain fleet.Ch
 
 	for _, planned := range t.Plan.Machines {
 		machine, machineErr := fleet.Lookup(store.Shared(ctx), c, resources.NewMachine, planned.Id)
-		res := resources.NewPowerOn(planned.Id)
-		fleet.Value(res).Step = &pb.Step{}
 
 		switch known := chain.PowerOns[planned.Id]; {
 		case !power.Is(machine, power.Stopped) || machine.ProviderId == "" || !needsPower(planned, chain):
 			err = cmp.Or(err, machineErr)
 		case known == nil:
+			res := resources.NewPowerOn(planned.Id)
+			fleet.Value(res).Step = &pb.Step{}
 			err = cmp.Or(err, step.Start(ctx, c.Job, res, c.parent(t.ID, planned.Id)))
 		case fleet.Finished(known.Step):
 			err = cmp.Or(err, job.Change(ctx, c.Job, resources.NewPowerOn, planned.Id, func(s *pb.PowerOnSpec) { s.Step = &pb.Step{} }))

@@ -10,6 +10,7 @@ import (
 	"github.com/cosi-project/runtime/pkg/resource"
 	"github.com/cosi-project/runtime/pkg/state"
 	"github.com/siderolabs/gen/xslices"
+	"github.com/siderolabs/talos/pkg/machinery/config"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
@@ -39,20 +40,8 @@ func (r *release) quiesce(ctx context.Context) error {
 		return err
 	}
 
-	idle, err := machineconfig.Quiesce(live)
-	if err != nil {
-		return err
-	}
-
-	same, compareErr := machineconfig.Equivalent(live, idle)
-	text, encodeErr := machineconfig.Encode(idle)
-
-	if err = cmp.Or(compareErr, encodeErr); err != nil {
-		return err
-	}
-
-	if !same {
-		return cmp.Or(r.node.Apply(ctx, text), job.Wait("the machine to stop its workloads", job.WayOutRetry))
+	if !machineconfig.IsQuiet(live) {
+		return cmp.Or(r.stopWorkloads(ctx, live), job.Wait("the machine to stop its workloads", job.WayOutRetry))
 	}
 
 	// No pod outlives a reboot, and under this configuration none starts.
@@ -73,6 +62,20 @@ func (r *release) quiesce(ctx context.Context) error {
 	}
 
 	return nil
+}
+
+func (r *release) stopWorkloads(ctx context.Context, live config.Provider) error {
+	idle, err := machineconfig.Quiesce(live)
+	if err != nil {
+		return err
+	}
+
+	text, err := machineconfig.Encode(idle)
+	if err != nil {
+		return err
+	}
+
+	return r.node.Apply(ctx, text)
 }
 
 // awaitIssuer keeps a worker from rebooting while no control plane answers: it would come back without an API.

@@ -24,7 +24,7 @@ import (
 // Pods and volumes that outlast their configuration by this long are ended by a reboot.
 const stopTime = 2 * time.Minute
 
-var errRebooting = job.Wait("the machine to reboot", fleet.WayOutUnreachable)
+var errRebooting = job.AwaitMachine("the machine to reboot", fleet.WayOutUnreachable)
 
 // NewDiskRelease returns the controller that makes sure that nothing holds a machine's owned disks, or writes to
 // them again.
@@ -33,6 +33,7 @@ func NewDiskRelease(programs *program.Set) *job.Controller {
 		Name:     "DiskRelease",
 		Keys:     []resource.Type{resources.DiskReleaseType, resources.MachineType, resources.DebtType},
 		Triggers: job.On(job.ItsMachine, resources.OwnedDiskType).With(job.ItsMembers, resources.TeardownRequestType),
+		Queued:   true,
 		Reads:    stepReads,
 		Outputs:  []resource.Type{resources.DiskReleaseType},
 		Run:      func(ctx context.Context, j *job.Job) error { return releaseDisks(ctx, j, programs) },

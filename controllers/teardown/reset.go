@@ -18,7 +18,7 @@ import (
 	"cleanslate.dev/cleanslate/internal/talos"
 )
 
-var errResetting = job.Wait("the machine to come back in maintenance mode", fleet.WayOutUnreachable)
+var errResetting = job.AwaitMachine("the machine to come back in maintenance mode", fleet.WayOutUnreachable)
 
 // NewMachineReset returns the controller that resets machines. Talos reports nothing of a reset's outcome, so the step
 // ends only when the machine is seen in maintenance mode with its wiped disks still blank, or with its shutdown.
@@ -27,6 +27,7 @@ func NewMachineReset(provider power.Provider) *job.Controller {
 		Name:     "MachineReset",
 		Keys:     []resource.Type{resources.MachineResetType, resources.MachineType, resources.DebtType},
 		Triggers: job.On(job.ItsMachine, resources.DiskWipeType).With(job.ItsMembers, resources.TeardownRequestType),
+		Queued:   true,
 		Reads:    stepReads,
 		Outputs:  []resource.Type{resources.MachineResetType},
 		Run: func(ctx context.Context, j *job.Job) error {

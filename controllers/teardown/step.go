@@ -75,9 +75,9 @@ func offerAbandon(step resource.Resource, err error) error {
 	case silent == nil || resources.TeardownOf(step) == "":
 		return err
 	case fleet.IsOwed(step):
-		return job.Wait(job.Blocker(nil, err).WaitsFor, fleet.WayOutDebt)
+		return job.AwaitMachine(job.Blocker(nil, err).WaitsFor, fleet.WayOutDebt)
 	default:
-		return job.Wait(job.Blocker(nil, err).WaitsFor, fleet.WayOutSilent(omni.ClusterOf(step), resources.MachineOf(step), silent.Power))
+		return job.AwaitMachine(job.Blocker(nil, err).WaitsFor, fleet.WayOutSilent(omni.ClusterOf(step), resources.MachineOf(step), silent.Power))
 	}
 }
 

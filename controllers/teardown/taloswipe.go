@@ -145,7 +145,7 @@ func (w *talosWipe) awaitBlank(ctx context.Context, drive *disk.Drive) error {
 		return err
 	}
 
-	for open := true; ; _, open = <-changes {
+	for open := true; ; open = changes.Next() != 0 {
 		disks, err := w.node.Disks(ctx)
 		if err != nil {
 			return err

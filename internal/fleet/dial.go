@@ -111,7 +111,7 @@ func Dial(ctx context.Context, r Reader, id string) (*talos.Node, error) {
 		routes = append(routes, talos.Route{Address: address})
 
 		if credentials != nil {
-			routes = append(routes, talos.Route{Address: address, Credentials: credentials})
+			routes = append(routes, talos.Route{Address: address, Credentials: credentials, Realm: incarnation})
 		}
 	}
 

@@ -70,8 +70,17 @@ func Quiesce(cfg config.Provider) (config.Provider, error) {
 		return nil, err
 	}
 
-	return container.New(slices.DeleteFunc(idle.Documents(), func(d configdoc.Document) bool { return slices.Contains(volumeKinds, d.Kind()) })...)
+	return container.New(slices.DeleteFunc(idle.Documents(), isVolume)...)
 }
+
+// IsQuiet tells whether Quiesce would leave a configuration as it is.
+func IsQuiet(cfg config.Provider) bool {
+	machine := cfg.Machine()
+
+	return machine.Kubelet().SkipNodeRegistration() && len(machine.Pods()) == 0 && len(machine.Disks()) == 0 && !slices.ContainsFunc(cfg.Documents(), isVolume)
+}
+
+func isVolume(d configdoc.Document) bool { return slices.Contains(volumeKinds, d.Kind()) }
 
 // UserVolume returns a patch that has Talos fill the disk of a selector with a volume at /var/mnt/name.
 func UserVolume(name, filesystem, selector string) Patch {

@@ -2,11 +2,13 @@ package policy
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/cosi-project/runtime/pkg/resource"
+	"k8s.io/utils/lru"
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
@@ -66,7 +68,33 @@ func Find(entries []Entry, name string) *Entry {
 	return nil
 }
 
+// checked has the entries of the latest texts, since each machine of a cluster asks for the same.
+var checked = lru.New(4096)
+
 func entriesOf(res resource.Resource) ([]Entry, error) {
+	text, _ := res.Metadata().Annotations().Get(resources.AnnotationOwnedDisks)
+	key := sha256.Sum256([]byte(text))
+
+	known, ok := checked.Get(key)
+	if !ok {
+		parsed, err := parseEntries(res)
+		if err != nil {
+			return nil, err
+		}
+
+		known = parsed
+		checked.Add(key, parsed)
+	}
+
+	entries := slices.Clone(known.([]Entry))
+	for i := range entries {
+		entries[i].Source = res.Metadata()
+	}
+
+	return entries, nil
+}
+
+func parseEntries(res resource.Resource) ([]Entry, error) {
 	items, root, err := decode[[]*diskEntry](res, resources.AnnotationOwnedDisks)
 	if err != nil {
 		return nil, err
@@ -89,7 +117,7 @@ func entriesOf(res resource.Resource) ([]Entry, error) {
 			return nil, node.Errorf("the name %q is used twice", entry.Name)
 		}
 
-		entries = append(entries, Entry{Entry: entry, Source: res.Metadata(), Line: node.Line()})
+		entries = append(entries, Entry{Entry: entry, Line: node.Line()})
 	}
 
 	return entries, nil

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -24,6 +25,7 @@ import (
 	"google.golang.org/grpc"
 
 	"cleanslate.dev/cleanslate/internal/act"
+	"cleanslate.dev/cleanslate/internal/queue"
 )
 
 const (
@@ -37,14 +39,18 @@ const (
 var (
 	errConnectionLost = errors.New("the connection was lost")
 	hostname          = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9.-]*[A-Za-z0-9])?$`)
+	// Otherwise a thousand handshakes would share the cores, and all time out.
+	handshakes = queue.New(64)
 )
 
-// Node is one connection to a machine whose UUID has been read over it.
+// Node is the use of one connection to a machine whose UUID has been read over it.
 //
 // It never reconnects. A disk name read through a Node is thus used in the same boot or not at all: after a
 // reboot the name may be another disk's, and the address another machine's.
 type Node struct {
-	client *client.Client
+	*connection
+
+	close func()
 
 	UUID    string
 	Address string
@@ -56,6 +62,8 @@ type Node struct {
 type Route struct {
 	Credentials *tls.Config
 	Address     string
+	// Realm names whose credentials they are. A shared connection serves only a route with its address and realm.
+	Realm string
 }
 
 // ParseAddress checks an IP address or host name with an optional port, and returns it with a port.
@@ -78,7 +86,11 @@ func ParseAddress(address string) (string, error) {
 // Dial returns a connection to the machine with this UUID. With an empty UUID, any machine will do. The first route has a
 // head start, and then all are tried at once.
 func Dial(ctx context.Context, id string, routes []Route) (*Node, error) {
-	defer dials.enter(ctx)()
+	if node := borrow(ctx, id, routes); node != nil {
+		return node, nil
+	}
+
+	defer handshakes.Enter(ctx)()
 
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
@@ -150,12 +162,17 @@ func (r Route) open(ctx context.Context, want string) (*Node, error) {
 		return nil, fmt.Errorf("%s: %w", r.Address, err)
 	}
 
-	node := &Node{client: c, Address: r.Address, Configured: r.Credentials != nil}
+	return (&connection{client: c, route: r, users: 1}).node(ctx, want)
+}
 
-	if err = node.identify(ctx, want); err != nil {
+// node takes over one use of the connection.
+func (c *connection) node(ctx context.Context, want string) (*Node, error) {
+	node := &Node{connection: c, close: sync.OnceFunc(c.leave), Address: c.route.Address, Configured: c.route.Credentials != nil}
+
+	if err := node.identify(ctx, want); err != nil {
 		node.Close()
 
-		return nil, fmt.Errorf("%s: %w", r.Address, err)
+		return nil, fmt.Errorf("%s: %w", node.Address, err)
 	}
 
 	return node, nil
@@ -212,7 +229,5 @@ func dialOnce() func(context.Context, string) (net.Conn, error) {
 	}
 }
 
-// Close ends the connection.
-func (n *Node) Close() {
-	_ = n.client.Close() // nothing is buffered, and there is nobody to tell
-}
+// Close ends the use of the connection.
+func (n *Node) Close() { n.close() }

@@ -6,7 +6,6 @@ import (
 	"io"
 	"strings"
 
-	"github.com/cosi-project/runtime/pkg/resource"
 	"github.com/cosi-project/runtime/pkg/safe"
 	"github.com/cosi-project/runtime/pkg/state"
 	"github.com/siderolabs/gen/xslices"
@@ -14,7 +13,6 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/api/machine"
 	"github.com/siderolabs/talos/pkg/machinery/config"
 	"github.com/siderolabs/talos/pkg/machinery/constants"
-	"github.com/siderolabs/talos/pkg/machinery/resources/block"
 	configres "github.com/siderolabs/talos/pkg/machinery/resources/config"
 	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
 )
@@ -216,51 +214,4 @@ func (n *Node) ProviderID(ctx context.Context) (string, error) {
 	}
 
 	return res.TypedSpec().ProviderID, nil
-}
-
-// Watch signals each change of the machine's status, disks, extensions or configuration, and closes the channel when
-// the connection or the context ends.
-func (n *Node) Watch(ctx context.Context) (<-chan struct{}, error) {
-	events := make(chan state.Event)
-
-	kinds := xslices.Map([]resource.Type{
-		runtime.MachineStatusType, runtime.ExtensionStatusType, runtime.PlatformMetadataType,
-		block.DiskType, block.DeviceType, block.DiscoveredVolumeType, block.SystemDiskType, block.VolumeStatusType,
-	}, func(typ resource.Type) resource.Metadata {
-		return resource.NewMetadata(runtime.NamespaceName, typ, "", resource.VersionUndefined)
-	})
-
-	if n.Configured {
-		kinds = append(kinds, resource.NewMetadata(configres.NamespaceName, configres.MachineConfigType, "", resource.VersionUndefined))
-	}
-
-	for _, kind := range kinds {
-		if err := n.client.COSI.WatchKind(ctx, kind, events); err != nil {
-			return nil, failed("watching the machine", err)
-		}
-	}
-
-	changes := make(chan struct{}, 1)
-
-	go func() {
-		defer close(changes)
-
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case event := <-events:
-				if event.Type == state.Errored {
-					return
-				}
-			}
-
-			select {
-			case changes <- struct{}{}:
-			default:
-			}
-		}
-	}()
-
-	return changes, nil
 }

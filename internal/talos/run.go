@@ -26,8 +26,6 @@ var inMemory = &common.ContainerdInstance{Driver: common.ContainerDriver_CONTAIN
 
 // Import sends the machine an image archive.
 func (n *Node) Import(ctx context.Context, archive []byte) error {
-	defer imports.enter(ctx)()
-
 	ctx, cancel := context.WithTimeout(ctx, importTimeout)
 	defer cancel()
 

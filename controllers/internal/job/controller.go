@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"cleanslate.dev/cleanslate/api/resources"
+	"cleanslate.dev/cleanslate/internal/queue"
 )
 
 // Job is one key's view of the state.
@@ -43,19 +44,26 @@ type Spec struct {
 	Inward bool
 	// Wide is set if a run reads a whole cluster, each of whose machines asks for runs. It then rests between them.
 	Wide bool
+	// Queued is set if each key is a machine that a run may call, and the watcher's news of it start runs. Only so many then go
+	// on at once. They wait before they read anything, so that none acts on an old intent.
+	Queued bool
 }
+
+// atOnce keeps two cores busy, and the memory of a thousand machines' runs small.
+const atOnce = 32
 
 // Controller adapts a Spec to COSI's queue runtime.
 type Controller struct {
 	pokes   map[resource.ID]chan struct{}
 	spec    Spec
+	queue   *queue.Queue
 	running sync.WaitGroup
 	mu      sync.Mutex
 }
 
 // New returns the controller that a spec describes.
 func New(spec Spec) *Controller {
-	return &Controller{spec: spec, pokes: map[resource.ID]chan struct{}{}}
+	return &Controller{spec: spec, queue: queue.New(atOnce), pokes: map[resource.ID]chan struct{}{}}
 }
 
 // Name implements controller.QController.

@@ -23,13 +23,20 @@ type WaitError struct {
 	WaitsFor, WayOut string
 	// ForPerson is set if it takes a person to end the wait, so that there is no hurry to look again.
 	ForPerson bool
-	quotes    bool
+	// forMachine is set if the wait ends with a change that the watcher sees.
+	forMachine bool
+	quotes     bool
 }
 
 func (e *WaitError) Error() string { return e.WaitsFor }
 
 // Wait says what a run waits for, and what ends the wait.
 func Wait(waitsFor, wayOut string) error { return &WaitError{WaitsFor: waitsFor, WayOut: wayOut} }
+
+// AwaitMachine is a wait for a machine to answer, or to come to another stage.
+func AwaitMachine(waitsFor, wayOut string) error {
+	return &WaitError{WaitsFor: waitsFor, WayOut: wayOut, forMachine: true}
+}
 
 // Refused turns a refusal into a wait for its cause to be mended. No error stays none.
 func Refused(err error, wayOut string) error {
@@ -94,7 +101,7 @@ func Dial(ctx context.Context, j *Job, machine string) (*talos.Node, talos.Statu
 	}
 
 	if err == nil && (!status.Settled() || node.Configured == (status.Stage == talos.StageMaintenance)) {
-		err = Wait("the machine to settle: it is "+status.Stage, fleet.WayOutUnreachable)
+		err = AwaitMachine("the machine to settle: it is "+status.Stage, fleet.WayOutUnreachable)
 	}
 
 	if err != nil {

@@ -24,17 +24,27 @@ const (
 var ErrAgain = errors.New("again")
 
 func (c *Controller) work(ctx context.Context, j *Job) {
-	delay, logged := minDelay, ""
+	delay, logged, silent := minDelay, "", false
 
 	for ctx.Err() == nil {
+		leave := func() {}
+
+		// A machine that did not answer costs little to try again, and would only keep a place from others.
+		if c.spec.Queued && !silent {
+			leave = c.queue.Enter(ctx)
+		}
+
 		select {
 		case <-j.Changed:
 		default:
 		}
 
 		began := time.Now()
+		err := c.run(ctx, j)
 
-		switch err := c.run(ctx, j); {
+		leave()
+
+		switch silent = isSilence(err) && time.Since(began) > time.Second; {
 		case err == nil && c.retire(j), ctx.Err() != nil:
 			return
 		case err == nil, errors.Is(err, ErrAgain):
@@ -43,6 +53,10 @@ func (c *Controller) work(ctx context.Context, j *Job) {
 			if err.Error() != logged {
 				delay, logged = min(delay, time.Second), err.Error()
 				j.Log.Info("waiting", zap.String("for", loggable(err)))
+			}
+
+			if c.spec.Queued && isSilence(err) {
+				delay = max(delay, time.Second) // the watcher asks more often
 			}
 
 			// The first pause is deaf to changes, or a run that stores its failure would wake itself without end.
@@ -61,6 +75,14 @@ func loggable(err error) string {
 	}
 
 	return err.Error()
+}
+
+// isSilence tells whether a run waits for its machine to answer.
+func isSilence(err error) bool {
+	_, unreachable := errors.AsType[*fleet.UnreachableError](err)
+	wait, waiting := errors.AsType[*WaitError](err)
+
+	return unreachable || (waiting && wait.forMachine)
 }
 
 func longestDelay(err error) time.Duration {
