@@ -42,6 +42,8 @@ type Client struct {
 	State state.State
 	// Keys lists and revokes keys. IssueKey makes one.
 	Keys pb.KeyServiceClient
+	// Sessions makes tokens for clients that cannot sign.
+	Sessions pb.SessionServiceClient
 
 	conn *grpc.ClientConn
 }
@@ -88,6 +90,7 @@ func New(endpoint, key string, options ...Option) (*Client, error) {
 		CleanslateServiceClient: pb.NewCleanslateServiceClient(conn),
 		State:                   state.WrapCore(stateclient.NewAdapter(v1alpha1.NewStateClient(conn))),
 		Keys:                    pb.NewKeyServiceClient(conn),
+		Sessions:                pb.NewSessionServiceClient(conn),
 		conn:                    conn,
 	}, nil
 }

@@ -408,6 +408,7 @@ type Owed struct {
 	// The disks that are still to be wiped, by OwnedDisk ID.
 	Disks         map[string]*DiskIdentity `protobuf:"bytes,4,rep,name=disks,proto3" json:"disks,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Blocker       *Blocker                 `protobuf:"bytes,5,opt,name=blocker,proto3" json:"blocker,omitempty"`
+	Remedies      []*Remedy                `protobuf:"bytes,6,rep,name=remedies,proto3" json:"remedies,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -473,6 +474,13 @@ func (x *Owed) GetDisks() map[string]*DiskIdentity {
 func (x *Owed) GetBlocker() *Blocker {
 	if x != nil {
 		return x.Blocker
+	}
+	return nil
+}
+
+func (x *Owed) GetRemedies() []*Remedy {
+	if x != nil {
+		return x.Remedies
 	}
 	return nil
 }
@@ -1320,7 +1328,9 @@ type Task struct {
 	BytesDone  uint64 `protobuf:"varint,7,opt,name=bytes_done,json=bytesDone,proto3" json:"bytes_done,omitempty"`
 	BytesTotal uint64 `protobuf:"varint,8,opt,name=bytes_total,json=bytesTotal,proto3" json:"bytes_total,omitempty"`
 	// The set, for allocate.
-	Set           string `protobuf:"bytes,9,opt,name=set,proto3" json:"set,omitempty"`
+	Set string `protobuf:"bytes,9,opt,name=set,proto3" json:"set,omitempty"`
+	// The ways out of the blocker that are calls of this service.
+	Remedies      []*Remedy `protobuf:"bytes,10,rep,name=remedies,proto3" json:"remedies,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1418,6 +1428,283 @@ func (x *Task) GetSet() string {
 	return ""
 }
 
+func (x *Task) GetRemedies() []*Remedy {
+	if x != nil {
+		return x.Remedies
+	}
+	return nil
+}
+
+// Remedy is a way out of a wait, as the request of the call that takes it. Exactly one field is set.
+type Remedy struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	AmendTeardown *AmendTeardownRequest  `protobuf:"bytes,1,opt,name=amend_teardown,json=amendTeardown,proto3" json:"amend_teardown,omitempty"`
+	// Show the plan, and approve it with StartTeardown.
+	PlanTeardown   *PlanTeardownRequest   `protobuf:"bytes,2,opt,name=plan_teardown,json=planTeardown,proto3" json:"plan_teardown,omitempty"`
+	AbandonMachine *AbandonMachineRequest `protobuf:"bytes,3,opt,name=abandon_machine,json=abandonMachine,proto3" json:"abandon_machine,omitempty"`
+	ConfirmPower   *ConfirmPowerRequest   `protobuf:"bytes,4,opt,name=confirm_power,json=confirmPower,proto3" json:"confirm_power,omitempty"`
+	// A dry run. Show the disk that it returns, and call again with that as expect.
+	RebindDisk   *RebindDiskRequest   `protobuf:"bytes,5,opt,name=rebind_disk,json=rebindDisk,proto3" json:"rebind_disk,omitempty"`
+	WriteOffDisk *WriteOffDiskRequest `protobuf:"bytes,6,opt,name=write_off_disk,json=writeOffDisk,proto3" json:"write_off_disk,omitempty"`
+	WriteOffDebt *WriteOffDebtRequest `protobuf:"bytes,7,opt,name=write_off_debt,json=writeOffDebt,proto3" json:"write_off_debt,omitempty"`
+	// It lacks the address.
+	AddMachine    *AddMachineRequest `protobuf:"bytes,8,opt,name=add_machine,json=addMachine,proto3" json:"add_machine,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Remedy) Reset() {
+	*x = Remedy{}
+	mi := &file_cleanslate_v1_service_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Remedy) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Remedy) ProtoMessage() {}
+
+func (x *Remedy) ProtoReflect() protoreflect.Message {
+	mi := &file_cleanslate_v1_service_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Remedy.ProtoReflect.Descriptor instead.
+func (*Remedy) Descriptor() ([]byte, []int) {
+	return file_cleanslate_v1_service_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *Remedy) GetAmendTeardown() *AmendTeardownRequest {
+	if x != nil {
+		return x.AmendTeardown
+	}
+	return nil
+}
+
+func (x *Remedy) GetPlanTeardown() *PlanTeardownRequest {
+	if x != nil {
+		return x.PlanTeardown
+	}
+	return nil
+}
+
+func (x *Remedy) GetAbandonMachine() *AbandonMachineRequest {
+	if x != nil {
+		return x.AbandonMachine
+	}
+	return nil
+}
+
+func (x *Remedy) GetConfirmPower() *ConfirmPowerRequest {
+	if x != nil {
+		return x.ConfirmPower
+	}
+	return nil
+}
+
+func (x *Remedy) GetRebindDisk() *RebindDiskRequest {
+	if x != nil {
+		return x.RebindDisk
+	}
+	return nil
+}
+
+func (x *Remedy) GetWriteOffDisk() *WriteOffDiskRequest {
+	if x != nil {
+		return x.WriteOffDisk
+	}
+	return nil
+}
+
+func (x *Remedy) GetWriteOffDebt() *WriteOffDebtRequest {
+	if x != nil {
+		return x.WriteOffDebt
+	}
+	return nil
+}
+
+func (x *Remedy) GetAddMachine() *AddMachineRequest {
+	if x != nil {
+		return x.AddMachine
+	}
+	return nil
+}
+
+type ListClustersRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListClustersRequest) Reset() {
+	*x = ListClustersRequest{}
+	mi := &file_cleanslate_v1_service_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListClustersRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListClustersRequest) ProtoMessage() {}
+
+func (x *ListClustersRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_cleanslate_v1_service_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListClustersRequest.ProtoReflect.Descriptor instead.
+func (*ListClustersRequest) Descriptor() ([]byte, []int) {
+	return file_cleanslate_v1_service_proto_rawDescGZIP(), []int{23}
+}
+
+// ClusterSummary is a cluster at a glance.
+type ClusterSummary struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Name        string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Incarnation string                 `protobuf:"bytes,2,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
+	Phase       ClusterPhase           `protobuf:"varint,3,opt,name=phase,proto3,enum=cleanslate.v1.ClusterPhase" json:"phase,omitempty"`
+	Machines    uint32                 `protobuf:"varint,4,opt,name=machines,proto3" json:"machines,omitempty"`
+	OwnedDisks  uint32                 `protobuf:"varint,5,opt,name=owned_disks,json=ownedDisks,proto3" json:"owned_disks,omitempty"`
+	// How many of its tasks have a blocker.
+	Waits         uint32 `protobuf:"varint,6,opt,name=waits,proto3" json:"waits,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ClusterSummary) Reset() {
+	*x = ClusterSummary{}
+	mi := &file_cleanslate_v1_service_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ClusterSummary) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ClusterSummary) ProtoMessage() {}
+
+func (x *ClusterSummary) ProtoReflect() protoreflect.Message {
+	mi := &file_cleanslate_v1_service_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ClusterSummary.ProtoReflect.Descriptor instead.
+func (*ClusterSummary) Descriptor() ([]byte, []int) {
+	return file_cleanslate_v1_service_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *ClusterSummary) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ClusterSummary) GetIncarnation() string {
+	if x != nil {
+		return x.Incarnation
+	}
+	return ""
+}
+
+func (x *ClusterSummary) GetPhase() ClusterPhase {
+	if x != nil {
+		return x.Phase
+	}
+	return ClusterPhase_CLUSTER_PHASE_UNSPECIFIED
+}
+
+func (x *ClusterSummary) GetMachines() uint32 {
+	if x != nil {
+		return x.Machines
+	}
+	return 0
+}
+
+func (x *ClusterSummary) GetOwnedDisks() uint32 {
+	if x != nil {
+		return x.OwnedDisks
+	}
+	return 0
+}
+
+func (x *ClusterSummary) GetWaits() uint32 {
+	if x != nil {
+		return x.Waits
+	}
+	return 0
+}
+
+type ListClustersResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Clusters      []*ClusterSummary      `protobuf:"bytes,1,rep,name=clusters,proto3" json:"clusters,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListClustersResponse) Reset() {
+	*x = ListClustersResponse{}
+	mi := &file_cleanslate_v1_service_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListClustersResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListClustersResponse) ProtoMessage() {}
+
+func (x *ListClustersResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_cleanslate_v1_service_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListClustersResponse.ProtoReflect.Descriptor instead.
+func (*ListClustersResponse) Descriptor() ([]byte, []int) {
+	return file_cleanslate_v1_service_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *ListClustersResponse) GetClusters() []*ClusterSummary {
+	if x != nil {
+		return x.Clusters
+	}
+	return nil
+}
+
 type WatchClusterRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Cluster       string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
@@ -1427,7 +1714,7 @@ type WatchClusterRequest struct {
 
 func (x *WatchClusterRequest) Reset() {
 	*x = WatchClusterRequest{}
-	mi := &file_cleanslate_v1_service_proto_msgTypes[22]
+	mi := &file_cleanslate_v1_service_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1439,7 +1726,7 @@ func (x *WatchClusterRequest) String() string {
 func (*WatchClusterRequest) ProtoMessage() {}
 
 func (x *WatchClusterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_service_proto_msgTypes[22]
+	mi := &file_cleanslate_v1_service_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1452,7 +1739,7 @@ func (x *WatchClusterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchClusterRequest.ProtoReflect.Descriptor instead.
 func (*WatchClusterRequest) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_service_proto_rawDescGZIP(), []int{22}
+	return file_cleanslate_v1_service_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *WatchClusterRequest) GetCluster() string {
@@ -1474,7 +1761,7 @@ type WatchClusterResponse struct {
 
 func (x *WatchClusterResponse) Reset() {
 	*x = WatchClusterResponse{}
-	mi := &file_cleanslate_v1_service_proto_msgTypes[23]
+	mi := &file_cleanslate_v1_service_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1486,7 +1773,7 @@ func (x *WatchClusterResponse) String() string {
 func (*WatchClusterResponse) ProtoMessage() {}
 
 func (x *WatchClusterResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_service_proto_msgTypes[23]
+	mi := &file_cleanslate_v1_service_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1499,7 +1786,7 @@ func (x *WatchClusterResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchClusterResponse.ProtoReflect.Descriptor instead.
 func (*WatchClusterResponse) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_service_proto_rawDescGZIP(), []int{23}
+	return file_cleanslate_v1_service_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *WatchClusterResponse) GetCluster() string {
@@ -1543,7 +1830,7 @@ type PlanTeardownRequest struct {
 
 func (x *PlanTeardownRequest) Reset() {
 	*x = PlanTeardownRequest{}
-	mi := &file_cleanslate_v1_service_proto_msgTypes[24]
+	mi := &file_cleanslate_v1_service_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1555,7 +1842,7 @@ func (x *PlanTeardownRequest) String() string {
 func (*PlanTeardownRequest) ProtoMessage() {}
 
 func (x *PlanTeardownRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_service_proto_msgTypes[24]
+	mi := &file_cleanslate_v1_service_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1568,7 +1855,7 @@ func (x *PlanTeardownRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlanTeardownRequest.ProtoReflect.Descriptor instead.
 func (*PlanTeardownRequest) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_service_proto_rawDescGZIP(), []int{24}
+	return file_cleanslate_v1_service_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *PlanTeardownRequest) GetCluster() string {
@@ -1608,7 +1895,7 @@ type PlanTeardownResponse struct {
 
 func (x *PlanTeardownResponse) Reset() {
 	*x = PlanTeardownResponse{}
-	mi := &file_cleanslate_v1_service_proto_msgTypes[25]
+	mi := &file_cleanslate_v1_service_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1620,7 +1907,7 @@ func (x *PlanTeardownResponse) String() string {
 func (*PlanTeardownResponse) ProtoMessage() {}
 
 func (x *PlanTeardownResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_service_proto_msgTypes[25]
+	mi := &file_cleanslate_v1_service_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1633,7 +1920,7 @@ func (x *PlanTeardownResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlanTeardownResponse.ProtoReflect.Descriptor instead.
 func (*PlanTeardownResponse) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_service_proto_rawDescGZIP(), []int{25}
+	return file_cleanslate_v1_service_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *PlanTeardownResponse) GetPlan() *Plan {
@@ -1646,15 +1933,16 @@ func (x *PlanTeardownResponse) GetPlan() *Plan {
 type StartTeardownRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The request that the plan was made for.
-	Planned       *PlanTeardownRequest `protobuf:"bytes,1,opt,name=planned,proto3" json:"planned,omitempty"`
-	PlanDigest    string               `protobuf:"bytes,2,opt,name=plan_digest,json=planDigest,proto3" json:"plan_digest,omitempty"`
+	Planned *PlanTeardownRequest `protobuf:"bytes,1,opt,name=planned,proto3" json:"planned,omitempty"`
+	// That plan's digest.
+	PlanDigest    string `protobuf:"bytes,2,opt,name=plan_digest,json=planDigest,proto3" json:"plan_digest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StartTeardownRequest) Reset() {
 	*x = StartTeardownRequest{}
-	mi := &file_cleanslate_v1_service_proto_msgTypes[26]
+	mi := &file_cleanslate_v1_service_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1666,7 +1954,7 @@ func (x *StartTeardownRequest) String() string {
 func (*StartTeardownRequest) ProtoMessage() {}
 
 func (x *StartTeardownRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_service_proto_msgTypes[26]
+	mi := &file_cleanslate_v1_service_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1679,7 +1967,7 @@ func (x *StartTeardownRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartTeardownRequest.ProtoReflect.Descriptor instead.
 func (*StartTeardownRequest) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_service_proto_rawDescGZIP(), []int{26}
+	return file_cleanslate_v1_service_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *StartTeardownRequest) GetPlanned() *PlanTeardownRequest {
@@ -1704,7 +1992,7 @@ type StartTeardownResponse struct {
 
 func (x *StartTeardownResponse) Reset() {
 	*x = StartTeardownResponse{}
-	mi := &file_cleanslate_v1_service_proto_msgTypes[27]
+	mi := &file_cleanslate_v1_service_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1716,7 +2004,7 @@ func (x *StartTeardownResponse) String() string {
 func (*StartTeardownResponse) ProtoMessage() {}
 
 func (x *StartTeardownResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_service_proto_msgTypes[27]
+	mi := &file_cleanslate_v1_service_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1729,7 +2017,7 @@ func (x *StartTeardownResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartTeardownResponse.ProtoReflect.Descriptor instead.
 func (*StartTeardownResponse) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_service_proto_rawDescGZIP(), []int{27}
+	return file_cleanslate_v1_service_proto_rawDescGZIP(), []int{31}
 }
 
 type AmendTeardownRequest struct {
@@ -1745,7 +2033,7 @@ type AmendTeardownRequest struct {
 
 func (x *AmendTeardownRequest) Reset() {
 	*x = AmendTeardownRequest{}
-	mi := &file_cleanslate_v1_service_proto_msgTypes[28]
+	mi := &file_cleanslate_v1_service_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1757,7 +2045,7 @@ func (x *AmendTeardownRequest) String() string {
 func (*AmendTeardownRequest) ProtoMessage() {}
 
 func (x *AmendTeardownRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_service_proto_msgTypes[28]
+	mi := &file_cleanslate_v1_service_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1770,7 +2058,7 @@ func (x *AmendTeardownRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AmendTeardownRequest.ProtoReflect.Descriptor instead.
 func (*AmendTeardownRequest) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_service_proto_rawDescGZIP(), []int{28}
+	return file_cleanslate_v1_service_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *AmendTeardownRequest) GetCluster() string {
@@ -1804,7 +2092,7 @@ type AmendTeardownResponse struct {
 
 func (x *AmendTeardownResponse) Reset() {
 	*x = AmendTeardownResponse{}
-	mi := &file_cleanslate_v1_service_proto_msgTypes[29]
+	mi := &file_cleanslate_v1_service_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1816,7 +2104,7 @@ func (x *AmendTeardownResponse) String() string {
 func (*AmendTeardownResponse) ProtoMessage() {}
 
 func (x *AmendTeardownResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_service_proto_msgTypes[29]
+	mi := &file_cleanslate_v1_service_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1829,7 +2117,7 @@ func (x *AmendTeardownResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AmendTeardownResponse.ProtoReflect.Descriptor instead.
 func (*AmendTeardownResponse) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_service_proto_rawDescGZIP(), []int{29}
+	return file_cleanslate_v1_service_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *AmendTeardownResponse) GetTeardowns() []string {
@@ -1837,6 +2125,103 @@ func (x *AmendTeardownResponse) GetTeardowns() []string {
 		return x.Teardowns
 	}
 	return nil
+}
+
+type AbandonMachineRequest struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Machine string                 `protobuf:"bytes,2,opt,name=machine,proto3" json:"machine,omitempty"`
+	// Only checks that a teardown has the machine.
+	DryRun        bool `protobuf:"varint,3,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AbandonMachineRequest) Reset() {
+	*x = AbandonMachineRequest{}
+	mi := &file_cleanslate_v1_service_proto_msgTypes[34]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AbandonMachineRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AbandonMachineRequest) ProtoMessage() {}
+
+func (x *AbandonMachineRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_cleanslate_v1_service_proto_msgTypes[34]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AbandonMachineRequest.ProtoReflect.Descriptor instead.
+func (*AbandonMachineRequest) Descriptor() ([]byte, []int) {
+	return file_cleanslate_v1_service_proto_rawDescGZIP(), []int{34}
+}
+
+func (x *AbandonMachineRequest) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *AbandonMachineRequest) GetMachine() string {
+	if x != nil {
+		return x.Machine
+	}
+	return ""
+}
+
+func (x *AbandonMachineRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+type AbandonMachineResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AbandonMachineResponse) Reset() {
+	*x = AbandonMachineResponse{}
+	mi := &file_cleanslate_v1_service_proto_msgTypes[35]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AbandonMachineResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AbandonMachineResponse) ProtoMessage() {}
+
+func (x *AbandonMachineResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_cleanslate_v1_service_proto_msgTypes[35]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AbandonMachineResponse.ProtoReflect.Descriptor instead.
+func (*AbandonMachineResponse) Descriptor() ([]byte, []int) {
+	return file_cleanslate_v1_service_proto_rawDescGZIP(), []int{35}
 }
 
 type ImportClusterRequest struct {
@@ -1852,7 +2237,7 @@ type ImportClusterRequest struct {
 
 func (x *ImportClusterRequest) Reset() {
 	*x = ImportClusterRequest{}
-	mi := &file_cleanslate_v1_service_proto_msgTypes[30]
+	mi := &file_cleanslate_v1_service_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1864,7 +2249,7 @@ func (x *ImportClusterRequest) String() string {
 func (*ImportClusterRequest) ProtoMessage() {}
 
 func (x *ImportClusterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_service_proto_msgTypes[30]
+	mi := &file_cleanslate_v1_service_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1877,7 +2262,7 @@ func (x *ImportClusterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportClusterRequest.ProtoReflect.Descriptor instead.
 func (*ImportClusterRequest) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_service_proto_rawDescGZIP(), []int{30}
+	return file_cleanslate_v1_service_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ImportClusterRequest) GetCluster() string {
@@ -1911,7 +2296,7 @@ type ImportClusterResponse struct {
 
 func (x *ImportClusterResponse) Reset() {
 	*x = ImportClusterResponse{}
-	mi := &file_cleanslate_v1_service_proto_msgTypes[31]
+	mi := &file_cleanslate_v1_service_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1923,7 +2308,7 @@ func (x *ImportClusterResponse) String() string {
 func (*ImportClusterResponse) ProtoMessage() {}
 
 func (x *ImportClusterResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_service_proto_msgTypes[31]
+	mi := &file_cleanslate_v1_service_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1936,7 +2321,7 @@ func (x *ImportClusterResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportClusterResponse.ProtoReflect.Descriptor instead.
 func (*ImportClusterResponse) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_service_proto_rawDescGZIP(), []int{31}
+	return file_cleanslate_v1_service_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *ImportClusterResponse) GetMachines() []string {
@@ -1965,7 +2350,7 @@ type ForgetClusterRequest struct {
 
 func (x *ForgetClusterRequest) Reset() {
 	*x = ForgetClusterRequest{}
-	mi := &file_cleanslate_v1_service_proto_msgTypes[32]
+	mi := &file_cleanslate_v1_service_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1977,7 +2362,7 @@ func (x *ForgetClusterRequest) String() string {
 func (*ForgetClusterRequest) ProtoMessage() {}
 
 func (x *ForgetClusterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_service_proto_msgTypes[32]
+	mi := &file_cleanslate_v1_service_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1990,7 +2375,7 @@ func (x *ForgetClusterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetClusterRequest.ProtoReflect.Descriptor instead.
 func (*ForgetClusterRequest) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_service_proto_rawDescGZIP(), []int{32}
+	return file_cleanslate_v1_service_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *ForgetClusterRequest) GetCluster() string {
@@ -2022,7 +2407,7 @@ type ForgetClusterResponse struct {
 
 func (x *ForgetClusterResponse) Reset() {
 	*x = ForgetClusterResponse{}
-	mi := &file_cleanslate_v1_service_proto_msgTypes[33]
+	mi := &file_cleanslate_v1_service_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2034,7 +2419,7 @@ func (x *ForgetClusterResponse) String() string {
 func (*ForgetClusterResponse) ProtoMessage() {}
 
 func (x *ForgetClusterResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_service_proto_msgTypes[33]
+	mi := &file_cleanslate_v1_service_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2047,7 +2432,7 @@ func (x *ForgetClusterResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetClusterResponse.ProtoReflect.Descriptor instead.
 func (*ForgetClusterResponse) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_service_proto_rawDescGZIP(), []int{33}
+	return file_cleanslate_v1_service_proto_rawDescGZIP(), []int{39}
 }
 
 type GetRecordKeyRequest struct {
@@ -2058,7 +2443,7 @@ type GetRecordKeyRequest struct {
 
 func (x *GetRecordKeyRequest) Reset() {
 	*x = GetRecordKeyRequest{}
-	mi := &file_cleanslate_v1_service_proto_msgTypes[34]
+	mi := &file_cleanslate_v1_service_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2070,7 +2455,7 @@ func (x *GetRecordKeyRequest) String() string {
 func (*GetRecordKeyRequest) ProtoMessage() {}
 
 func (x *GetRecordKeyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_service_proto_msgTypes[34]
+	mi := &file_cleanslate_v1_service_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2083,7 +2468,7 @@ func (x *GetRecordKeyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRecordKeyRequest.ProtoReflect.Descriptor instead.
 func (*GetRecordKeyRequest) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_service_proto_rawDescGZIP(), []int{34}
+	return file_cleanslate_v1_service_proto_rawDescGZIP(), []int{40}
 }
 
 type GetRecordKeyResponse struct {
@@ -2095,7 +2480,7 @@ type GetRecordKeyResponse struct {
 
 func (x *GetRecordKeyResponse) Reset() {
 	*x = GetRecordKeyResponse{}
-	mi := &file_cleanslate_v1_service_proto_msgTypes[35]
+	mi := &file_cleanslate_v1_service_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2107,7 +2492,7 @@ func (x *GetRecordKeyResponse) String() string {
 func (*GetRecordKeyResponse) ProtoMessage() {}
 
 func (x *GetRecordKeyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_service_proto_msgTypes[35]
+	mi := &file_cleanslate_v1_service_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2120,7 +2505,7 @@ func (x *GetRecordKeyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRecordKeyResponse.ProtoReflect.Descriptor instead.
 func (*GetRecordKeyResponse) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_service_proto_rawDescGZIP(), []int{35}
+	return file_cleanslate_v1_service_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *GetRecordKeyResponse) GetPem() string {
@@ -2138,7 +2523,7 @@ type BackupRequest struct {
 
 func (x *BackupRequest) Reset() {
 	*x = BackupRequest{}
-	mi := &file_cleanslate_v1_service_proto_msgTypes[36]
+	mi := &file_cleanslate_v1_service_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2150,7 +2535,7 @@ func (x *BackupRequest) String() string {
 func (*BackupRequest) ProtoMessage() {}
 
 func (x *BackupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_service_proto_msgTypes[36]
+	mi := &file_cleanslate_v1_service_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2163,7 +2548,7 @@ func (x *BackupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupRequest.ProtoReflect.Descriptor instead.
 func (*BackupRequest) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_service_proto_rawDescGZIP(), []int{36}
+	return file_cleanslate_v1_service_proto_rawDescGZIP(), []int{42}
 }
 
 type BackupResponse struct {
@@ -2175,7 +2560,7 @@ type BackupResponse struct {
 
 func (x *BackupResponse) Reset() {
 	*x = BackupResponse{}
-	mi := &file_cleanslate_v1_service_proto_msgTypes[37]
+	mi := &file_cleanslate_v1_service_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2187,7 +2572,7 @@ func (x *BackupResponse) String() string {
 func (*BackupResponse) ProtoMessage() {}
 
 func (x *BackupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_service_proto_msgTypes[37]
+	mi := &file_cleanslate_v1_service_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2200,7 +2585,7 @@ func (x *BackupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupResponse.ProtoReflect.Descriptor instead.
 func (*BackupResponse) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_service_proto_rawDescGZIP(), []int{37}
+	return file_cleanslate_v1_service_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *BackupResponse) GetChunk() []byte {
@@ -2214,7 +2599,7 @@ var File_cleanslate_v1_service_proto protoreflect.FileDescriptor
 
 const file_cleanslate_v1_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1bcleanslate/v1/service.proto\x12\rcleanslate.v1\x1a\x18cleanslate/v1/debt.proto\x1a\x18cleanslate/v1/disk.proto\x1a\x1bcleanslate/v1/machine.proto\x1a\x19cleanslate/v1/power.proto\x1a\x1ccleanslate/v1/teardown.proto\"\xf2\x01\n" +
+	"\x1bcleanslate/v1/service.proto\x12\rcleanslate.v1\x1a\x18cleanslate/v1/debt.proto\x1a\x18cleanslate/v1/disk.proto\x1a\x1bcleanslate/v1/machine.proto\x1a\x1ccleanslate/v1/overview.proto\x1a\x19cleanslate/v1/power.proto\x1a\x1ccleanslate/v1/teardown.proto\"\xf2\x01\n" +
 	"\x11AddMachineRequest\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x1f\n" +
 	"\vprovider_id\x18\x02 \x01(\tR\n" +
@@ -2233,13 +2618,14 @@ const file_cleanslate_v1_service_proto_rawDesc = "" +
 	"\amachine\x18\x01 \x01(\tR\amachine\x12/\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x19.cleanslate.v1.PowerStateR\x05state\"\x16\n" +
 	"\x14ConfirmPowerResponse\"\x12\n" +
-	"\x10ListDebtsRequest\"\xb8\x02\n" +
+	"\x10ListDebtsRequest\"\xeb\x02\n" +
 	"\x04Owed\x12\x18\n" +
 	"\amachine\x18\x01 \x01(\tR\amachine\x12+\n" +
 	"\x04debt\x18\x02 \x01(\v2\x17.cleanslate.v1.DebtSpecR\x04debt\x12*\n" +
 	"\x05power\x18\x03 \x01(\v2\x14.cleanslate.v1.PowerR\x05power\x124\n" +
 	"\x05disks\x18\x04 \x03(\v2\x1e.cleanslate.v1.Owed.DisksEntryR\x05disks\x120\n" +
-	"\ablocker\x18\x05 \x01(\v2\x16.cleanslate.v1.BlockerR\ablocker\x1aU\n" +
+	"\ablocker\x18\x05 \x01(\v2\x16.cleanslate.v1.BlockerR\ablocker\x121\n" +
+	"\bremedies\x18\x06 \x03(\v2\x15.cleanslate.v1.RemedyR\bremedies\x1aU\n" +
 	"\n" +
 	"DisksEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x121\n" +
@@ -2297,7 +2683,7 @@ const file_cleanslate_v1_service_proto_rawDesc = "" +
 	"\bapproved\x18\x03 \x01(\v2\x13.cleanslate.v1.PlanR\bapproved\"{\n" +
 	"\x14SyncTemplateResponse\x122\n" +
 	"\bfindings\x18\x01 \x03(\v2\x16.cleanslate.v1.FindingR\bfindings\x12/\n" +
-	"\achanges\x18\x02 \x03(\v2\x15.cleanslate.v1.ChangeR\achanges\"\x94\x02\n" +
+	"\achanges\x18\x02 \x03(\v2\x15.cleanslate.v1.ChangeR\achanges\"\xc7\x02\n" +
 	"\x04Task\x12\x12\n" +
 	"\x04step\x18\x01 \x01(\tR\x04step\x12\x18\n" +
 	"\amachine\x18\x02 \x01(\tR\amachine\x12\x12\n" +
@@ -2309,7 +2695,31 @@ const file_cleanslate_v1_service_proto_rawDesc = "" +
 	"bytes_done\x18\a \x01(\x04R\tbytesDone\x12\x1f\n" +
 	"\vbytes_total\x18\b \x01(\x04R\n" +
 	"bytesTotal\x12\x10\n" +
-	"\x03set\x18\t \x01(\tR\x03set\"/\n" +
+	"\x03set\x18\t \x01(\tR\x03set\x121\n" +
+	"\bremedies\x18\n" +
+	" \x03(\v2\x15.cleanslate.v1.RemedyR\bremedies\"\xcf\x04\n" +
+	"\x06Remedy\x12J\n" +
+	"\x0eamend_teardown\x18\x01 \x01(\v2#.cleanslate.v1.AmendTeardownRequestR\ramendTeardown\x12G\n" +
+	"\rplan_teardown\x18\x02 \x01(\v2\".cleanslate.v1.PlanTeardownRequestR\fplanTeardown\x12M\n" +
+	"\x0fabandon_machine\x18\x03 \x01(\v2$.cleanslate.v1.AbandonMachineRequestR\x0eabandonMachine\x12G\n" +
+	"\rconfirm_power\x18\x04 \x01(\v2\".cleanslate.v1.ConfirmPowerRequestR\fconfirmPower\x12A\n" +
+	"\vrebind_disk\x18\x05 \x01(\v2 .cleanslate.v1.RebindDiskRequestR\n" +
+	"rebindDisk\x12H\n" +
+	"\x0ewrite_off_disk\x18\x06 \x01(\v2\".cleanslate.v1.WriteOffDiskRequestR\fwriteOffDisk\x12H\n" +
+	"\x0ewrite_off_debt\x18\a \x01(\v2\".cleanslate.v1.WriteOffDebtRequestR\fwriteOffDebt\x12A\n" +
+	"\vadd_machine\x18\b \x01(\v2 .cleanslate.v1.AddMachineRequestR\n" +
+	"addMachine\"\x15\n" +
+	"\x13ListClustersRequest\"\xcc\x01\n" +
+	"\x0eClusterSummary\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
+	"\vincarnation\x18\x02 \x01(\tR\vincarnation\x121\n" +
+	"\x05phase\x18\x03 \x01(\x0e2\x1b.cleanslate.v1.ClusterPhaseR\x05phase\x12\x1a\n" +
+	"\bmachines\x18\x04 \x01(\rR\bmachines\x12\x1f\n" +
+	"\vowned_disks\x18\x05 \x01(\rR\n" +
+	"ownedDisks\x12\x14\n" +
+	"\x05waits\x18\x06 \x01(\rR\x05waits\"Q\n" +
+	"\x14ListClustersResponse\x129\n" +
+	"\bclusters\x18\x01 \x03(\v2\x1d.cleanslate.v1.ClusterSummaryR\bclusters\"/\n" +
 	"\x13WatchClusterRequest\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\"\xb0\x01\n" +
 	"\x14WatchClusterResponse\x12\x18\n" +
@@ -2334,7 +2744,12 @@ const file_cleanslate_v1_service_proto_rawDesc = "" +
 	"\amachine\x18\x02 \x01(\tR\amachine\x126\n" +
 	"\tamendment\x18\x03 \x01(\v2\x18.cleanslate.v1.AmendmentR\tamendment\"5\n" +
 	"\x15AmendTeardownResponse\x12\x1c\n" +
-	"\tteardowns\x18\x01 \x03(\tR\tteardowns\"p\n" +
+	"\tteardowns\x18\x01 \x03(\tR\tteardowns\"d\n" +
+	"\x15AbandonMachineRequest\x12\x18\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\x12\x18\n" +
+	"\amachine\x18\x02 \x01(\tR\amachine\x12\x17\n" +
+	"\adry_run\x18\x03 \x01(\bR\x06dryRun\"\x18\n" +
+	"\x16AbandonMachineResponse\"p\n" +
 	"\x14ImportClusterRequest\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12 \n" +
 	"\vtalosconfig\x18\x02 \x01(\fR\vtalosconfig\x12\x1c\n" +
@@ -2365,8 +2780,12 @@ const file_cleanslate_v1_service_proto_rawDesc = "" +
 	"\x12TASK_STATE_PENDING\x10\x01\x12\x16\n" +
 	"\x12TASK_STATE_RUNNING\x10\x02\x12\x16\n" +
 	"\x12TASK_STATE_WAITING\x10\x03\x12\x13\n" +
-	"\x0fTASK_STATE_DONE\x10\x042\xdf\v\n" +
+	"\x0fTASK_STATE_DONE\x10\x042\x8f\x11\n" +
 	"\x11CleanslateService\x12Q\n" +
+	"\n" +
+	"GetVersion\x12 .cleanslate.v1.GetVersionRequest\x1a!.cleanslate.v1.GetVersionResponse\x12W\n" +
+	"\fListClusters\x12\".cleanslate.v1.ListClustersRequest\x1a#.cleanslate.v1.ListClustersResponse\x12W\n" +
+	"\fListMachines\x12\".cleanslate.v1.ListMachinesRequest\x1a#.cleanslate.v1.ListMachinesResponse\x12Q\n" +
 	"\n" +
 	"AddMachine\x12 .cleanslate.v1.AddMachineRequest\x1a!.cleanslate.v1.AddMachineResponse\x12W\n" +
 	"\fConfirmPower\x12\".cleanslate.v1.ConfirmPowerRequest\x1a#.cleanslate.v1.ConfirmPowerResponse\x12N\n" +
@@ -2381,7 +2800,12 @@ const file_cleanslate_v1_service_proto_rawDesc = "" +
 	"\fWatchCluster\x12\".cleanslate.v1.WatchClusterRequest\x1a#.cleanslate.v1.WatchClusterResponse0\x01\x12W\n" +
 	"\fPlanTeardown\x12\".cleanslate.v1.PlanTeardownRequest\x1a#.cleanslate.v1.PlanTeardownResponse\x12Z\n" +
 	"\rStartTeardown\x12#.cleanslate.v1.StartTeardownRequest\x1a$.cleanslate.v1.StartTeardownResponse\x12Z\n" +
-	"\rAmendTeardown\x12#.cleanslate.v1.AmendTeardownRequest\x1a$.cleanslate.v1.AmendTeardownResponse\x12Z\n" +
+	"\rAmendTeardown\x12#.cleanslate.v1.AmendTeardownRequest\x1a$.cleanslate.v1.AmendTeardownResponse\x12]\n" +
+	"\x0eAbandonMachine\x12$.cleanslate.v1.AbandonMachineRequest\x1a%.cleanslate.v1.AbandonMachineResponse\x12T\n" +
+	"\vListReports\x12!.cleanslate.v1.ListReportsRequest\x1a\".cleanslate.v1.ListReportsResponse\x12N\n" +
+	"\tGetReport\x12\x1f.cleanslate.v1.GetReportRequest\x1a .cleanslate.v1.GetReportResponse\x12T\n" +
+	"\vListRecords\x12!.cleanslate.v1.ListRecordsRequest\x1a\".cleanslate.v1.ListRecordsResponse\x12N\n" +
+	"\tGetRecord\x12\x1f.cleanslate.v1.GetRecordRequest\x1a .cleanslate.v1.GetRecordResponse\x12Z\n" +
 	"\rImportCluster\x12#.cleanslate.v1.ImportClusterRequest\x1a$.cleanslate.v1.ImportClusterResponse\x12Z\n" +
 	"\rForgetCluster\x12#.cleanslate.v1.ForgetClusterRequest\x1a$.cleanslate.v1.ForgetClusterResponse\x12G\n" +
 	"\x06Backup\x12\x1c.cleanslate.v1.BackupRequest\x1a\x1d.cleanslate.v1.BackupResponse0\x01\x12W\n" +
@@ -2400,129 +2824,175 @@ func file_cleanslate_v1_service_proto_rawDescGZIP() []byte {
 }
 
 var file_cleanslate_v1_service_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_cleanslate_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
+var file_cleanslate_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 46)
 var file_cleanslate_v1_service_proto_goTypes = []any{
-	(ClusterPhase)(0),             // 0: cleanslate.v1.ClusterPhase
-	(TaskState)(0),                // 1: cleanslate.v1.TaskState
-	(*AddMachineRequest)(nil),     // 2: cleanslate.v1.AddMachineRequest
-	(*AddMachineResponse)(nil),    // 3: cleanslate.v1.AddMachineResponse
-	(*ConfirmPowerRequest)(nil),   // 4: cleanslate.v1.ConfirmPowerRequest
-	(*ConfirmPowerResponse)(nil),  // 5: cleanslate.v1.ConfirmPowerResponse
-	(*ListDebtsRequest)(nil),      // 6: cleanslate.v1.ListDebtsRequest
-	(*Owed)(nil),                  // 7: cleanslate.v1.Owed
-	(*ListDebtsResponse)(nil),     // 8: cleanslate.v1.ListDebtsResponse
-	(*WriteOffDebtRequest)(nil),   // 9: cleanslate.v1.WriteOffDebtRequest
-	(*WriteOffDebtResponse)(nil),  // 10: cleanslate.v1.WriteOffDebtResponse
-	(*ListDisksRequest)(nil),      // 11: cleanslate.v1.ListDisksRequest
-	(*ListDisksResponse)(nil),     // 12: cleanslate.v1.ListDisksResponse
-	(*RebindDiskRequest)(nil),     // 13: cleanslate.v1.RebindDiskRequest
-	(*RebindDiskResponse)(nil),    // 14: cleanslate.v1.RebindDiskResponse
-	(*WriteOffDiskRequest)(nil),   // 15: cleanslate.v1.WriteOffDiskRequest
-	(*WriteOffDiskResponse)(nil),  // 16: cleanslate.v1.WriteOffDiskResponse
-	(*CheckTemplateRequest)(nil),  // 17: cleanslate.v1.CheckTemplateRequest
-	(*Finding)(nil),               // 18: cleanslate.v1.Finding
-	(*CheckTemplateResponse)(nil), // 19: cleanslate.v1.CheckTemplateResponse
-	(*Change)(nil),                // 20: cleanslate.v1.Change
-	(*SyncTemplateRequest)(nil),   // 21: cleanslate.v1.SyncTemplateRequest
-	(*SyncTemplateResponse)(nil),  // 22: cleanslate.v1.SyncTemplateResponse
-	(*Task)(nil),                  // 23: cleanslate.v1.Task
-	(*WatchClusterRequest)(nil),   // 24: cleanslate.v1.WatchClusterRequest
-	(*WatchClusterResponse)(nil),  // 25: cleanslate.v1.WatchClusterResponse
-	(*PlanTeardownRequest)(nil),   // 26: cleanslate.v1.PlanTeardownRequest
-	(*PlanTeardownResponse)(nil),  // 27: cleanslate.v1.PlanTeardownResponse
-	(*StartTeardownRequest)(nil),  // 28: cleanslate.v1.StartTeardownRequest
-	(*StartTeardownResponse)(nil), // 29: cleanslate.v1.StartTeardownResponse
-	(*AmendTeardownRequest)(nil),  // 30: cleanslate.v1.AmendTeardownRequest
-	(*AmendTeardownResponse)(nil), // 31: cleanslate.v1.AmendTeardownResponse
-	(*ImportClusterRequest)(nil),  // 32: cleanslate.v1.ImportClusterRequest
-	(*ImportClusterResponse)(nil), // 33: cleanslate.v1.ImportClusterResponse
-	(*ForgetClusterRequest)(nil),  // 34: cleanslate.v1.ForgetClusterRequest
-	(*ForgetClusterResponse)(nil), // 35: cleanslate.v1.ForgetClusterResponse
-	(*GetRecordKeyRequest)(nil),   // 36: cleanslate.v1.GetRecordKeyRequest
-	(*GetRecordKeyResponse)(nil),  // 37: cleanslate.v1.GetRecordKeyResponse
-	(*BackupRequest)(nil),         // 38: cleanslate.v1.BackupRequest
-	(*BackupResponse)(nil),        // 39: cleanslate.v1.BackupResponse
-	nil,                           // 40: cleanslate.v1.AddMachineRequest.LabelsEntry
-	nil,                           // 41: cleanslate.v1.Owed.DisksEntry
-	(*MachineSpec)(nil),           // 42: cleanslate.v1.MachineSpec
-	(PowerState)(0),               // 43: cleanslate.v1.PowerState
-	(*DebtSpec)(nil),              // 44: cleanslate.v1.DebtSpec
-	(*Power)(nil),                 // 45: cleanslate.v1.Power
-	(*Blocker)(nil),               // 46: cleanslate.v1.Blocker
-	(*DiskSummary)(nil),           // 47: cleanslate.v1.DiskSummary
-	(*DiskIdentity)(nil),          // 48: cleanslate.v1.DiskIdentity
-	(*MachinePlan)(nil),           // 49: cleanslate.v1.MachinePlan
-	(*Plan)(nil),                  // 50: cleanslate.v1.Plan
-	(*Amendment)(nil),             // 51: cleanslate.v1.Amendment
+	(ClusterPhase)(0),              // 0: cleanslate.v1.ClusterPhase
+	(TaskState)(0),                 // 1: cleanslate.v1.TaskState
+	(*AddMachineRequest)(nil),      // 2: cleanslate.v1.AddMachineRequest
+	(*AddMachineResponse)(nil),     // 3: cleanslate.v1.AddMachineResponse
+	(*ConfirmPowerRequest)(nil),    // 4: cleanslate.v1.ConfirmPowerRequest
+	(*ConfirmPowerResponse)(nil),   // 5: cleanslate.v1.ConfirmPowerResponse
+	(*ListDebtsRequest)(nil),       // 6: cleanslate.v1.ListDebtsRequest
+	(*Owed)(nil),                   // 7: cleanslate.v1.Owed
+	(*ListDebtsResponse)(nil),      // 8: cleanslate.v1.ListDebtsResponse
+	(*WriteOffDebtRequest)(nil),    // 9: cleanslate.v1.WriteOffDebtRequest
+	(*WriteOffDebtResponse)(nil),   // 10: cleanslate.v1.WriteOffDebtResponse
+	(*ListDisksRequest)(nil),       // 11: cleanslate.v1.ListDisksRequest
+	(*ListDisksResponse)(nil),      // 12: cleanslate.v1.ListDisksResponse
+	(*RebindDiskRequest)(nil),      // 13: cleanslate.v1.RebindDiskRequest
+	(*RebindDiskResponse)(nil),     // 14: cleanslate.v1.RebindDiskResponse
+	(*WriteOffDiskRequest)(nil),    // 15: cleanslate.v1.WriteOffDiskRequest
+	(*WriteOffDiskResponse)(nil),   // 16: cleanslate.v1.WriteOffDiskResponse
+	(*CheckTemplateRequest)(nil),   // 17: cleanslate.v1.CheckTemplateRequest
+	(*Finding)(nil),                // 18: cleanslate.v1.Finding
+	(*CheckTemplateResponse)(nil),  // 19: cleanslate.v1.CheckTemplateResponse
+	(*Change)(nil),                 // 20: cleanslate.v1.Change
+	(*SyncTemplateRequest)(nil),    // 21: cleanslate.v1.SyncTemplateRequest
+	(*SyncTemplateResponse)(nil),   // 22: cleanslate.v1.SyncTemplateResponse
+	(*Task)(nil),                   // 23: cleanslate.v1.Task
+	(*Remedy)(nil),                 // 24: cleanslate.v1.Remedy
+	(*ListClustersRequest)(nil),    // 25: cleanslate.v1.ListClustersRequest
+	(*ClusterSummary)(nil),         // 26: cleanslate.v1.ClusterSummary
+	(*ListClustersResponse)(nil),   // 27: cleanslate.v1.ListClustersResponse
+	(*WatchClusterRequest)(nil),    // 28: cleanslate.v1.WatchClusterRequest
+	(*WatchClusterResponse)(nil),   // 29: cleanslate.v1.WatchClusterResponse
+	(*PlanTeardownRequest)(nil),    // 30: cleanslate.v1.PlanTeardownRequest
+	(*PlanTeardownResponse)(nil),   // 31: cleanslate.v1.PlanTeardownResponse
+	(*StartTeardownRequest)(nil),   // 32: cleanslate.v1.StartTeardownRequest
+	(*StartTeardownResponse)(nil),  // 33: cleanslate.v1.StartTeardownResponse
+	(*AmendTeardownRequest)(nil),   // 34: cleanslate.v1.AmendTeardownRequest
+	(*AmendTeardownResponse)(nil),  // 35: cleanslate.v1.AmendTeardownResponse
+	(*AbandonMachineRequest)(nil),  // 36: cleanslate.v1.AbandonMachineRequest
+	(*AbandonMachineResponse)(nil), // 37: cleanslate.v1.AbandonMachineResponse
+	(*ImportClusterRequest)(nil),   // 38: cleanslate.v1.ImportClusterRequest
+	(*ImportClusterResponse)(nil),  // 39: cleanslate.v1.ImportClusterResponse
+	(*ForgetClusterRequest)(nil),   // 40: cleanslate.v1.ForgetClusterRequest
+	(*ForgetClusterResponse)(nil),  // 41: cleanslate.v1.ForgetClusterResponse
+	(*GetRecordKeyRequest)(nil),    // 42: cleanslate.v1.GetRecordKeyRequest
+	(*GetRecordKeyResponse)(nil),   // 43: cleanslate.v1.GetRecordKeyResponse
+	(*BackupRequest)(nil),          // 44: cleanslate.v1.BackupRequest
+	(*BackupResponse)(nil),         // 45: cleanslate.v1.BackupResponse
+	nil,                            // 46: cleanslate.v1.AddMachineRequest.LabelsEntry
+	nil,                            // 47: cleanslate.v1.Owed.DisksEntry
+	(*MachineSpec)(nil),            // 48: cleanslate.v1.MachineSpec
+	(PowerState)(0),                // 49: cleanslate.v1.PowerState
+	(*DebtSpec)(nil),               // 50: cleanslate.v1.DebtSpec
+	(*Power)(nil),                  // 51: cleanslate.v1.Power
+	(*Blocker)(nil),                // 52: cleanslate.v1.Blocker
+	(*DiskSummary)(nil),            // 53: cleanslate.v1.DiskSummary
+	(*DiskIdentity)(nil),           // 54: cleanslate.v1.DiskIdentity
+	(*MachinePlan)(nil),            // 55: cleanslate.v1.MachinePlan
+	(*Plan)(nil),                   // 56: cleanslate.v1.Plan
+	(*Amendment)(nil),              // 57: cleanslate.v1.Amendment
+	(*GetVersionRequest)(nil),      // 58: cleanslate.v1.GetVersionRequest
+	(*ListMachinesRequest)(nil),    // 59: cleanslate.v1.ListMachinesRequest
+	(*ListReportsRequest)(nil),     // 60: cleanslate.v1.ListReportsRequest
+	(*GetReportRequest)(nil),       // 61: cleanslate.v1.GetReportRequest
+	(*ListRecordsRequest)(nil),     // 62: cleanslate.v1.ListRecordsRequest
+	(*GetRecordRequest)(nil),       // 63: cleanslate.v1.GetRecordRequest
+	(*GetVersionResponse)(nil),     // 64: cleanslate.v1.GetVersionResponse
+	(*ListMachinesResponse)(nil),   // 65: cleanslate.v1.ListMachinesResponse
+	(*ListReportsResponse)(nil),    // 66: cleanslate.v1.ListReportsResponse
+	(*GetReportResponse)(nil),      // 67: cleanslate.v1.GetReportResponse
+	(*ListRecordsResponse)(nil),    // 68: cleanslate.v1.ListRecordsResponse
+	(*GetRecordResponse)(nil),      // 69: cleanslate.v1.GetRecordResponse
 }
 var file_cleanslate_v1_service_proto_depIdxs = []int32{
-	40, // 0: cleanslate.v1.AddMachineRequest.labels:type_name -> cleanslate.v1.AddMachineRequest.LabelsEntry
-	42, // 1: cleanslate.v1.AddMachineResponse.machine:type_name -> cleanslate.v1.MachineSpec
-	43, // 2: cleanslate.v1.ConfirmPowerRequest.state:type_name -> cleanslate.v1.PowerState
-	44, // 3: cleanslate.v1.Owed.debt:type_name -> cleanslate.v1.DebtSpec
-	45, // 4: cleanslate.v1.Owed.power:type_name -> cleanslate.v1.Power
-	41, // 5: cleanslate.v1.Owed.disks:type_name -> cleanslate.v1.Owed.DisksEntry
-	46, // 6: cleanslate.v1.Owed.blocker:type_name -> cleanslate.v1.Blocker
-	7,  // 7: cleanslate.v1.ListDebtsResponse.owed:type_name -> cleanslate.v1.Owed
-	47, // 8: cleanslate.v1.ListDisksResponse.disks:type_name -> cleanslate.v1.DiskSummary
-	48, // 9: cleanslate.v1.RebindDiskRequest.expect:type_name -> cleanslate.v1.DiskIdentity
-	47, // 10: cleanslate.v1.RebindDiskResponse.disk:type_name -> cleanslate.v1.DiskSummary
-	18, // 11: cleanslate.v1.CheckTemplateResponse.findings:type_name -> cleanslate.v1.Finding
-	49, // 12: cleanslate.v1.CheckTemplateResponse.bindings:type_name -> cleanslate.v1.MachinePlan
-	49, // 13: cleanslate.v1.CheckTemplateResponse.wiped_on_join:type_name -> cleanslate.v1.MachinePlan
-	20, // 14: cleanslate.v1.CheckTemplateResponse.changes:type_name -> cleanslate.v1.Change
-	50, // 15: cleanslate.v1.CheckTemplateResponse.removals:type_name -> cleanslate.v1.Plan
-	49, // 16: cleanslate.v1.SyncTemplateRequest.wiped_on_join:type_name -> cleanslate.v1.MachinePlan
-	50, // 17: cleanslate.v1.SyncTemplateRequest.approved:type_name -> cleanslate.v1.Plan
-	18, // 18: cleanslate.v1.SyncTemplateResponse.findings:type_name -> cleanslate.v1.Finding
-	20, // 19: cleanslate.v1.SyncTemplateResponse.changes:type_name -> cleanslate.v1.Change
-	1,  // 20: cleanslate.v1.Task.state:type_name -> cleanslate.v1.TaskState
-	46, // 21: cleanslate.v1.Task.blocker:type_name -> cleanslate.v1.Blocker
-	0,  // 22: cleanslate.v1.WatchClusterResponse.phase:type_name -> cleanslate.v1.ClusterPhase
-	23, // 23: cleanslate.v1.WatchClusterResponse.tasks:type_name -> cleanslate.v1.Task
-	50, // 24: cleanslate.v1.PlanTeardownResponse.plan:type_name -> cleanslate.v1.Plan
-	26, // 25: cleanslate.v1.StartTeardownRequest.planned:type_name -> cleanslate.v1.PlanTeardownRequest
-	51, // 26: cleanslate.v1.AmendTeardownRequest.amendment:type_name -> cleanslate.v1.Amendment
-	48, // 27: cleanslate.v1.Owed.DisksEntry.value:type_name -> cleanslate.v1.DiskIdentity
-	2,  // 28: cleanslate.v1.CleanslateService.AddMachine:input_type -> cleanslate.v1.AddMachineRequest
-	4,  // 29: cleanslate.v1.CleanslateService.ConfirmPower:input_type -> cleanslate.v1.ConfirmPowerRequest
-	6,  // 30: cleanslate.v1.CleanslateService.ListDebts:input_type -> cleanslate.v1.ListDebtsRequest
-	9,  // 31: cleanslate.v1.CleanslateService.WriteOffDebt:input_type -> cleanslate.v1.WriteOffDebtRequest
-	11, // 32: cleanslate.v1.CleanslateService.ListDisks:input_type -> cleanslate.v1.ListDisksRequest
-	13, // 33: cleanslate.v1.CleanslateService.RebindDisk:input_type -> cleanslate.v1.RebindDiskRequest
-	15, // 34: cleanslate.v1.CleanslateService.WriteOffDisk:input_type -> cleanslate.v1.WriteOffDiskRequest
-	17, // 35: cleanslate.v1.CleanslateService.CheckTemplate:input_type -> cleanslate.v1.CheckTemplateRequest
-	21, // 36: cleanslate.v1.CleanslateService.SyncTemplate:input_type -> cleanslate.v1.SyncTemplateRequest
-	24, // 37: cleanslate.v1.CleanslateService.WatchCluster:input_type -> cleanslate.v1.WatchClusterRequest
-	26, // 38: cleanslate.v1.CleanslateService.PlanTeardown:input_type -> cleanslate.v1.PlanTeardownRequest
-	28, // 39: cleanslate.v1.CleanslateService.StartTeardown:input_type -> cleanslate.v1.StartTeardownRequest
-	30, // 40: cleanslate.v1.CleanslateService.AmendTeardown:input_type -> cleanslate.v1.AmendTeardownRequest
-	32, // 41: cleanslate.v1.CleanslateService.ImportCluster:input_type -> cleanslate.v1.ImportClusterRequest
-	34, // 42: cleanslate.v1.CleanslateService.ForgetCluster:input_type -> cleanslate.v1.ForgetClusterRequest
-	38, // 43: cleanslate.v1.CleanslateService.Backup:input_type -> cleanslate.v1.BackupRequest
-	36, // 44: cleanslate.v1.CleanslateService.GetRecordKey:input_type -> cleanslate.v1.GetRecordKeyRequest
-	3,  // 45: cleanslate.v1.CleanslateService.AddMachine:output_type -> cleanslate.v1.AddMachineResponse
-	5,  // 46: cleanslate.v1.CleanslateService.ConfirmPower:output_type -> cleanslate.v1.ConfirmPowerResponse
-	8,  // 47: cleanslate.v1.CleanslateService.ListDebts:output_type -> cleanslate.v1.ListDebtsResponse
-	10, // 48: cleanslate.v1.CleanslateService.WriteOffDebt:output_type -> cleanslate.v1.WriteOffDebtResponse
-	12, // 49: cleanslate.v1.CleanslateService.ListDisks:output_type -> cleanslate.v1.ListDisksResponse
-	14, // 50: cleanslate.v1.CleanslateService.RebindDisk:output_type -> cleanslate.v1.RebindDiskResponse
-	16, // 51: cleanslate.v1.CleanslateService.WriteOffDisk:output_type -> cleanslate.v1.WriteOffDiskResponse
-	19, // 52: cleanslate.v1.CleanslateService.CheckTemplate:output_type -> cleanslate.v1.CheckTemplateResponse
-	22, // 53: cleanslate.v1.CleanslateService.SyncTemplate:output_type -> cleanslate.v1.SyncTemplateResponse
-	25, // 54: cleanslate.v1.CleanslateService.WatchCluster:output_type -> cleanslate.v1.WatchClusterResponse
-	27, // 55: cleanslate.v1.CleanslateService.PlanTeardown:output_type -> cleanslate.v1.PlanTeardownResponse
-	29, // 56: cleanslate.v1.CleanslateService.StartTeardown:output_type -> cleanslate.v1.StartTeardownResponse
-	31, // 57: cleanslate.v1.CleanslateService.AmendTeardown:output_type -> cleanslate.v1.AmendTeardownResponse
-	33, // 58: cleanslate.v1.CleanslateService.ImportCluster:output_type -> cleanslate.v1.ImportClusterResponse
-	35, // 59: cleanslate.v1.CleanslateService.ForgetCluster:output_type -> cleanslate.v1.ForgetClusterResponse
-	39, // 60: cleanslate.v1.CleanslateService.Backup:output_type -> cleanslate.v1.BackupResponse
-	37, // 61: cleanslate.v1.CleanslateService.GetRecordKey:output_type -> cleanslate.v1.GetRecordKeyResponse
-	45, // [45:62] is the sub-list for method output_type
-	28, // [28:45] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	46, // 0: cleanslate.v1.AddMachineRequest.labels:type_name -> cleanslate.v1.AddMachineRequest.LabelsEntry
+	48, // 1: cleanslate.v1.AddMachineResponse.machine:type_name -> cleanslate.v1.MachineSpec
+	49, // 2: cleanslate.v1.ConfirmPowerRequest.state:type_name -> cleanslate.v1.PowerState
+	50, // 3: cleanslate.v1.Owed.debt:type_name -> cleanslate.v1.DebtSpec
+	51, // 4: cleanslate.v1.Owed.power:type_name -> cleanslate.v1.Power
+	47, // 5: cleanslate.v1.Owed.disks:type_name -> cleanslate.v1.Owed.DisksEntry
+	52, // 6: cleanslate.v1.Owed.blocker:type_name -> cleanslate.v1.Blocker
+	24, // 7: cleanslate.v1.Owed.remedies:type_name -> cleanslate.v1.Remedy
+	7,  // 8: cleanslate.v1.ListDebtsResponse.owed:type_name -> cleanslate.v1.Owed
+	53, // 9: cleanslate.v1.ListDisksResponse.disks:type_name -> cleanslate.v1.DiskSummary
+	54, // 10: cleanslate.v1.RebindDiskRequest.expect:type_name -> cleanslate.v1.DiskIdentity
+	53, // 11: cleanslate.v1.RebindDiskResponse.disk:type_name -> cleanslate.v1.DiskSummary
+	18, // 12: cleanslate.v1.CheckTemplateResponse.findings:type_name -> cleanslate.v1.Finding
+	55, // 13: cleanslate.v1.CheckTemplateResponse.bindings:type_name -> cleanslate.v1.MachinePlan
+	55, // 14: cleanslate.v1.CheckTemplateResponse.wiped_on_join:type_name -> cleanslate.v1.MachinePlan
+	20, // 15: cleanslate.v1.CheckTemplateResponse.changes:type_name -> cleanslate.v1.Change
+	56, // 16: cleanslate.v1.CheckTemplateResponse.removals:type_name -> cleanslate.v1.Plan
+	55, // 17: cleanslate.v1.SyncTemplateRequest.wiped_on_join:type_name -> cleanslate.v1.MachinePlan
+	56, // 18: cleanslate.v1.SyncTemplateRequest.approved:type_name -> cleanslate.v1.Plan
+	18, // 19: cleanslate.v1.SyncTemplateResponse.findings:type_name -> cleanslate.v1.Finding
+	20, // 20: cleanslate.v1.SyncTemplateResponse.changes:type_name -> cleanslate.v1.Change
+	1,  // 21: cleanslate.v1.Task.state:type_name -> cleanslate.v1.TaskState
+	52, // 22: cleanslate.v1.Task.blocker:type_name -> cleanslate.v1.Blocker
+	24, // 23: cleanslate.v1.Task.remedies:type_name -> cleanslate.v1.Remedy
+	34, // 24: cleanslate.v1.Remedy.amend_teardown:type_name -> cleanslate.v1.AmendTeardownRequest
+	30, // 25: cleanslate.v1.Remedy.plan_teardown:type_name -> cleanslate.v1.PlanTeardownRequest
+	36, // 26: cleanslate.v1.Remedy.abandon_machine:type_name -> cleanslate.v1.AbandonMachineRequest
+	4,  // 27: cleanslate.v1.Remedy.confirm_power:type_name -> cleanslate.v1.ConfirmPowerRequest
+	13, // 28: cleanslate.v1.Remedy.rebind_disk:type_name -> cleanslate.v1.RebindDiskRequest
+	15, // 29: cleanslate.v1.Remedy.write_off_disk:type_name -> cleanslate.v1.WriteOffDiskRequest
+	9,  // 30: cleanslate.v1.Remedy.write_off_debt:type_name -> cleanslate.v1.WriteOffDebtRequest
+	2,  // 31: cleanslate.v1.Remedy.add_machine:type_name -> cleanslate.v1.AddMachineRequest
+	0,  // 32: cleanslate.v1.ClusterSummary.phase:type_name -> cleanslate.v1.ClusterPhase
+	26, // 33: cleanslate.v1.ListClustersResponse.clusters:type_name -> cleanslate.v1.ClusterSummary
+	0,  // 34: cleanslate.v1.WatchClusterResponse.phase:type_name -> cleanslate.v1.ClusterPhase
+	23, // 35: cleanslate.v1.WatchClusterResponse.tasks:type_name -> cleanslate.v1.Task
+	56, // 36: cleanslate.v1.PlanTeardownResponse.plan:type_name -> cleanslate.v1.Plan
+	30, // 37: cleanslate.v1.StartTeardownRequest.planned:type_name -> cleanslate.v1.PlanTeardownRequest
+	57, // 38: cleanslate.v1.AmendTeardownRequest.amendment:type_name -> cleanslate.v1.Amendment
+	54, // 39: cleanslate.v1.Owed.DisksEntry.value:type_name -> cleanslate.v1.DiskIdentity
+	58, // 40: cleanslate.v1.CleanslateService.GetVersion:input_type -> cleanslate.v1.GetVersionRequest
+	25, // 41: cleanslate.v1.CleanslateService.ListClusters:input_type -> cleanslate.v1.ListClustersRequest
+	59, // 42: cleanslate.v1.CleanslateService.ListMachines:input_type -> cleanslate.v1.ListMachinesRequest
+	2,  // 43: cleanslate.v1.CleanslateService.AddMachine:input_type -> cleanslate.v1.AddMachineRequest
+	4,  // 44: cleanslate.v1.CleanslateService.ConfirmPower:input_type -> cleanslate.v1.ConfirmPowerRequest
+	6,  // 45: cleanslate.v1.CleanslateService.ListDebts:input_type -> cleanslate.v1.ListDebtsRequest
+	9,  // 46: cleanslate.v1.CleanslateService.WriteOffDebt:input_type -> cleanslate.v1.WriteOffDebtRequest
+	11, // 47: cleanslate.v1.CleanslateService.ListDisks:input_type -> cleanslate.v1.ListDisksRequest
+	13, // 48: cleanslate.v1.CleanslateService.RebindDisk:input_type -> cleanslate.v1.RebindDiskRequest
+	15, // 49: cleanslate.v1.CleanslateService.WriteOffDisk:input_type -> cleanslate.v1.WriteOffDiskRequest
+	17, // 50: cleanslate.v1.CleanslateService.CheckTemplate:input_type -> cleanslate.v1.CheckTemplateRequest
+	21, // 51: cleanslate.v1.CleanslateService.SyncTemplate:input_type -> cleanslate.v1.SyncTemplateRequest
+	28, // 52: cleanslate.v1.CleanslateService.WatchCluster:input_type -> cleanslate.v1.WatchClusterRequest
+	30, // 53: cleanslate.v1.CleanslateService.PlanTeardown:input_type -> cleanslate.v1.PlanTeardownRequest
+	32, // 54: cleanslate.v1.CleanslateService.StartTeardown:input_type -> cleanslate.v1.StartTeardownRequest
+	34, // 55: cleanslate.v1.CleanslateService.AmendTeardown:input_type -> cleanslate.v1.AmendTeardownRequest
+	36, // 56: cleanslate.v1.CleanslateService.AbandonMachine:input_type -> cleanslate.v1.AbandonMachineRequest
+	60, // 57: cleanslate.v1.CleanslateService.ListReports:input_type -> cleanslate.v1.ListReportsRequest
+	61, // 58: cleanslate.v1.CleanslateService.GetReport:input_type -> cleanslate.v1.GetReportRequest
+	62, // 59: cleanslate.v1.CleanslateService.ListRecords:input_type -> cleanslate.v1.ListRecordsRequest
+	63, // 60: cleanslate.v1.CleanslateService.GetRecord:input_type -> cleanslate.v1.GetRecordRequest
+	38, // 61: cleanslate.v1.CleanslateService.ImportCluster:input_type -> cleanslate.v1.ImportClusterRequest
+	40, // 62: cleanslate.v1.CleanslateService.ForgetCluster:input_type -> cleanslate.v1.ForgetClusterRequest
+	44, // 63: cleanslate.v1.CleanslateService.Backup:input_type -> cleanslate.v1.BackupRequest
+	42, // 64: cleanslate.v1.CleanslateService.GetRecordKey:input_type -> cleanslate.v1.GetRecordKeyRequest
+	64, // 65: cleanslate.v1.CleanslateService.GetVersion:output_type -> cleanslate.v1.GetVersionResponse
+	27, // 66: cleanslate.v1.CleanslateService.ListClusters:output_type -> cleanslate.v1.ListClustersResponse
+	65, // 67: cleanslate.v1.CleanslateService.ListMachines:output_type -> cleanslate.v1.ListMachinesResponse
+	3,  // 68: cleanslate.v1.CleanslateService.AddMachine:output_type -> cleanslate.v1.AddMachineResponse
+	5,  // 69: cleanslate.v1.CleanslateService.ConfirmPower:output_type -> cleanslate.v1.ConfirmPowerResponse
+	8,  // 70: cleanslate.v1.CleanslateService.ListDebts:output_type -> cleanslate.v1.ListDebtsResponse
+	10, // 71: cleanslate.v1.CleanslateService.WriteOffDebt:output_type -> cleanslate.v1.WriteOffDebtResponse
+	12, // 72: cleanslate.v1.CleanslateService.ListDisks:output_type -> cleanslate.v1.ListDisksResponse
+	14, // 73: cleanslate.v1.CleanslateService.RebindDisk:output_type -> cleanslate.v1.RebindDiskResponse
+	16, // 74: cleanslate.v1.CleanslateService.WriteOffDisk:output_type -> cleanslate.v1.WriteOffDiskResponse
+	19, // 75: cleanslate.v1.CleanslateService.CheckTemplate:output_type -> cleanslate.v1.CheckTemplateResponse
+	22, // 76: cleanslate.v1.CleanslateService.SyncTemplate:output_type -> cleanslate.v1.SyncTemplateResponse
+	29, // 77: cleanslate.v1.CleanslateService.WatchCluster:output_type -> cleanslate.v1.WatchClusterResponse
+	31, // 78: cleanslate.v1.CleanslateService.PlanTeardown:output_type -> cleanslate.v1.PlanTeardownResponse
+	33, // 79: cleanslate.v1.CleanslateService.StartTeardown:output_type -> cleanslate.v1.StartTeardownResponse
+	35, // 80: cleanslate.v1.CleanslateService.AmendTeardown:output_type -> cleanslate.v1.AmendTeardownResponse
+	37, // 81: cleanslate.v1.CleanslateService.AbandonMachine:output_type -> cleanslate.v1.AbandonMachineResponse
+	66, // 82: cleanslate.v1.CleanslateService.ListReports:output_type -> cleanslate.v1.ListReportsResponse
+	67, // 83: cleanslate.v1.CleanslateService.GetReport:output_type -> cleanslate.v1.GetReportResponse
+	68, // 84: cleanslate.v1.CleanslateService.ListRecords:output_type -> cleanslate.v1.ListRecordsResponse
+	69, // 85: cleanslate.v1.CleanslateService.GetRecord:output_type -> cleanslate.v1.GetRecordResponse
+	39, // 86: cleanslate.v1.CleanslateService.ImportCluster:output_type -> cleanslate.v1.ImportClusterResponse
+	41, // 87: cleanslate.v1.CleanslateService.ForgetCluster:output_type -> cleanslate.v1.ForgetClusterResponse
+	45, // 88: cleanslate.v1.CleanslateService.Backup:output_type -> cleanslate.v1.BackupResponse
+	43, // 89: cleanslate.v1.CleanslateService.GetRecordKey:output_type -> cleanslate.v1.GetRecordKeyResponse
+	65, // [65:90] is the sub-list for method output_type
+	40, // [40:65] is the sub-list for method input_type
+	40, // [40:40] is the sub-list for extension type_name
+	40, // [40:40] is the sub-list for extension extendee
+	0,  // [0:40] is the sub-list for field type_name
 }
 
 func init() { file_cleanslate_v1_service_proto_init() }
@@ -2533,6 +3003,7 @@ func file_cleanslate_v1_service_proto_init() {
 	file_cleanslate_v1_debt_proto_init()
 	file_cleanslate_v1_disk_proto_init()
 	file_cleanslate_v1_machine_proto_init()
+	file_cleanslate_v1_overview_proto_init()
 	file_cleanslate_v1_power_proto_init()
 	file_cleanslate_v1_teardown_proto_init()
 	type x struct{}
@@ -2541,7 +3012,7 @@ func file_cleanslate_v1_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_cleanslate_v1_service_proto_rawDesc), len(file_cleanslate_v1_service_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   40,
+			NumMessages:   46,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,31 +19,45 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	CleanslateService_AddMachine_FullMethodName    = "/cleanslate.v1.CleanslateService/AddMachine"
-	CleanslateService_ConfirmPower_FullMethodName  = "/cleanslate.v1.CleanslateService/ConfirmPower"
-	CleanslateService_ListDebts_FullMethodName     = "/cleanslate.v1.CleanslateService/ListDebts"
-	CleanslateService_WriteOffDebt_FullMethodName  = "/cleanslate.v1.CleanslateService/WriteOffDebt"
-	CleanslateService_ListDisks_FullMethodName     = "/cleanslate.v1.CleanslateService/ListDisks"
-	CleanslateService_RebindDisk_FullMethodName    = "/cleanslate.v1.CleanslateService/RebindDisk"
-	CleanslateService_WriteOffDisk_FullMethodName  = "/cleanslate.v1.CleanslateService/WriteOffDisk"
-	CleanslateService_CheckTemplate_FullMethodName = "/cleanslate.v1.CleanslateService/CheckTemplate"
-	CleanslateService_SyncTemplate_FullMethodName  = "/cleanslate.v1.CleanslateService/SyncTemplate"
-	CleanslateService_WatchCluster_FullMethodName  = "/cleanslate.v1.CleanslateService/WatchCluster"
-	CleanslateService_PlanTeardown_FullMethodName  = "/cleanslate.v1.CleanslateService/PlanTeardown"
-	CleanslateService_StartTeardown_FullMethodName = "/cleanslate.v1.CleanslateService/StartTeardown"
-	CleanslateService_AmendTeardown_FullMethodName = "/cleanslate.v1.CleanslateService/AmendTeardown"
-	CleanslateService_ImportCluster_FullMethodName = "/cleanslate.v1.CleanslateService/ImportCluster"
-	CleanslateService_ForgetCluster_FullMethodName = "/cleanslate.v1.CleanslateService/ForgetCluster"
-	CleanslateService_Backup_FullMethodName        = "/cleanslate.v1.CleanslateService/Backup"
-	CleanslateService_GetRecordKey_FullMethodName  = "/cleanslate.v1.CleanslateService/GetRecordKey"
+	CleanslateService_GetVersion_FullMethodName     = "/cleanslate.v1.CleanslateService/GetVersion"
+	CleanslateService_ListClusters_FullMethodName   = "/cleanslate.v1.CleanslateService/ListClusters"
+	CleanslateService_ListMachines_FullMethodName   = "/cleanslate.v1.CleanslateService/ListMachines"
+	CleanslateService_AddMachine_FullMethodName     = "/cleanslate.v1.CleanslateService/AddMachine"
+	CleanslateService_ConfirmPower_FullMethodName   = "/cleanslate.v1.CleanslateService/ConfirmPower"
+	CleanslateService_ListDebts_FullMethodName      = "/cleanslate.v1.CleanslateService/ListDebts"
+	CleanslateService_WriteOffDebt_FullMethodName   = "/cleanslate.v1.CleanslateService/WriteOffDebt"
+	CleanslateService_ListDisks_FullMethodName      = "/cleanslate.v1.CleanslateService/ListDisks"
+	CleanslateService_RebindDisk_FullMethodName     = "/cleanslate.v1.CleanslateService/RebindDisk"
+	CleanslateService_WriteOffDisk_FullMethodName   = "/cleanslate.v1.CleanslateService/WriteOffDisk"
+	CleanslateService_CheckTemplate_FullMethodName  = "/cleanslate.v1.CleanslateService/CheckTemplate"
+	CleanslateService_SyncTemplate_FullMethodName   = "/cleanslate.v1.CleanslateService/SyncTemplate"
+	CleanslateService_WatchCluster_FullMethodName   = "/cleanslate.v1.CleanslateService/WatchCluster"
+	CleanslateService_PlanTeardown_FullMethodName   = "/cleanslate.v1.CleanslateService/PlanTeardown"
+	CleanslateService_StartTeardown_FullMethodName  = "/cleanslate.v1.CleanslateService/StartTeardown"
+	CleanslateService_AmendTeardown_FullMethodName  = "/cleanslate.v1.CleanslateService/AmendTeardown"
+	CleanslateService_AbandonMachine_FullMethodName = "/cleanslate.v1.CleanslateService/AbandonMachine"
+	CleanslateService_ListReports_FullMethodName    = "/cleanslate.v1.CleanslateService/ListReports"
+	CleanslateService_GetReport_FullMethodName      = "/cleanslate.v1.CleanslateService/GetReport"
+	CleanslateService_ListRecords_FullMethodName    = "/cleanslate.v1.CleanslateService/ListRecords"
+	CleanslateService_GetRecord_FullMethodName      = "/cleanslate.v1.CleanslateService/GetRecord"
+	CleanslateService_ImportCluster_FullMethodName  = "/cleanslate.v1.CleanslateService/ImportCluster"
+	CleanslateService_ForgetCluster_FullMethodName  = "/cleanslate.v1.CleanslateService/ForgetCluster"
+	CleanslateService_Backup_FullMethodName         = "/cleanslate.v1.CleanslateService/Backup"
+	CleanslateService_GetRecordKey_FullMethodName   = "/cleanslate.v1.CleanslateService/GetRecordKey"
 )
 
 // CleanslateServiceClient is the client API for CleanslateService service.
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// CleanslateService does what reading and writing resources cannot.
+// CleanslateService is all that a user interface needs. It takes no knowledge of the resources and controllers behind it.
 type CleanslateServiceClient interface {
+	// GetVersion names the server's release.
+	GetVersion(ctx context.Context, in *GetVersionRequest, opts ...grpc.CallOption) (*GetVersionResponse, error)
+	// ListClusters lists the clusters by name.
+	ListClusters(ctx context.Context, in *ListClustersRequest, opts ...grpc.CallOption) (*ListClustersResponse, error)
+	// ListMachines lists the machines by UUID, with their disks as last seen.
+	ListMachines(ctx context.Context, in *ListMachinesRequest, opts ...grpc.CallOption) (*ListMachinesResponse, error)
 	// AddMachine registers the machine that answers at an address, or gives a known one that address.
 	AddMachine(ctx context.Context, in *AddMachineRequest, opts ...grpc.CallOption) (*AddMachineResponse, error)
 	// ConfirmPower stores an operator's word that a silent machine is stopped or gone. It lapses when the machine answers.
@@ -52,7 +66,7 @@ type CleanslateServiceClient interface {
 	ListDebts(ctx context.Context, in *ListDebtsRequest, opts ...grpc.CallOption) (*ListDebtsResponse, error)
 	// WriteOffDebt gives up on all that a machine is owed, on record.
 	WriteOffDebt(ctx context.Context, in *WriteOffDebtRequest, opts ...grpc.CallOption) (*WriteOffDebtResponse, error)
-	// ListDisks lists a machine's disks with their owners.
+	// ListDisks asks a machine for its disks, and lists them with their owners.
 	ListDisks(ctx context.Context, in *ListDisksRequest, opts ...grpc.CallOption) (*ListDisksResponse, error)
 	// RebindDisk points an OwnedDisk at a disk that its machine has now. A teardown then wipes that disk anew.
 	RebindDisk(ctx context.Context, in *RebindDiskRequest, opts ...grpc.CallOption) (*RebindDiskResponse, error)
@@ -70,6 +84,16 @@ type CleanslateServiceClient interface {
 	StartTeardown(ctx context.Context, in *StartTeardownRequest, opts ...grpc.CallOption) (*StartTeardownResponse, error)
 	// AmendTeardown pauses or resumes teardowns under way, releases a hold or skips a step.
 	AmendTeardown(ctx context.Context, in *AmendTeardownRequest, opts ...grpc.CallOption) (*AmendTeardownResponse, error)
+	// AbandonMachine has a teardown go on without a machine that does not answer. Its wipes stay owed.
+	AbandonMachine(ctx context.Context, in *AbandonMachineRequest, opts ...grpc.CallOption) (*AbandonMachineResponse, error)
+	// ListReports lists the teardowns that have finished.
+	ListReports(ctx context.Context, in *ListReportsRequest, opts ...grpc.CallOption) (*ListReportsResponse, error)
+	// GetReport returns what a teardown did. Only a report shows that one has finished.
+	GetReport(ctx context.Context, in *GetReportRequest, opts ...grpc.CallOption) (*GetReportResponse, error)
+	// ListRecords lists the records of wipes, and of disks that were given up on.
+	ListRecords(ctx context.Context, in *ListRecordsRequest, opts ...grpc.CallOption) (*ListRecordsResponse, error)
+	// GetRecord returns a record with its signature.
+	GetRecord(ctx context.Context, in *GetRecordRequest, opts ...grpc.CallOption) (*GetRecordResponse, error)
 	// ImportCluster adopts a running cluster, or more machines of one that was imported. It changes nothing on them.
 	ImportCluster(ctx context.Context, in *ImportClusterRequest, opts ...grpc.CallOption) (*ImportClusterResponse, error)
 	// ForgetCluster lets a cluster go untouched, and drops its secrets. Take its talosconfig first.
@@ -86,6 +110,36 @@ type cleanslateServiceClient struct {
 
 func NewCleanslateServiceClient(cc grpc.ClientConnInterface) CleanslateServiceClient {
 	return &cleanslateServiceClient{cc}
+}
+
+func (c *cleanslateServiceClient) GetVersion(ctx context.Context, in *GetVersionRequest, opts ...grpc.CallOption) (*GetVersionResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetVersionResponse)
+	err := c.cc.Invoke(ctx, CleanslateService_GetVersion_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *cleanslateServiceClient) ListClusters(ctx context.Context, in *ListClustersRequest, opts ...grpc.CallOption) (*ListClustersResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListClustersResponse)
+	err := c.cc.Invoke(ctx, CleanslateService_ListClusters_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *cleanslateServiceClient) ListMachines(ctx context.Context, in *ListMachinesRequest, opts ...grpc.CallOption) (*ListMachinesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListMachinesResponse)
+	err := c.cc.Invoke(ctx, CleanslateService_ListMachines_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
 }
 
 func (c *cleanslateServiceClient) AddMachine(ctx context.Context, in *AddMachineRequest, opts ...grpc.CallOption) (*AddMachineResponse, error) {
@@ -227,6 +281,56 @@ func (c *cleanslateServiceClient) AmendTeardown(ctx context.Context, in *AmendTe
 	return out, nil
 }
 
+func (c *cleanslateServiceClient) AbandonMachine(ctx context.Context, in *AbandonMachineRequest, opts ...grpc.CallOption) (*AbandonMachineResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(AbandonMachineResponse)
+	err := c.cc.Invoke(ctx, CleanslateService_AbandonMachine_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *cleanslateServiceClient) ListReports(ctx context.Context, in *ListReportsRequest, opts ...grpc.CallOption) (*ListReportsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListReportsResponse)
+	err := c.cc.Invoke(ctx, CleanslateService_ListReports_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *cleanslateServiceClient) GetReport(ctx context.Context, in *GetReportRequest, opts ...grpc.CallOption) (*GetReportResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetReportResponse)
+	err := c.cc.Invoke(ctx, CleanslateService_GetReport_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *cleanslateServiceClient) ListRecords(ctx context.Context, in *ListRecordsRequest, opts ...grpc.CallOption) (*ListRecordsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListRecordsResponse)
+	err := c.cc.Invoke(ctx, CleanslateService_ListRecords_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *cleanslateServiceClient) GetRecord(ctx context.Context, in *GetRecordRequest, opts ...grpc.CallOption) (*GetRecordResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetRecordResponse)
+	err := c.cc.Invoke(ctx, CleanslateService_GetRecord_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *cleanslateServiceClient) ImportCluster(ctx context.Context, in *ImportClusterRequest, opts ...grpc.CallOption) (*ImportClusterResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ImportClusterResponse)
@@ -280,8 +384,14 @@ func (c *cleanslateServiceClient) GetRecordKey(ctx context.Context, in *GetRecor
 // All implementations must embed UnimplementedCleanslateServiceServer
 // for forward compatibility.
 //
-// CleanslateService does what reading and writing resources cannot.
+// CleanslateService is all that a user interface needs. It takes no knowledge of the resources and controllers behind it.
 type CleanslateServiceServer interface {
+	// GetVersion names the server's release.
+	GetVersion(context.Context, *GetVersionRequest) (*GetVersionResponse, error)
+	// ListClusters lists the clusters by name.
+	ListClusters(context.Context, *ListClustersRequest) (*ListClustersResponse, error)
+	// ListMachines lists the machines by UUID, with their disks as last seen.
+	ListMachines(context.Context, *ListMachinesRequest) (*ListMachinesResponse, error)
 	// AddMachine registers the machine that answers at an address, or gives a known one that address.
 	AddMachine(context.Context, *AddMachineRequest) (*AddMachineResponse, error)
 	// ConfirmPower stores an operator's word that a silent machine is stopped or gone. It lapses when the machine answers.
@@ -290,7 +400,7 @@ type CleanslateServiceServer interface {
 	ListDebts(context.Context, *ListDebtsRequest) (*ListDebtsResponse, error)
 	// WriteOffDebt gives up on all that a machine is owed, on record.
 	WriteOffDebt(context.Context, *WriteOffDebtRequest) (*WriteOffDebtResponse, error)
-	// ListDisks lists a machine's disks with their owners.
+	// ListDisks asks a machine for its disks, and lists them with their owners.
 	ListDisks(context.Context, *ListDisksRequest) (*ListDisksResponse, error)
 	// RebindDisk points an OwnedDisk at a disk that its machine has now. A teardown then wipes that disk anew.
 	RebindDisk(context.Context, *RebindDiskRequest) (*RebindDiskResponse, error)
@@ -308,6 +418,16 @@ type CleanslateServiceServer interface {
 	StartTeardown(context.Context, *StartTeardownRequest) (*StartTeardownResponse, error)
 	// AmendTeardown pauses or resumes teardowns under way, releases a hold or skips a step.
 	AmendTeardown(context.Context, *AmendTeardownRequest) (*AmendTeardownResponse, error)
+	// AbandonMachine has a teardown go on without a machine that does not answer. Its wipes stay owed.
+	AbandonMachine(context.Context, *AbandonMachineRequest) (*AbandonMachineResponse, error)
+	// ListReports lists the teardowns that have finished.
+	ListReports(context.Context, *ListReportsRequest) (*ListReportsResponse, error)
+	// GetReport returns what a teardown did. Only a report shows that one has finished.
+	GetReport(context.Context, *GetReportRequest) (*GetReportResponse, error)
+	// ListRecords lists the records of wipes, and of disks that were given up on.
+	ListRecords(context.Context, *ListRecordsRequest) (*ListRecordsResponse, error)
+	// GetRecord returns a record with its signature.
+	GetRecord(context.Context, *GetRecordRequest) (*GetRecordResponse, error)
 	// ImportCluster adopts a running cluster, or more machines of one that was imported. It changes nothing on them.
 	ImportCluster(context.Context, *ImportClusterRequest) (*ImportClusterResponse, error)
 	// ForgetCluster lets a cluster go untouched, and drops its secrets. Take its talosconfig first.
@@ -326,6 +446,15 @@ type CleanslateServiceServer interface {
 // pointer dereference when methods are called.
 type UnimplementedCleanslateServiceServer struct{}
 
+func (UnimplementedCleanslateServiceServer) GetVersion(context.Context, *GetVersionRequest) (*GetVersionResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetVersion not implemented")
+}
+func (UnimplementedCleanslateServiceServer) ListClusters(context.Context, *ListClustersRequest) (*ListClustersResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListClusters not implemented")
+}
+func (UnimplementedCleanslateServiceServer) ListMachines(context.Context, *ListMachinesRequest) (*ListMachinesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListMachines not implemented")
+}
 func (UnimplementedCleanslateServiceServer) AddMachine(context.Context, *AddMachineRequest) (*AddMachineResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method AddMachine not implemented")
 }
@@ -365,6 +494,21 @@ func (UnimplementedCleanslateServiceServer) StartTeardown(context.Context, *Star
 func (UnimplementedCleanslateServiceServer) AmendTeardown(context.Context, *AmendTeardownRequest) (*AmendTeardownResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method AmendTeardown not implemented")
 }
+func (UnimplementedCleanslateServiceServer) AbandonMachine(context.Context, *AbandonMachineRequest) (*AbandonMachineResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method AbandonMachine not implemented")
+}
+func (UnimplementedCleanslateServiceServer) ListReports(context.Context, *ListReportsRequest) (*ListReportsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListReports not implemented")
+}
+func (UnimplementedCleanslateServiceServer) GetReport(context.Context, *GetReportRequest) (*GetReportResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetReport not implemented")
+}
+func (UnimplementedCleanslateServiceServer) ListRecords(context.Context, *ListRecordsRequest) (*ListRecordsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListRecords not implemented")
+}
+func (UnimplementedCleanslateServiceServer) GetRecord(context.Context, *GetRecordRequest) (*GetRecordResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetRecord not implemented")
+}
 func (UnimplementedCleanslateServiceServer) ImportCluster(context.Context, *ImportClusterRequest) (*ImportClusterResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ImportCluster not implemented")
 }
@@ -396,6 +540,60 @@ func RegisterCleanslateServiceServer(s grpc.ServiceRegistrar, srv CleanslateServ
 		t.testEmbeddedByValue()
 	}
 	s.RegisterService(&CleanslateService_ServiceDesc, srv)
+}
+
+func _CleanslateService_GetVersion_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetVersionRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CleanslateServiceServer).GetVersion(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CleanslateService_GetVersion_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CleanslateServiceServer).GetVersion(ctx, req.(*GetVersionRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CleanslateService_ListClusters_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListClustersRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CleanslateServiceServer).ListClusters(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CleanslateService_ListClusters_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CleanslateServiceServer).ListClusters(ctx, req.(*ListClustersRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CleanslateService_ListMachines_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListMachinesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CleanslateServiceServer).ListMachines(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CleanslateService_ListMachines_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CleanslateServiceServer).ListMachines(ctx, req.(*ListMachinesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
 }
 
 func _CleanslateService_AddMachine_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
@@ -625,6 +823,96 @@ func _CleanslateService_AmendTeardown_Handler(srv interface{}, ctx context.Conte
 	return interceptor(ctx, in, info, handler)
 }
 
+func _CleanslateService_AbandonMachine_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(AbandonMachineRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CleanslateServiceServer).AbandonMachine(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CleanslateService_AbandonMachine_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CleanslateServiceServer).AbandonMachine(ctx, req.(*AbandonMachineRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CleanslateService_ListReports_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListReportsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CleanslateServiceServer).ListReports(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CleanslateService_ListReports_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CleanslateServiceServer).ListReports(ctx, req.(*ListReportsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CleanslateService_GetReport_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetReportRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CleanslateServiceServer).GetReport(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CleanslateService_GetReport_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CleanslateServiceServer).GetReport(ctx, req.(*GetReportRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CleanslateService_ListRecords_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListRecordsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CleanslateServiceServer).ListRecords(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CleanslateService_ListRecords_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CleanslateServiceServer).ListRecords(ctx, req.(*ListRecordsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CleanslateService_GetRecord_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetRecordRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CleanslateServiceServer).GetRecord(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CleanslateService_GetRecord_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CleanslateServiceServer).GetRecord(ctx, req.(*GetRecordRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _CleanslateService_ImportCluster_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ImportClusterRequest)
 	if err := dec(in); err != nil {
@@ -698,6 +986,18 @@ var CleanslateService_ServiceDesc = grpc.ServiceDesc{
 	HandlerType: (*CleanslateServiceServer)(nil),
 	Methods: []grpc.MethodDesc{
 		{
+			MethodName: "GetVersion",
+			Handler:    _CleanslateService_GetVersion_Handler,
+		},
+		{
+			MethodName: "ListClusters",
+			Handler:    _CleanslateService_ListClusters_Handler,
+		},
+		{
+			MethodName: "ListMachines",
+			Handler:    _CleanslateService_ListMachines_Handler,
+		},
+		{
 			MethodName: "AddMachine",
 			Handler:    _CleanslateService_AddMachine_Handler,
 		},
@@ -744,6 +1044,26 @@ var CleanslateService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "AmendTeardown",
 			Handler:    _CleanslateService_AmendTeardown_Handler,
+		},
+		{
+			MethodName: "AbandonMachine",
+			Handler:    _CleanslateService_AbandonMachine_Handler,
+		},
+		{
+			MethodName: "ListReports",
+			Handler:    _CleanslateService_ListReports_Handler,
+		},
+		{
+			MethodName: "GetReport",
+			Handler:    _CleanslateService_GetReport_Handler,
+		},
+		{
+			MethodName: "ListRecords",
+			Handler:    _CleanslateService_ListRecords_Handler,
+		},
+		{
+			MethodName: "GetRecord",
+			Handler:    _CleanslateService_GetRecord_Handler,
 		},
 		{
 			MethodName: "ImportCluster",

@@ -879,7 +879,7 @@ type Plan struct {
 	Machines    []*MachinePlan         `protobuf:"bytes,4,rep,name=machines,proto3" json:"machines,omitempty"`
 	Volumes     []*Volume              `protobuf:"bytes,5,rep,name=volumes,proto3" json:"volumes,omitempty"`
 	Warnings    []string               `protobuf:"bytes,6,rep,name=warnings,proto3" json:"warnings,omitempty"`
-	// Covers the incarnation, the volume policy, the disks to be wiped and the instances to be deleted.
+	// Covers the incarnation, the volume policy, the disks to be wiped, the instances to be deleted and the volumes at stake.
 	Digest string `protobuf:"bytes,7,opt,name=digest,proto3" json:"digest,omitempty"`
 	// Kubernetes did not answer, so there may be volumes although none is listed.
 	VolumesUnknown bool `protobuf:"varint,8,opt,name=volumes_unknown,json=volumesUnknown,proto3" json:"volumes_unknown,omitempty"`

@@ -4,15 +4,12 @@ import (
 	"context"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 	"time"
 
+	"cleanslate.dev/cleanslate/internal/version"
 	"cleanslate.dev/cleanslate/internal/wipe/command"
 )
-
-// version is set with -ldflags "-X main.version=...".
-var version string
 
 // grace is how long a signalled run has to report where it stopped. A read from a dead disk may never return.
 const grace = 5 * time.Second
@@ -21,7 +18,7 @@ func run() int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 
-	program := command.Program{Version: buildVersion(), In: os.Stdin, Out: os.Stdout, Err: os.Stderr}
+	program := command.Program{Version: version.String(), In: os.Stdin, Out: os.Stdout, Err: os.Stderr}
 	code := make(chan int, 1)
 
 	go func() { code <- program.Run(ctx, os.Args[1:]) }()
@@ -38,16 +35,4 @@ func run() int {
 	case <-time.After(grace):
 		return 1
 	}
-}
-
-func buildVersion() string {
-	if version != "" {
-		return version
-	}
-
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-
-	return "(devel)"
 }

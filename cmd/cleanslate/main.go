@@ -17,6 +17,8 @@ func main() {
 	// What goes wrong with Kubernetes is shown as a blocker. Its client would also print it, again and again.
 	klog.SetLogger(logr.Discard())
 
+	go boundGarbage()
+
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	code := cli.Run(ctx, os.Args[1:], cli.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr})
 

@@ -8,10 +8,10 @@ import (
 	"github.com/cosi-project/runtime/pkg/resource"
 
 	"cleanslate.dev/cleanslate/api/omni"
-	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
 	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/power"
 	"cleanslate.dev/cleanslate/internal/store"
 )
 
@@ -45,7 +45,7 @@ func link(ctx context.Context, j *job.Job) error {
 			labels.Set(omni.LabelCluster, omni.ClusterOf(member))
 		}
 
-		if machine.Mode == pb.MachineMode_MACHINE_MODE_UNREACHABLE {
+		if power.Silent(machine) {
 			labels.Set(omni.LabelDisconnected, "")
 		} else {
 			labels.Set(omni.LabelConnected, "")

@@ -16,13 +16,15 @@ import (
 	"cleanslate.dev/cleanslate/internal/fleet"
 	"cleanslate.dev/cleanslate/internal/machineconfig"
 	"cleanslate.dev/cleanslate/internal/policy"
+	"cleanslate.dev/cleanslate/internal/power"
+	"cleanslate.dev/cleanslate/internal/store"
 	"cleanslate.dev/cleanslate/internal/talos"
 )
 
 const wayOutPatch = "correct the patch and sync again"
 
 func bootstrap(ctx context.Context, j *job.Job, cluster *omni.Cluster, incarnation *pb.IncarnationSpec) error {
-	members, err := fleet.Members(ctx, j, cluster)
+	members, err := fleet.Members(store.Shared(ctx), j, cluster)
 	if err != nil {
 		return err
 	}
@@ -118,7 +120,7 @@ func endpointOf(ctx context.Context, j *job.Job, first *fleet.Member, incarnatio
 		return "", err
 	}
 
-	if machine.GetMode() == pb.MachineMode_MACHINE_MODE_UNREACHABLE && incarnation.BootstrapMachine == first.ID() {
+	if power.Silent(machine) && incarnation.BootstrapMachine == first.ID() {
 		return incarnation.Endpoint, nil
 	}
 

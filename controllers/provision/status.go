@@ -11,6 +11,7 @@ import (
 	"github.com/cosi-project/runtime/pkg/resource/protobuf"
 	"github.com/cosi-project/runtime/pkg/resource/typed"
 	"github.com/cosi-project/runtime/pkg/safe"
+	"google.golang.org/protobuf/proto"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/resources"
@@ -46,7 +47,7 @@ func sumUp(ctx context.Context, j *job.Job) error {
 
 	progress, progressErr := fleet.Progress(store.Shared(ctx), j, cluster)
 	sets, setsErr := fleet.List[*omni.MachineSet](ctx, j, fleet.InCluster(j.ID))
-	nodes, nodesErr := fleet.List[*omni.MachineSetNode](ctx, j, fleet.InCluster(j.ID))
+	nodes, nodesErr := fleet.List[*omni.MachineSetNode](store.Shared(ctx), j, fleet.InCluster(j.ID))
 	checks, checksErr := fleet.Children(ctx, j, fleet.InCluster(j.ID), omni.KubernetesHealthCheckType)
 	machines, machinesErr := fleet.Specs(store.Shared(ctx), j, resources.NewMachine)
 
@@ -67,12 +68,17 @@ func (s summary) publish(ctx context.Context, j *job.Job) error {
 
 // publish makes a cluster's resources of one type exactly these.
 func publish[T any, P protobuf.Spec[T], K typed.Extension](ctx context.Context, j *job.Job, wanted []*typed.Resource[protobuf.ResourceSpec[T, P], K]) error {
-	old, err := fleet.List[*typed.Resource[protobuf.ResourceSpec[T, P], K]](ctx, j, fleet.InCluster(j.ID))
+	old, err := fleet.List[*typed.Resource[protobuf.ResourceSpec[T, P], K]](store.Shared(ctx), j, fleet.InCluster(j.ID))
 	stale := fleet.ByID(old)
 
 	for _, res := range wanted {
 		res.Metadata().Labels().Set(omni.LabelCluster, j.ID)
-		delete(stale, res.Metadata().ID())
+		known := stale[res.Metadata().ID()]
+
+		if delete(stale, res.Metadata().ID()); known != nil && proto.Equal(known.TypedSpec().Value, res.TypedSpec().Value) &&
+			known.Metadata().Labels().Equal(*res.Metadata().Labels()) && known.Metadata().Annotations().Equal(*res.Metadata().Annotations()) {
+			continue
+		}
 
 		err = cmp.Or(err, safe.WriterModify(ctx, j, res, func(stored *typed.Resource[protobuf.ResourceSpec[T, P], K]) error {
 			*stored.Metadata().Labels(), *stored.Metadata().Annotations() = *res.Metadata().Labels(), *res.Metadata().Annotations()

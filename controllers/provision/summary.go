@@ -9,6 +9,7 @@ import (
 	"cleanslate.dev/cleanslate/api/omnipb"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/power"
 )
 
 // stages has omnictl's name for each stage of Talos's that it knows.
@@ -113,7 +114,7 @@ func memberStatus(node *omni.MachineSetNode, machine *pb.MachineSpec, joined, do
 		spec.ConfigApplyStatus = omnipb.ClusterMachineStatusSpec_APPLY_APPLIED
 	}
 
-	if machine.GetMode() != pb.MachineMode_MACHINE_MODE_UNREACHABLE {
+	if !power.Silent(machine) {
 		status.Metadata().Labels().Set(omni.LabelConnected, "")
 	}
 

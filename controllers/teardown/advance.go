@@ -42,15 +42,20 @@ func (c conductor) advance(ctx context.Context, t fleet.Teardown) error {
 
 	wait := c.gate(t, stage)
 
-	err = job.Change(ctx, c.Job, resources.NewTeardown, t.ID, func(s *pb.TeardownSpec) {
-		s.Blocker, s.HeldBy = job.Blocker(s.Blocker, wait), nil
-		s.Started = s.Started || (stage.Name == fleet.StepTurn && wait == nil)
-		t.Started = s.Started
+	if stage.Name == fleet.StepTurn && wait == nil {
+		t.Started = true
+	}
 
-		if stage.Name == fleet.StepHolds {
-			s.HeldBy = t.Holding()
-		}
-	})
+	if stage.Kind == fleet.KindGate || wait != nil || t.Blocker != nil || t.HeldBy != nil {
+		err = job.Change(ctx, c.Job, resources.NewTeardown, t.ID, func(s *pb.TeardownSpec) {
+			s.Blocker, s.HeldBy, s.Started = job.Blocker(s.Blocker, wait), nil, s.Started || t.Started
+
+			if stage.Name == fleet.StepHolds {
+				s.HeldBy = t.Holding()
+			}
+		})
+	}
+
 	if err != nil || wait != nil {
 		return err
 	}
@@ -140,12 +145,12 @@ func (c conductor) advanceMachines(ctx context.Context, t fleet.Teardown, chain 
 
 // wipeAndReset starts the next steps of one machine.
 func wipeAndReset(ctx context.Context, j *job.Job, parent resource.Resource, spec *pb.MachineResetSpec, chain fleet.Chain) error {
-	reset := resources.NewMachineReset(parent.Metadata().ID())
-	reset.TypedSpec().Value, spec.Step = spec, &pb.Step{}
-
-	if wiped, err := step.Wipe(ctx, j, parent, spec.Disks, chain); !wiped || chain.Resets[reset.Metadata().ID()] != nil {
+	if wiped, err := step.Wipe(ctx, j, parent, spec.Disks, chain); !wiped || chain.Resets[parent.Metadata().ID()] != nil {
 		return err
 	}
+
+	reset := resources.NewMachineReset(parent.Metadata().ID())
+	reset.TypedSpec().Value, spec.Step = spec, &pb.Step{}
 
 	return step.Start(ctx, j, reset, parent)
 }

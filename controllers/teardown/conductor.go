@@ -10,6 +10,7 @@ import (
 	"github.com/cosi-project/runtime/pkg/controller"
 	"github.com/cosi-project/runtime/pkg/resource"
 	"github.com/cosi-project/runtime/pkg/state"
+	"google.golang.org/protobuf/proto"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
@@ -17,6 +18,7 @@ import (
 	"cleanslate.dev/cleanslate/controllers/internal/job"
 	"cleanslate.dev/cleanslate/internal/fleet"
 	"cleanslate.dev/cleanslate/internal/program"
+	"cleanslate.dev/cleanslate/internal/store"
 )
 
 // NewConductor returns the controller that starts each step of a teardown when its time has come, and lets the
@@ -59,12 +61,17 @@ func conduct(ctx context.Context, j *job.Job, programs *program.Set) error {
 		return err
 	}
 
-	whole, wholeErr := fleet.LoadTeardown(ctx, j, fleet.Value(incarnation).Id)
-	report, reportErr := fleet.Lookup(ctx, j, resources.NewTeardownReport, whole.ID)
-	all, allErr := fleet.Teardowns(ctx, j, j.ID)
+	whole, wholeErr := fleet.LoadTeardown(store.Shared(ctx), j, fleet.Value(incarnation).Id)
+	report, reportErr := fleet.Lookup(store.Shared(ctx), j, resources.NewTeardownReport, whole.ID)
+	all, allErr := fleet.Teardowns(store.Shared(ctx), j, j.ID)
 
 	c := conductor{Job: j, programs: programs, cluster: cluster, incarnation: incarnation}
 	c.leaving = slices.DeleteFunc(all, func(t fleet.Teardown) bool { return t.ID == whole.ID })
+
+	// A run changes these. The whole cluster's, which is large, it only reads.
+	for i, t := range c.leaving {
+		c.leaving[i].TeardownSpec = proto.CloneOf(t.TeardownSpec)
+	}
 
 	switch err := cmp.Or(wholeErr, reportErr, allErr, c.reviewDebts(ctx)); {
 	case err != nil:

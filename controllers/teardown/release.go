@@ -18,6 +18,7 @@ import (
 	"cleanslate.dev/cleanslate/internal/disk"
 	"cleanslate.dev/cleanslate/internal/fleet"
 	"cleanslate.dev/cleanslate/internal/program"
+	"cleanslate.dev/cleanslate/internal/store"
 	"cleanslate.dev/cleanslate/internal/talos"
 )
 
@@ -55,7 +56,7 @@ type release struct {
 }
 
 func releaseDisks(ctx context.Context, j *job.Job, programs *program.Set) error {
-	chain, err := fleet.LoadChain(ctx, j, fleet.OnMachine(j.ID))
+	chain, err := fleet.LoadChain(store.Shared(ctx), j, fleet.OnMachine(j.ID))
 	if err != nil || chain.Releases[j.ID] == nil {
 		return err
 	}

@@ -31,7 +31,7 @@ func (c conductor) report(ctx context.Context, t fleet.Teardown, chain fleet.Cha
 	*report = pb.TeardownReportSpec{
 		Cluster: c.ID, Machine: t.Plan.Machine, Request: t.Request, Started: timestamppb.New(teardown.Metadata().Created()), Finished: timestamppb.Now(),
 		Storage: storage.GetPolicy(), StorageOutcome: storage.GetStep().GetOutcome(), Volumes: slices.Clone(storage.GetVolumes()), Notes: slices.Clone(storage.GetNotes()),
-		Warnings: t.Plan.Warnings,
+		Warnings: slices.Clone(t.Plan.Warnings),
 	}
 
 	for _, stage := range t.Stages() {

@@ -15,6 +15,7 @@ import (
 	"cleanslate.dev/cleanslate/internal/disk"
 	"cleanslate.dev/cleanslate/internal/fleet"
 	"cleanslate.dev/cleanslate/internal/power"
+	"cleanslate.dev/cleanslate/internal/store"
 	"cleanslate.dev/cleanslate/internal/talos"
 )
 
@@ -58,7 +59,7 @@ func (r *reset) change(ctx context.Context, change func(*pb.MachineResetSpec)) e
 
 func (r *reset) run(ctx context.Context, provider power.Provider) (string, error) {
 	config, configErr := fleet.Lookup(ctx, r, resources.NewMachineConfig, r.ID)
-	chain, chainErr := fleet.LoadChain(ctx, r, fleet.OnMachine(r.ID))
+	chain, chainErr := fleet.LoadChain(store.Shared(ctx), r, fleet.OnMachine(r.ID))
 
 	if err := cmp.Or(configErr, chainErr); err != nil || !chain.Wiped(r.spec.Disks...) {
 		return "", err

@@ -16,6 +16,7 @@ import (
 	"cleanslate.dev/cleanslate/internal/fleet"
 	"cleanslate.dev/cleanslate/internal/program"
 	"cleanslate.dev/cleanslate/internal/record"
+	"cleanslate.dev/cleanslate/internal/store"
 )
 
 // A wipe that has failed this often is not tried again unasked: each try can take hours, and wears a dying disk.
@@ -85,12 +86,12 @@ func (c crew) run(ctx context.Context) error {
 }
 
 func (c crew) muster(ctx context.Context) error {
-	wipes, err := fleet.List[*resources.DiskWipe](ctx, c, fleet.OnMachine(c.ID))
+	wipes, err := fleet.List[*resources.DiskWipe](store.Shared(ctx), c, fleet.OnMachine(c.ID))
 	if len(wipes) == 0 {
 		return err
 	}
 
-	chain, err := fleet.LoadChain(ctx, c, fleet.OnMachine(c.ID))
+	chain, err := fleet.LoadChain(store.Shared(ctx), c, fleet.OnMachine(c.ID))
 	if err != nil {
 		return err
 	}

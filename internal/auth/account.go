@@ -16,7 +16,7 @@ import (
 
 const maxPublicKey = 16 << 10
 
-// account is a key that the server knows.
+// account is a key that the server knows, or a token of one.
 type account struct {
 	*pb.Key
 
@@ -24,11 +24,13 @@ type account struct {
 	// life ends when the key is revoked or expires, with the refusal as its cause.
 	life    context.Context
 	end     context.CancelCauseFunc
-	watches atomic.Int32
+	watches *atomic.Int32
+	// issuer is set for a token, which has that key's life and watches, and a role and an expiry of its own.
+	issuer *account
 }
 
 func newAccount(key *pb.Key, public *pgp.Key) *account {
-	a := &account{Key: key, public: public}
+	a := &account{Key: key, public: public, watches: new(atomic.Int32)}
 	a.life, a.end = context.WithCancelCause(context.Background())
 
 	if key.Expires != nil {
@@ -50,7 +52,10 @@ func (a *account) revoke() {
 // ended says why the key no longer counts, or nothing.
 func (a *account) ended() error {
 	// A timer stands still while the host sleeps.
-	if a.Expires != nil && !time.Now().Before(a.Expires.AsTime()) {
+	switch expired := a.Expires != nil && !time.Now().Before(a.Expires.AsTime()); {
+	case expired && a.issuer != nil:
+		return status.Errorf(codes.Unauthenticated, "the token expired at %s; %s", a.Expires.AsTime().Format(time.RFC3339), wayOutToken)
+	case expired:
 		a.expire()
 	}
 
@@ -61,6 +66,11 @@ func (a *account) ended() error {
 func (a *account) enter(ctx context.Context) (_ context.Context, leave func()) {
 	ctx, cancel := context.WithCancel(context.WithValue(ctx, callerKey{}, a))
 	stop := context.AfterFunc(a.life, cancel)
+
+	if a.issuer != nil {
+		timer := time.AfterFunc(time.Until(a.Expires.AsTime()), cancel)
+		context.AfterFunc(ctx, func() { timer.Stop() })
+	}
 
 	return ctx, func() {
 		stop()

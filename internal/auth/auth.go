@@ -1,4 +1,4 @@
-// Package auth keeps the keys, checks the signature of every call, and holds each caller to its role.
+// Package auth keeps the keys, checks the signature or token of every call, and holds each caller to its role.
 package auth
 
 import (

@@ -29,11 +29,14 @@ type Keyring struct {
 	state    state.State
 	admin    *account
 	accounts map[string]*account
+	// tokenKey signs tokens, and signIns has the codes that have not been used, oldest first.
+	tokenKey []byte
+	signIns  []signIn
 	mu       sync.RWMutex
 }
 
 // LoadKeyring reads the stored keys and the admin's, which it makes on the first start.
-func LoadKeyring(ctx context.Context, st state.State, dir datadir.Dir) (*Keyring, error) {
+func LoadKeyring(ctx context.Context, st state.State, dir datadir.Dir, tokenKey []byte) (*Keyring, error) {
 	admin, adminErr := loadAdmin(dir)
 	stored, storedErr := safe.StateListAll[*resources.AccessKey](ctx, st)
 
@@ -41,7 +44,7 @@ func LoadKeyring(ctx context.Context, st state.State, dir datadir.Dir) (*Keyring
 		return nil, err
 	}
 
-	k := &Keyring{state: st, admin: admin, accounts: map[string]*account{}}
+	k := &Keyring{state: st, admin: admin, tokenKey: tokenKey, accounts: map[string]*account{}}
 
 	for res := range stored.All() {
 		spec := res.TypedSpec().Value

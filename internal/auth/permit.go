@@ -62,7 +62,7 @@ func Stream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, h
 	}
 
 	if RuleOf(info.FullMethod).Kind == Watch {
-		watches := &signerOf(stream.Context()).watches
+		watches := signerOf(stream.Context()).watches
 		defer watches.Add(-1)
 
 		if watches.Add(1) > limit.Watches {

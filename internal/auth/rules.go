@@ -2,6 +2,8 @@ package auth
 
 import (
 	"github.com/cosi-project/runtime/api/v1alpha1"
+	reflection "google.golang.org/grpc/reflection/grpc_reflection_v1"
+	oldreflection "google.golang.org/grpc/reflection/grpc_reflection_v1alpha"
 
 	"cleanslate.dev/cleanslate/api/managementpb"
 	"cleanslate.dev/cleanslate/api/pb"
@@ -41,19 +43,35 @@ var rules = map[string]Rule{
 	pb.CleanslateService_PlanTeardown_FullMethodName:  {reader, Read},
 	pb.CleanslateService_GetRecordKey_FullMethodName:  {reader, Read},
 	pb.CleanslateService_WatchCluster_FullMethodName:  {reader, Watch},
+	pb.CleanslateService_GetVersion_FullMethodName:    {reader, Read},
+	pb.CleanslateService_ListClusters_FullMethodName:  {reader, Read},
+	pb.CleanslateService_ListMachines_FullMethodName:  {reader, Read},
+	pb.CleanslateService_ListReports_FullMethodName:   {reader, Read},
+	pb.CleanslateService_GetReport_FullMethodName:     {reader, Read},
+	pb.CleanslateService_ListRecords_FullMethodName:   {reader, Read},
+	pb.CleanslateService_GetRecord_FullMethodName:     {reader, Read},
 
-	v1alpha1.State_Create_FullMethodName:              {operator, Change},
-	v1alpha1.State_Update_FullMethodName:              {operator, Change},
-	v1alpha1.State_Destroy_FullMethodName:             {operator, Change},
-	v1alpha1.State_Teardown_FullMethodName:            {operator, Change},
-	v1alpha1.State_TeardownAndDestroy_FullMethodName:  {operator, Change},
-	pb.CleanslateService_AddMachine_FullMethodName:    {operator, Change},
-	pb.CleanslateService_ConfirmPower_FullMethodName:  {operator, Change},
-	pb.CleanslateService_RebindDisk_FullMethodName:    {operator, Change},
-	pb.CleanslateService_WriteOffDisk_FullMethodName:  {operator, Change},
-	pb.CleanslateService_SyncTemplate_FullMethodName:  {operator, Change},
-	pb.CleanslateService_StartTeardown_FullMethodName: {operator, Change},
-	pb.CleanslateService_AmendTeardown_FullMethodName: {operator, Change},
+	reflection.ServerReflection_ServerReflectionInfo_FullMethodName:    {reader, Watch},
+	oldreflection.ServerReflection_ServerReflectionInfo_FullMethodName: {reader, Watch},
+
+	// A token can do no more than its key, and what it does is recorded under that key's name.
+	pb.SessionService_CreateToken_FullMethodName:  {reader, Read},
+	pb.SessionService_CreateSignIn_FullMethodName: {reader, Read},
+	pb.SessionService_GetCaller_FullMethodName:    {reader, Read},
+
+	v1alpha1.State_Create_FullMethodName:               {operator, Change},
+	v1alpha1.State_Update_FullMethodName:               {operator, Change},
+	v1alpha1.State_Destroy_FullMethodName:              {operator, Change},
+	v1alpha1.State_Teardown_FullMethodName:             {operator, Change},
+	v1alpha1.State_TeardownAndDestroy_FullMethodName:   {operator, Change},
+	pb.CleanslateService_AddMachine_FullMethodName:     {operator, Change},
+	pb.CleanslateService_ConfirmPower_FullMethodName:   {operator, Change},
+	pb.CleanslateService_RebindDisk_FullMethodName:     {operator, Change},
+	pb.CleanslateService_WriteOffDisk_FullMethodName:   {operator, Change},
+	pb.CleanslateService_SyncTemplate_FullMethodName:   {operator, Change},
+	pb.CleanslateService_StartTeardown_FullMethodName:  {operator, Change},
+	pb.CleanslateService_AmendTeardown_FullMethodName:  {operator, Change},
+	pb.CleanslateService_AbandonMachine_FullMethodName: {operator, Change},
 
 	// With a patch or a hook an operator can take over a cluster anyway. This way it is on record.
 	managementpb.ManagementService_Kubeconfig_FullMethodName:  {operator, Change},

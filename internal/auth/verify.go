@@ -16,8 +16,13 @@ func (k *Keyring) verify(ctx context.Context, method string) (*account, error) {
 	call := message.NewGRPC(md, method)
 
 	signature, err := call.Signature()
+	if header := md.Get("authorization"); err != nil && len(header) == 1 {
+		return k.verifyToken(header[0])
+	}
+
 	if err != nil {
-		return nil, status.Error(codes.Unauthenticated, "the call is not signed; set OMNI_SERVICE_ACCOUNT_KEY as `cleanslate env` prints it")
+		return nil, status.Error(codes.Unauthenticated,
+			"the call is not signed; set OMNI_SERVICE_ACCOUNT_KEY as `cleanslate env` prints it, or send a bearer token from `cleanslate token`")
 	}
 
 	signer := k.find(signature.Identity)
@@ -32,7 +37,7 @@ func (k *Keyring) verify(ctx context.Context, method string) (*account, error) {
 	return signer, signer.ended()
 }
 
-// Unary is a grpc.UnaryServerInterceptor that admits only signed calls, and breaks one off when its key ends.
+// Unary is a grpc.UnaryServerInterceptor that admits only calls with a signature or a token, and breaks one off when its key ends.
 func (k *Keyring) Unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
 	signer, err := k.verify(ctx, info.FullMethod)
 	if err != nil {

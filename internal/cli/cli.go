@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"cleanslate.dev/cleanslate/internal/datadir"
+	"cleanslate.dev/cleanslate/internal/version"
 )
 
 // Streams are a command's standard input, output and error.
@@ -36,7 +37,7 @@ func Run(ctx context.Context, args []string, streams Streams) int {
 	a := &app{Streams: streams}
 
 	a.root = group("cleanslate", "Delete Talos clusters, and get exactly their disks back blank",
-		a.serve(), a.env(), a.backup(), a.restore(),
+		a.serve(), a.env(), a.ui(), a.token(), a.version(), a.backup(), a.restore(),
 		group("key", "Create, list and revoke the keys that may use the server", a.keyCreate(), a.keyList(), a.keyRevoke()),
 		group("machine", "Register machines, look at their disks, and decide about dead ones",
 			a.machineAdd(), a.machineDisks(), a.machineClass(), a.machineConfirm(), a.machineWriteOff()),
@@ -53,6 +54,9 @@ func Run(ctx context.Context, args []string, streams Streams) int {
 	a.root.SetArgs(args)
 	a.root.SetOut(a.Out)
 	a.root.SetErr(a.Err)
+	a.root.Version = version.String()
+	a.root.InitDefaultCompletionCmd()
+	a.addHelp(a.root)
 
 	if err := a.root.ExecuteContext(ctx); err != nil {
 		say(a.Err, "error: %s", err)
@@ -91,6 +95,8 @@ func arguments(least, most int) cobra.PositionalArgs {
 // withFormats gives a command the flag -o. The first format is the default.
 func (a *app) withFormats(command *cobra.Command, formats ...string) *cobra.Command {
 	chosen := command.Flags().StringP("output", "o", formats[0], "one of "+strings.Join(formats, ", "))
+
+	_ = command.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)) // the flag is there
 
 	command.PreRunE = func(*cobra.Command, []string) error {
 		if a.format = *chosen; !slices.Contains(formats, a.format) {

@@ -10,7 +10,6 @@ import (
 
 	"cleanslate.dev/cleanslate/api/client"
 	"cleanslate.dev/cleanslate/api/pb"
-	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/internal/fleet"
 )
 
@@ -70,18 +69,14 @@ func (a *app) seeThrough(ctx context.Context, c *client.Client, plan *pb.Plan) e
 		return err
 	}
 
-	report, err := fleet.Lookup(ctx, c.State, resources.NewTeardownReport, plan.Incarnation)
+	found, err := c.GetReport(ctx, &pb.GetReportRequest{Id: plan.Teardown})
 	if err != nil {
-		return err
-	}
-
-	if report == nil {
-		return fmt.Errorf("cluster %s is gone, but this server has no report of its teardown", plan.Cluster)
+		return fmt.Errorf("cluster %s is gone, but nothing shows that its teardown has finished: %w", plan.Cluster, bare(err))
 	}
 
 	say(a.narration(), "")
 
-	return a.show(report, func() { printReport(a.Out, report) })
+	return a.show(found.Report, func() { printReport(a.Out, found.Report) })
 }
 
 // disksToWipe words what some plans destroy.

@@ -22,11 +22,11 @@ func (a *app) keyCreate() *cobra.Command {
 	ttl := command.Flags().Duration("ttl", 0, "how long it lasts, such as 720h (default: until it is revoked)")
 
 	command.RunE = a.online(func(ctx context.Context, c *client.Client, args []string) error {
-		role := pb.Role(pb.Role_value["ROLE_"+strings.ToUpper(*roleName)])
+		role, err := parseRole(*roleName)
 
 		switch {
-		case role == pb.Role_ROLE_UNSPECIFIED:
-			return fmt.Errorf("--role is %q; it must be reader, operator or admin", *roleName)
+		case err != nil:
+			return err
 		case command.Flags().Changed("ttl") && *ttl <= 0:
 			return errors.New("--ttl must be above zero; leave it out for a key that never expires")
 		}
@@ -43,6 +43,15 @@ func (a *app) keyCreate() *cobra.Command {
 	})
 
 	return command
+}
+
+func parseRole(name string) (pb.Role, error) {
+	role := pb.Role(pb.Role_value["ROLE_"+strings.ToUpper(name)])
+	if role == pb.Role_ROLE_UNSPECIFIED {
+		return role, fmt.Errorf("--role is %q; it must be reader, operator or admin", name)
+	}
+
+	return role, nil
 }
 
 func (a *app) keyList() *cobra.Command {

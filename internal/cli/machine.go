@@ -80,7 +80,7 @@ func (a *app) machineConfirm() *cobra.Command {
 	command := &cobra.Command{
 		Use: "confirm stopped|gone UUID", Short: "Vouch that a silent machine is off, so that its pods and volumes are released by force", Args: arguments(2, 2),
 		RunE: a.online(func(ctx context.Context, c *client.Client, args []string) error {
-			state := map[string]pb.PowerState{"stopped": power.Stopped, "gone": power.Gone}[args[0]]
+			state := power.Confirmable[args[0]]
 
 			_, err := c.ConfirmPower(ctx, &pb.ConfirmPowerRequest{Machine: args[1], State: state})
 			if err == nil {

@@ -15,7 +15,6 @@ import (
 
 	"cleanslate.dev/cleanslate/api/client"
 	"cleanslate.dev/cleanslate/api/pb"
-	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/internal/datadir"
 	"cleanslate.dev/cleanslate/internal/disk"
 	"cleanslate.dev/cleanslate/internal/fleet"
@@ -24,25 +23,16 @@ import (
 
 const maxRecordSize = 32 << 20
 
-func findRecord(ctx context.Context, c *client.Client, id string) (*pb.WipeRecordSpec, error) {
-	spec, err := fleet.Lookup(ctx, c.State, resources.NewWipeRecord, id)
-	if spec == nil {
-		return nil, cmp.Or(err, fmt.Errorf("record %q not found; see `cleanslate get wiperecords`", id))
-	}
-
-	return spec, nil
-}
-
 func (a *app) recordShow() *cobra.Command {
 	return a.withJSON(&cobra.Command{
 		Use: "show ID", Short: "Print the record of a wipe", Args: arguments(1, 1),
 		RunE: a.online(func(ctx context.Context, c *client.Client, args []string) error {
-			spec, err := findRecord(ctx, c, args[0])
+			found, err := c.GetRecord(ctx, &pb.GetRecordRequest{Id: args[0]})
 			if err != nil {
 				return err
 			}
 
-			return a.show(spec.Record, func() { printRecord(a.Out, spec.Record) })
+			return a.show(found.Signed.Record, func() { printRecord(a.Out, found.Signed.Record) })
 		}),
 	})
 }
@@ -51,17 +41,12 @@ func (a *app) recordExport() *cobra.Command {
 	return &cobra.Command{
 		Use: "export ID", Short: "Print a record with its signature, as JSON", Args: arguments(1, 1),
 		RunE: a.online(func(ctx context.Context, c *client.Client, args []string) error {
-			spec, err := findRecord(ctx, c, args[0])
+			found, err := c.GetRecord(ctx, &pb.GetRecordRequest{Id: args[0]})
 			if err != nil {
 				return err
 			}
 
-			text, err := record.Export(spec)
-			if err != nil {
-				return err
-			}
-
-			return a.printJSON(text)
+			return a.printJSON([]byte(found.Export))
 		}),
 	}
 }

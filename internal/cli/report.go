@@ -5,17 +5,13 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/siderolabs/gen/xslices"
 	"github.com/spf13/cobra"
 
 	"cleanslate.dev/cleanslate/api/client"
-	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
-	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/internal/disk"
 	"cleanslate.dev/cleanslate/internal/fleet"
 )
@@ -25,42 +21,16 @@ func (a *app) report() *cobra.Command {
 	machine := command.Flags().String("machine", "", "that of this machine's leaving instead")
 
 	command.RunE = a.online(func(ctx context.Context, c *client.Client, args []string) error {
-		reports, reportsErr := fleet.Specs(ctx, c.State, resources.NewTeardownReport, fleet.InCluster(args[0]))
-		cluster, clusterErr := fleet.Find[*omni.Cluster](ctx, c.State, args[0])
-
-		maps.DeleteFunc(reports, func(_ string, r *pb.TeardownReportSpec) bool {
-			return *machine != "" && r.Machine != fleet.CanonicalID(*machine)
-		})
-
-		switch err := cmp.Or(reportsErr, clusterErr); {
-		case err != nil:
-			return err
-		case cluster != nil && fleet.Leaving(cluster) && *machine == "":
-			return fmt.Errorf("report of cluster %q not found: its teardown has not finished; see `cleanslate status %[1]s`", args[0])
-		case len(reports) == 0:
-			return fmt.Errorf("report of %q not found; see `cleanslate get teardownreports`", cmp.Or(*machine, args[0]))
-		}
-
-		latest := slices.MaxFunc(slices.Collect(maps.Values(reports)), func(x, y *pb.TeardownReportSpec) int {
-			return x.Finished.AsTime().Compare(y.Finished.AsTime())
-		})
-
-		if cluster != nil && latest.Finished.AsTime().Before(cluster.Metadata().Created()) {
-			say(a.Err, "warning: cluster %s exists; this report is of an earlier cluster of that name", args[0])
-		}
-
-		debts, err := fleet.Specs(ctx, c.State, resources.NewDebt, fleet.InCluster(args[0]))
+		found, err := c.GetReport(ctx, &pb.GetReportRequest{Cluster: args[0], Machine: *machine})
 		if err != nil {
 			return err
 		}
 
-		for _, machine := range latest.Machines {
-			if machine.Abandoned && debts[machine.Id] == nil {
-				say(a.Err, "note: the debt of machine %s has ended since this report; `cleanslate get wiperecords` shows how", machine.Id)
-			}
+		for _, note := range found.Notes {
+			say(a.Err, "note: %s", note)
 		}
 
-		return a.show(latest, func() { printReport(a.Out, latest) })
+		return a.show(found.Report, func() { printReport(a.Out, found.Report) })
 	})
 
 	return a.withJSON(command)

@@ -55,6 +55,10 @@ func (a *app) serve() *cobra.Command {
 
 	command.RunE = func(*cobra.Command, []string) error {
 		self, err := os.Executable()
+		if err == nil {
+			self, err = filepath.EvalSymlinks(self) // macOS names the link
+		}
+
 		if err != nil {
 			return err
 		}

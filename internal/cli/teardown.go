@@ -8,9 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"cleanslate.dev/cleanslate/api/client"
-	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
-	"cleanslate.dev/cleanslate/internal/fleet"
 )
 
 func (a *app) teardown() *cobra.Command {
@@ -73,22 +71,18 @@ func (a *app) abandon() *cobra.Command {
 	yes := command.Flags().BoolP("yes", "y", false, "do not ask")
 
 	command.RunE = a.online(func(ctx context.Context, c *client.Client, args []string) error {
-		id := fleet.CanonicalID(args[1])
+		request := &pb.AbandonMachineRequest{Cluster: args[0], Machine: args[1], DryRun: !*yes}
 
-		node, err := fleet.Find[*omni.MachineSetNode](ctx, c.State, id)
+		_, err := c.AbandonMachine(ctx, request)
 
-		switch {
-		case err != nil:
-			return err
-		case node == nil || omni.ClusterOf(node) != args[0] || !fleet.Leaving(node):
-			return fmt.Errorf("a teardown of machine %q not found in cluster %q; see `cleanslate status %[2]s`", args[1], args[0])
+		if err == nil && request.DryRun {
+			if err = a.confirm(ctx, false, "Go on without the machine? When it answers again, it is wiped and reset unasked."); err == nil {
+				request.DryRun = false
+				_, err = c.AbandonMachine(ctx, request)
+			}
 		}
 
-		if err = a.confirm(ctx, *yes, "Go on without the machine? When it answers again, it is wiped and reset unasked."); err != nil {
-			return err
-		}
-
-		if _, err = c.State.Teardown(ctx, omni.NewLink(id).Metadata()); err == nil {
+		if err == nil {
 			say(a.Out, "abandoned; see what is owed with `cleanslate owed`")
 		}
 

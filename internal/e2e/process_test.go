@@ -15,7 +15,13 @@ import (
 func (r *rig) spawn(address string, flags ...string) *labtest.Process {
 	r.Helper()
 
-	p := labtest.Run(r, filepath.Join(programDir, "cleanslate"),
+	return r.spawnAs("cleanslate", address, flags...)
+}
+
+func (r *rig) spawnAs(program, address string, flags ...string) *labtest.Process {
+	r.Helper()
+
+	p := labtest.Run(r, filepath.Join(programDir, program),
 		append([]string{"serve", "--data-dir", string(r.dir), "--listen", address, "--image-factory", ""}, flags...)...)
 
 	require.Eventually(r, func() bool { return strings.Contains(p.Output(), "listening on") }, patience, 10*time.Millisecond)

@@ -46,15 +46,22 @@ var (
 	secondWorker = uuidOf(2)
 )
 
-// programDir holds cleanslate and cleanslate-wipe.
+// programDir holds cleanslate, cleanslate-wipe and quickServer.
 var programDir string
+
+// Under this name, the tests' own executable is cleanslate.
+const quickServer = "cleanslate-ecdsa"
 
 func TestMain(m *testing.M) {
 	var err error
 
-	// Service accounts get an ECDSA key. A server that runs as a program of its own makes the real one.
+	// Service accounts get an ECDSA key. The real program makes an RSA key, which takes seconds.
 	machineconfig.NewBundle = func(clock secrets.Clock, _ *config.VersionContract) (*secrets.Bundle, error) {
 		return secrets.NewBundle(clock, config.TalosVersion1_6)
+	}
+
+	if filepath.Base(os.Args[0]) == quickServer {
+		os.Exit(cli.Run(context.Background(), os.Args[1:], cli.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}))
 	}
 
 	if programDir, err = os.MkdirTemp("", "cleanslate-e2e-"); err != nil {
@@ -64,7 +71,8 @@ func TestMain(m *testing.M) {
 	build := exec.Command("go", "build", "-o", programDir, "cleanslate.dev/cleanslate/cmd/cleanslate-wipe", "cleanslate.dev/cleanslate/cmd/cleanslate")
 	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 
-	if err = build.Run(); err == nil {
+	self, err := os.ReadFile(os.Args[0])
+	if err = cmp.Or(err, os.WriteFile(filepath.Join(programDir, quickServer), self, 0o700), build.Run()); err == nil {
 		m.Run()
 	}
 

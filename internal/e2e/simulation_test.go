@@ -50,7 +50,7 @@ func TestSimulation(t *testing.T) {
 			r.stop()
 
 			s := &simulation{checker: r.checker(), Rand: rand.New(rand.NewPCG(uint64(seed), 0)), swapped: map[string]bool{}, kubernetes: name != "bare"}
-			s.server = r.spawn(r.address())
+			s.server = r.spawnAs(quickServer, r.address())
 
 			s.live(false)
 			s.live(true)
@@ -65,7 +65,7 @@ func (s *simulation) look(check func(state.State) []string) {
 	require.Empty(s, check(st))
 	require.NoError(s, st.Close())
 
-	s.server = s.spawn(s.address())
+	s.server = s.spawnAs(quickServer, s.address())
 }
 
 // disturb has up to three things go wrong.

@@ -49,7 +49,7 @@ func Owing(debt *pb.DebtSpec) string {
 		return "gone (" + cmp.Or(debt.InstanceGone, debt.Gone) + ")"
 	case debt.Interrupted != "":
 		return debt.Interrupted + "; the reset stays owed until it is seen in maintenance mode"
-	case debt.After == pb.After_AFTER_POWER_OFF || debt.After == pb.After_AFTER_DELETE_INSTANCE:
+	case EndsOff(&pb.ShutdownPolicy{After: debt.After}):
 		return "abandoned by " + debt.AbandonedBy + "; its wipes and its reset are still owed, and it is NOT shut down or deleted"
 	default:
 		return "abandoned by " + debt.AbandonedBy + "; its wipes and its reset are still owed"

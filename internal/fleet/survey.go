@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/siderolabs/gen/xslices"
 
@@ -61,4 +62,19 @@ func Survey(ctx context.Context, r Reader, plan *pb.Plan) error {
 // WarnOfStranger words a Node that a teardown leaves alone.
 func WarnOfStranger(node string) string {
 	return "the Node " + node + " is none of the cluster's machines, so it is neither drained nor reset, and keeps its data"
+}
+
+// VolumeDigest covers the volumes that a surveyed plan deletes or may lose, and whether those are known.
+func VolumeDigest(plan *pb.Plan) string {
+	lines := []string{strconv.FormatBool(plan.VolumesUnknown)}
+
+	for _, v := range plan.Volumes {
+		if v.Fate != pb.VolumeFate_VOLUME_FATE_KEPT {
+			lines = append(lines, fmt.Sprint(v.Uid, v.Name, v.Fate))
+		}
+	}
+
+	slices.Sort(lines)
+
+	return digest(fmt.Append(nil, lines))
 }

@@ -6,10 +6,10 @@ import (
 	"errors"
 
 	"cleanslate.dev/cleanslate/api/omni"
-	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/internal/auth"
 	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/power"
 )
 
 // abandon stores that no teardown is to wait for a silent member. omnictl says so before it starts one.
@@ -23,7 +23,7 @@ func (g *Guard) abandon(ctx context.Context, id string) error {
 		return err
 	case member == nil:
 		return errors.New("deleting a Link abandons a member of a cluster, and this machine is none")
-	case machine.GetMode() != pb.MachineMode_MACHINE_MODE_UNREACHABLE && !machine.GetRestored():
+	case !power.Silent(machine) && !machine.GetRestored():
 		return errors.New("the machine answers, so it cannot be abandoned; remove it without force, and it is wiped as declared")
 	}
 

@@ -11,6 +11,8 @@ const (
 	Spec = 2 * Text
 	// Metadata bounds a resource's labels and annotations together.
 	Metadata = 1 << 20
+	// Body bounds an HTTP request, which has a template's texts in base64.
+	Body = 48 << 20
 	// Expression bounds a disk selector.
 	Expression = 32 << 10
 	// AliasText bounds the text that aliases add to a YAML stream.
@@ -31,6 +33,10 @@ const (
 	ExpressionCost = 250_000
 	// Watches bounds the open watches of one key.
 	Watches = 1000
+	// SignIns bounds the unused sign-in codes of one key.
+	SignIns = 100
+	// Records bounds those of one reply.
+	Records = 1000
 	// AuditEntries bounds the trail's entries that are not refusals, and AuditRefusals the rest.
 	AuditEntries  = 10_000
 	AuditRefusals = 2000

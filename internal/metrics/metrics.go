@@ -2,12 +2,8 @@
 package metrics
 
 import (
-	"cmp"
 	"context"
-	"maps"
-	"slices"
 	"sync/atomic"
-	"time"
 
 	"github.com/cosi-project/runtime/pkg/resource"
 	"github.com/cosi-project/runtime/pkg/state"
@@ -134,38 +130,4 @@ func (m gauges) Collect(out chan<- prometheus.Metric) {
 	gauge(longest, c.longest.Seconds())
 
 	out <- prometheus.MustNewConstMetric(written, prometheus.CounterValue, float64(st.Writes()))
-}
-
-type census struct {
-	blocked                  map[string]bool
-	longest                  time.Duration
-	teardowns, debtors, owed int
-}
-
-func take(ctx context.Context, st state.State) (census, error) {
-	teardowns, teardownsErr := fleet.Specs(ctx, st, resources.NewTeardown)
-	debts, debtsErr := fleet.Debts(ctx, st)
-	steps, stepsErr := fleet.Children(ctx, st, state.WithLabelQuery(resource.LabelExists(resources.LabelTeardown)), slices.Collect(maps.Keys(stepName))...)
-
-	c := census{teardowns: len(teardowns), debtors: len(debts), blocked: map[string]bool{}}
-
-	note := func(teardown string, blocker *pb.Blocker) {
-		if blocker != nil && teardowns[teardown] != nil {
-			c.blocked[teardown], c.longest = true, max(c.longest, time.Since(blocker.Since.AsTime()))
-		}
-	}
-
-	for id, teardown := range teardowns {
-		note(id, teardown.Blocker)
-	}
-
-	for _, step := range steps {
-		note(resources.TeardownOf(step), stepOf(step).GetBlocker())
-	}
-
-	for _, debt := range debts {
-		c.owed += len(debt.Disks)
-	}
-
-	return c, cmp.Or(teardownsErr, debtsErr, stepsErr)
 }

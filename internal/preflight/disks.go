@@ -20,6 +20,7 @@ import (
 	"cleanslate.dev/cleanslate/internal/installer"
 	"cleanslate.dev/cleanslate/internal/machineconfig"
 	"cleanslate.dev/cleanslate/internal/policy"
+	"cleanslate.dev/cleanslate/internal/power"
 	"cleanslate.dev/cleanslate/internal/template"
 )
 
@@ -89,7 +90,7 @@ func (t *trial) run(ctx context.Context, after, r fleet.Reader, ask bool) error 
 	if ask {
 		t.request.Drives, t.stale, errs[5] = fleet.Drives(ctx, r, id)
 	} else {
-		t.request.Drives, t.stale = disk.Group(t.machine.GetDisks()), t.machine.GetMode() == pb.MachineMode_MACHINE_MODE_UNREACHABLE
+		t.request.Drives, t.stale = disk.Group(t.machine.GetDisks()), power.Silent(t.machine)
 	}
 
 	err := cmp.Or(errs[:]...)

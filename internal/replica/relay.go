@@ -110,7 +110,7 @@ func (r *Relay) open(ctx context.Context, method string) (grpc.ClientStream, err
 		conn, changed := r.route(relayed)
 
 		if conn != nil {
-			stream, err := conn.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true}, method, grpc.MaxCallRecvMsgSize(client.MaxMessageSize))
+			stream, err := conn.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true, ClientStreams: true}, method, grpc.MaxCallRecvMsgSize(client.MaxMessageSize))
 			if code := status.Code(err); code != codes.Unavailable && code != codes.Canceled {
 				return stream, err
 			}
@@ -127,26 +127,19 @@ func (r *Relay) open(ctx context.Context, method string) (grpc.ClientStream, err
 	}
 }
 
-// Handle is a grpc.StreamHandler for any call with one request. A message passes through as unknown fields.
+// Handle is a grpc.StreamHandler for any call. A message passes through as unknown fields.
 func (r *Relay) Handle(_ any, from grpc.ServerStream) error {
 	method, _ := grpc.MethodFromServerStream(from)
-	message := &emptypb.Empty{}
-
-	if err := from.RecvMsg(message); err != nil {
-		return err
-	}
 
 	to, err := r.open(from.Context(), method)
 	if err != nil {
 		return err
 	}
 
-	if err = to.SendMsg(message); errors.Is(err, io.EOF) {
-		err = nil // the reason comes as the reply
-	}
+	go passRequests(from, to)
 
 	for err == nil {
-		message = &emptypb.Empty{}
+		message := &emptypb.Empty{}
 
 		if err = to.RecvMsg(message); err == nil {
 			err = from.SendMsg(message)
@@ -160,5 +153,20 @@ func (r *Relay) Handle(_ any, from grpc.ServerStream) error {
 		return status.Error(codes.Unavailable, client.NoLeader)
 	default:
 		return err
+	}
+}
+
+// passRequests has no error to return: that of either side ends the call, and comes as its status.
+func passRequests(from grpc.ServerStream, to grpc.ClientStream) {
+	for {
+		message := &emptypb.Empty{}
+
+		if err := from.RecvMsg(message); errors.Is(err, io.EOF) {
+			_ = to.CloseSend()
+
+			return
+		} else if err != nil || to.SendMsg(message) != nil {
+			return
+		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cosi-project/runtime/pkg/state"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
@@ -142,4 +143,22 @@ func fit(amendment *pb.Amendment, t fleet.Teardown, chain fleet.Chain) (*pb.Amen
 
 	return nil, fmt.Errorf("step %q cannot be skipped; those that can now are: %s. To give up on a disk, run `cleanslate disk write-off ID`",
 		amendment.Skip, cmp.Or(strings.Join(open, ", "), "none"))
+}
+
+// AbandonMachine is omnictl's deletion of a Link, for a machine that is in a teardown already.
+func (s *service) AbandonMachine(ctx context.Context, request *pb.AbandonMachineRequest) (*pb.AbandonMachineResponse, error) {
+	id := fleet.CanonicalID(request.Machine)
+
+	switch node, err := fleet.Find[*omni.MachineSetNode](ctx, s.state, id); {
+	case err != nil:
+		return nil, err
+	case node == nil || omni.ClusterOf(node) != request.Cluster || !fleet.Leaving(node):
+		return nil, status.Errorf(codes.NotFound, "a teardown of machine %q not found in cluster %q; see `cleanslate status %[2]s`", request.Machine, request.Cluster)
+	case request.DryRun:
+		return &pb.AbandonMachineResponse{}, nil
+	}
+
+	_, err := state.WrapCore(s.guard).Teardown(ctx, omni.NewLink(id).Metadata())
+
+	return &pb.AbandonMachineResponse{}, err
 }

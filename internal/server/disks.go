@@ -10,7 +10,6 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/internal/auth"
@@ -29,15 +28,9 @@ func (s *service) ListDisks(ctx context.Context, request *pb.ListDisksRequest) (
 	}
 
 	bound, boundErr := fleet.Binding(ctx, s.state, id)
-	member, memberErr := fleet.Find[*omni.ClusterMachine](ctx, s.state, id)
-	debt, debtErr := fleet.Lookup(ctx, s.state, resources.NewDebt, id)
+	place, placeErr := s.place(ctx, id)
 
-	cluster := debt.GetCluster()
-	if member != nil {
-		cluster = omni.ClusterOf(member)
-	}
-
-	return &pb.ListDisksResponse{Disks: bound.Summarise(cluster, drives), Stale: stale}, cmp.Or(err, boundErr, memberErr, debtErr)
+	return &pb.ListDisksResponse{Disks: bound.Summarise(place.Cluster, drives), Stale: stale}, cmp.Or(err, boundErr, placeErr)
 }
 
 // findOwed returns an OwnedDisk that an operator's word can still change the fate of.

@@ -14,8 +14,6 @@ import (
 	"strings"
 
 	"github.com/siderolabs/gen/xslices"
-	"google.golang.org/grpc/credentials"
-	"google.golang.org/grpc/credentials/insecure"
 
 	"cleanslate.dev/cleanslate/internal/datadir"
 )
@@ -65,16 +63,22 @@ func hostsOf(leaf *x509.Certificate) []string {
 	return slices.Concat(leaf.DNSNames, xslices.Map(leaf.IPAddresses, net.IP.String))
 }
 
-func (d door) credentials() credentials.TransportCredentials {
-	if d.certificate == nil {
-		return insecure.NewCredentials()
+// isOwn tells whether the server goes by a name. Any other may be a stranger's, made to resolve to this address.
+func (d door) isOwn(host string) bool {
+	if d.certificate != nil {
+		return d.certificate.Leaf.VerifyHostname(host) == nil
 	}
 
-	return credentials.NewTLS(d.tls())
+	return net.ParseIP(host).IsLoopback() || strings.EqualFold(host, "localhost") || strings.EqualFold(host, d.host)
 }
 
-func (d door) tls() *tls.Config {
-	return &tls.Config{MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{*d.certificate}}
+// secure adds TLS, if the server has it. A browser offers both protocols and gets the first, and gRPC offers only the second.
+func (d door) secure(listener net.Listener) net.Listener {
+	if d.certificate == nil {
+		return listener
+	}
+
+	return tls.NewListener(listener, &tls.Config{MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{*d.certificate}, NextProtos: []string{"http/1.1", "h2"}})
 }
 
 // open listens, and leaves in the folder what the command line needs to find and to trust the server.
@@ -94,7 +98,7 @@ func (d door) open(ctx context.Context, dir datadir.Dir) (net.Listener, string, 
 		return nil, "", errors.Join(err, listener.Close())
 	}
 
-	return listener, endpoint, nil
+	return d.secure(listener), endpoint, nil
 }
 
 // endpoint is the server's URL. With TLS its host is one that the certificate is valid for, if there is one.

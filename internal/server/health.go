@@ -2,12 +2,9 @@ package server
 
 import (
 	"context"
-	"crypto/tls"
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"google.golang.org/grpc"
@@ -38,15 +35,6 @@ func (h healthService) Check(_ context.Context, request *health.HealthCheckReque
 	}
 }
 
-// probe answers the one call that needs no key.
-func probe(ctx context.Context, request any, info *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
-	if info.FullMethod == health.Health_Check_FullMethodName {
-		return info.Server.(healthService).Check(ctx, request.(*health.HealthCheckRequest))
-	}
-
-	return next(ctx, request)
-}
-
 func (s server) serveMetrics(ctx context.Context) error {
 	if s.MetricsListen == "" {
 		return nil
@@ -62,19 +50,8 @@ func (s server) serveMetrics(ctx context.Context) error {
 		return fmt.Errorf("%w; choose another address with --metrics-listen", err)
 	}
 
-	if d.certificate != nil {
-		listener = tls.NewListener(listener, d.tls())
-	}
-
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", promhttp.HandlerFor(s.metrics, promhttp.HandlerOpts{MaxRequestsInFlight: 4}))
 
-	web := &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second}
-	defer context.AfterFunc(ctx, func() { _ = web.Close() })() // Serve reports how it ended
-
-	if err = web.Serve(listener); errors.Is(err, http.ErrServerClosed) {
-		return nil
-	}
-
-	return err
+	return serveHTTP(ctx, routes, d.secure(listener))
 }

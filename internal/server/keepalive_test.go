@@ -15,7 +15,7 @@ import (
 // The clock is synctest's, so the hour takes no time.
 func TestAClientThatPingsEveryMinuteIsNotCutOff(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		api, listener := newAPI(&service{}, nil, nil, insecure.NewCredentials(), zap.NewNop()), bufconn.Listen(1<<16)
+		api, listener := newAPI(&service{}, nil, nil, zap.NewNop()), bufconn.Listen(1<<16)
 		defer api.Stop()
 
 		go func() { _ = api.Serve(listener) }()

@@ -1,10 +1,10 @@
 package server
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/cosi-project/runtime/pkg/state"
-	"github.com/siderolabs/gen/xslices"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 )
@@ -12,15 +12,26 @@ import (
 // quiet drops the line that COSI logs for each reconcile, which here only wakes a job, and the fields that say
 // what woke it.
 func quiet(log *zap.Logger) *zap.Logger {
-	return log.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core { return quietCore{core} }))
+	return log.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core { return quietCore{Core: core} }))
 }
 
+// quietCore encodes its fields only for a line that is written. COSI adds some for every reconcile.
 type quietCore struct {
 	zapcore.Core
+
+	fields []zapcore.Field
 }
 
 func (c quietCore) With(fields []zapcore.Field) zapcore.Core {
-	return quietCore{c.Core.With(xslices.Filter(fields, func(f zapcore.Field) bool { return f.Key != "namespace" && f.Key != "type" && f.Key != "job" }))}
+	c.fields = slices.Clip(c.fields)
+
+	for _, f := range fields {
+		if f.Key != "namespace" && f.Key != "type" && f.Key != "job" {
+			c.fields = append(c.fields, f)
+		}
+	}
+
+	return c
 }
 
 func (c quietCore) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *zapcore.CheckedEntry {
@@ -43,5 +54,5 @@ func (c quietCore) Write(entry zapcore.Entry, fields []zapcore.Field) error {
 		}
 	}
 
-	return c.Core.Write(entry, fields)
+	return c.Core.Write(entry, slices.Concat(c.fields, fields))
 }

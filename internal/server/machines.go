@@ -21,6 +21,7 @@ import (
 	"cleanslate.dev/cleanslate/internal/auth"
 	"cleanslate.dev/cleanslate/internal/fleet"
 	"cleanslate.dev/cleanslate/internal/power"
+	"cleanslate.dev/cleanslate/internal/remedy"
 	"cleanslate.dev/cleanslate/internal/talos"
 )
 
@@ -175,6 +176,10 @@ func (s *service) ConfirmPower(ctx context.Context, request *pb.ConfirmPowerRequ
 
 func (s *service) ListDebts(ctx context.Context, _ *pb.ListDebtsRequest) (*pb.ListDebtsResponse, error) {
 	owed, err := fleet.Debts(ctx, s.state)
+
+	for _, o := range owed {
+		o.Remedies = remedy.Of(o.Blocker)
+	}
 
 	return &pb.ListDebtsResponse{Owed: owed}, err
 }

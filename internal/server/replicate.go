@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"net"
 	"net/url"
 	"os"
 	"time"
@@ -15,8 +14,6 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
-	"google.golang.org/grpc/test/bufconn"
 
 	"cleanslate.dev/cleanslate/internal/auth"
 	"cleanslate.dev/cleanslate/internal/datadir"
@@ -58,12 +55,12 @@ func (s server) replicate(ctx context.Context) (err error) {
 	}
 
 	relay := replica.NewRelay()
-	front := newGRPC(s.door.credentials(), grpc.UnknownServiceHandler(relay.Handle))
+	front := newGRPC(grpc.UnknownServiceHandler(relay.Handle))
 	group, ctx := errgroup.WithContext(ctx)
 
 	serveHealth(front, func() bool { return ctx.Err() == nil && relay.Ready() })
 
-	group.Go(func() error { return serve(ctx, front, listener) })
+	group.Go(func() error { return s.servePort(ctx, front, listener) })
 	group.Go(func() error { return s.campaign(ctx, election, relay) })
 	s.Ready(endpoint)
 
@@ -166,15 +163,15 @@ func (s server) term(ctx context.Context, election replica.Election, fence clien
 
 	defer relay.Lead(nil)
 
-	return s.lead(ctx, st, insecure.NewCredentials(), func() (net.Listener, error) {
-		inside := bufconn.Listen(1 << 20)
-
-		conn, err := grpc.NewClient("passthrough:inside", grpc.WithTransportCredentials(insecure.NewCredentials()),
-			grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return inside.DialContext(ctx) }))
+	return s.lead(ctx, st, func(ctx context.Context, api *grpc.Server) error {
+		listener, conn, err := inside()
+		if err != nil {
+			return err
+		}
 
 		relay.Lead(conn)
 		s.Log.Info("leading")
 
-		return inside, err
+		return serve(ctx, api, listener)
 	})
 }

@@ -4,10 +4,10 @@ package server
 import (
 	"cmp"
 	"context"
-	"net"
 
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
 
 	"cleanslate.dev/cleanslate/internal/act"
 	"cleanslate.dev/cleanslate/internal/datadir"
@@ -103,12 +103,14 @@ func (s server) alone(ctx context.Context) error {
 		return err
 	}
 
-	return cmp.Or(s.lead(ctx, st, s.door.credentials(), func() (net.Listener, error) {
+	return cmp.Or(s.lead(ctx, st, func(ctx context.Context, api *grpc.Server) error {
 		listener, endpoint, err := s.door.open(ctx, s.Dir)
-		if err == nil {
-			s.Ready(endpoint)
+		if err != nil {
+			return err
 		}
 
-		return listener, err
+		s.Ready(endpoint)
+
+		return s.servePort(ctx, api, listener)
 	}), st.Close())
 }

@@ -17,6 +17,7 @@ import (
 	"cleanslate.dev/cleanslate/internal/program"
 	"cleanslate.dev/cleanslate/internal/record"
 	"cleanslate.dev/cleanslate/internal/store"
+	"cleanslate.dev/cleanslate/internal/version"
 )
 
 // service implements pb.CleanslateServiceServer.
@@ -64,6 +65,6 @@ func findIncarnation(ctx context.Context, st state.State, name string) (*pb.Inca
 	return incarnation, err
 }
 
-func (s *service) GetRecordKey(context.Context, *pb.GetRecordKeyRequest) (*pb.GetRecordKeyResponse, error) {
-	return &pb.GetRecordKeyResponse{Pem: s.signer.PublicPEM}, nil
+func (s *service) GetVersion(context.Context, *pb.GetVersionRequest) (*pb.GetVersionResponse, error) {
+	return &pb.GetVersionResponse{Version: version.String()}, nil
 }

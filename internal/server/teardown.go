@@ -1,9 +1,11 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -16,6 +18,9 @@ import (
 	"cleanslate.dev/cleanslate/internal/fleet"
 	"cleanslate.dev/cleanslate/internal/policy"
 )
+
+// A shown plan's digest has two parts: that of what the state holds, and that of what Kubernetes does.
+const digestJoint = "."
 
 // plan returns the plan of a teardown under way, or else what one would do now. It has no volumes yet.
 func (s *service) plan(ctx context.Context, request *pb.PlanTeardownRequest, incarnation string) (*pb.Plan, error) {
@@ -96,7 +101,10 @@ func (s *service) PlanTeardown(ctx context.Context, request *pb.PlanTeardownRequ
 		return nil, err
 	}
 
-	return &pb.PlanTeardownResponse{Plan: plan}, fleet.Survey(ctx, s.state, plan)
+	err = fleet.Survey(ctx, s.state, plan)
+	plan.Digest += digestJoint + fleet.VolumeDigest(plan)
+
+	return &pb.PlanTeardownResponse{Plan: plan}, err
 }
 
 func (s *service) StartTeardown(ctx context.Context, request *pb.StartTeardownRequest) (*pb.StartTeardownResponse, error) {
@@ -105,18 +113,51 @@ func (s *service) StartTeardown(ctx context.Context, request *pb.StartTeardownRe
 		return nil, err
 	}
 
+	disks, volumes, surveyed := strings.Cut(request.PlanDigest, digestJoint)
+
+	// CheckTemplate's plans show no volumes, and their digests have no second part.
+	if surveyed || request.Planned.Machine == "" {
+		if err = s.checkVolumes(ctx, request.Planned, incarnation.Id, disks, volumes); err != nil {
+			return nil, err
+		}
+	}
+
 	return &pb.StartTeardownResponse{}, s.guard.Exclusive(func() error {
 		plan, err := s.plan(ctx, request.Planned, incarnation.Id)
 		if err != nil {
 			return err
 		}
 
-		if plan.Digest != request.PlanDigest {
-			return refusal(errors.New("the plan has changed since it was shown, so nothing was deleted; run the command again"))
+		if plan.Digest != disks {
+			return errChanged("the plan has")
 		}
 
 		return s.confirm(ctx, plan, amendmentOf(request.Planned))
 	})
+}
+
+func errChanged(what string) error {
+	return refusal(fmt.Errorf("%s changed since it was shown, so nothing was deleted; look at the plan again", what))
+}
+
+// checkVolumes asks Kubernetes, and so must not hold the guard.
+func (s *service) checkVolumes(ctx context.Context, request *pb.PlanTeardownRequest, incarnation, disks, volumes string) error {
+	plan, err := s.plan(ctx, request, incarnation)
+	if err != nil || plan.Digest != disks {
+		return cmp.Or(err, errChanged("the plan has"))
+	}
+
+	// A teardown that is deleting volumes changes them itself, and whoever only joins in agrees to nothing new.
+	t, err := fleet.LoadTeardown(ctx, s.state, plan.Teardown)
+	if err != nil || (t.TeardownSpec != nil && t.Approved() && t.Storage().Volumes == plan.Storage.Volumes) {
+		return err
+	}
+
+	if err = fleet.Survey(ctx, s.state, plan); err == nil && fleet.VolumeDigest(plan) != volumes {
+		return errChanged("the plan's list of volumes has")
+	}
+
+	return err
 }
 
 // confirm stores that the caller has agreed to a plan. It is for use within Exclusive.

@@ -11,6 +11,7 @@ import (
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/remedy"
 	"cleanslate.dev/cleanslate/internal/store"
 )
 
@@ -63,7 +64,13 @@ func (s *service) progress(ctx context.Context, first *omni.Cluster, last *pb.Wa
 		return &pb.WatchClusterResponse{Cluster: name, Incarnation: last.GetIncarnation(), Phase: pb.ClusterPhase_CLUSTER_PHASE_GONE}, err
 	}
 
-	return fleet.Progress(ctx, s.state, cluster)
+	progress, err := fleet.Progress(ctx, s.state, cluster)
+
+	for _, task := range progress.GetTasks() {
+		task.Remedies = remedy.Of(task.Blocker)
+	}
+
+	return progress, err
 }
 
 // changes signals each change of what progress is made of. It drains the watches itself, so a slow client holds

@@ -1,7 +1,9 @@
 package store
 
 import (
+	"crypto/hkdf"
 	"crypto/rand"
+	"crypto/sha256"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -30,6 +32,9 @@ const (
 type Seal struct {
 	cosistore.Marshaler
 	*encryption.Cipher
+
+	// TokenKey is derived from the state's, so all replicas have the same, and no client does.
+	TokenKey []byte
 }
 
 // LoadSeal reads the key. It makes one only if there is none, and nothing that a key would have to open.
@@ -61,7 +66,9 @@ func LoadSeal(keyFile string, mayCreate bool) (*Seal, error) {
 	cipher := encryption.NewCipher(encryption.KeyProviderFunc(func() ([]byte, error) { return key, nil }))
 	plain := compression.NewMarshaler(cosistore.ProtobufMarshaler{}, compression.ZStd(), compressAbove)
 
-	return &Seal{Marshaler: encryption.NewMarshaler(plain, cipher), Cipher: cipher}, nil
+	tokenKey, err := hkdf.Expand(sha256.New, key, "cleanslate bearer tokens", keySize)
+
+	return &Seal{Marshaler: encryption.NewMarshaler(plain, cipher), Cipher: cipher, TokenKey: tokenKey}, err
 }
 
 // stamp says which format a state has, in the clear, and then which key.

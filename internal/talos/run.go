@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	chunkSize = 256 << 10
+	chunkSize = 31 << 10 // with its framing, it fits one of gRPC's pooled buffers of 32 KiB
 	maxLine   = 32 << 20
 
 	importTimeout = 2 * time.Minute

@@ -14,6 +14,7 @@ import (
 
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/internal/queue"
+	"cleanslate.dev/cleanslate/internal/store"
 )
 
 // Job is one key's view of the state.
@@ -84,10 +85,13 @@ func (c *Controller) Settings() controller.QSettings {
 	}
 
 	for _, typ := range slices.Compact(inputs) {
-		input := controller.Input{Namespace: resources.DefaultNamespace, Type: typ, Kind: controller.InputQMapped}
+		// COSI lets a controller read only its inputs. Of all kinds, this one wakes it least.
+		input := controller.Input{Namespace: resources.DefaultNamespace, Type: typ, Kind: controller.InputQMappedDestroyReady}
 
 		if slices.Contains(c.spec.Keys, typ) {
 			input.Kind = controller.InputQPrimary
+		} else if c.spec.Triggers[typ] != nil {
+			input.Kind = controller.InputQMapped
 		}
 
 		if typ == resources.ClusterSecretType {
@@ -133,7 +137,7 @@ func (c *Controller) MapInput(ctx context.Context, _ *zap.Logger, r controller.Q
 		return nil, nil
 	}
 
-	keys, err := mapper(ctx, r, md)
+	keys, err := mapper(store.Hasty(store.Shared(ctx)), r, md)
 	pointers := make([]resource.Pointer, 0, len(keys))
 
 	for _, key := range keys {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/cosi-project/runtime/pkg/controller"
 	"github.com/cosi-project/runtime/pkg/resource"
+	"github.com/cosi-project/runtime/pkg/state"
 	"github.com/siderolabs/gen/xslices"
 
 	"cleanslate.dev/cleanslate/api/omni"
@@ -63,9 +64,7 @@ func ItsCluster(ctx context.Context, r fleet.Reader, md controller.ReducedResour
 // ItsSteps maps a teardown's request to the teardown's steps of one type.
 func ItsSteps(typ resource.Type) Mapper {
 	return func(ctx context.Context, r fleet.Reader, md controller.ReducedResourceMetadata) ([]resource.ID, error) {
-		steps, err := fleet.Children(ctx, r, fleet.InTeardown(md.ID()), typ)
-
-		return xslices.Map(steps, func(res resource.Resource) resource.ID { return res.Metadata().ID() }), err
+		return childIDs(ctx, r, fleet.InTeardown(md.ID()), typ)
 	}
 }
 
@@ -77,10 +76,14 @@ func OfItsCluster(typ resource.Type) Mapper {
 			return nil, err
 		}
 
-		children, err := fleet.Children(ctx, r, fleet.InCluster(cluster[0]), typ)
-
-		return xslices.Map(children, func(res resource.Resource) resource.ID { return res.Metadata().ID() }), err
+		return childIDs(ctx, r, fleet.InCluster(cluster[0]), typ)
 	}
+}
+
+func childIDs(ctx context.Context, r fleet.Reader, scope state.ListOption, typ resource.Type) ([]resource.ID, error) {
+	children, err := fleet.Children(ctx, r, scope, typ)
+
+	return xslices.Map(children, func(res resource.Resource) resource.ID { return res.Metadata().ID() }), err
 }
 
 // ItsMembers maps a resource to the machines of its cluster, or to the one that a patch is for. It reads the

@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/siderolabs/gen/xslices"
+	"github.com/spf13/cobra"
+
+	"cleanslate.dev/cleanslate/api/client"
+	"cleanslate.dev/cleanslate/api/pb"
+)
+
+const (
+	someMachine = "4c4c4544-0042-3510-8052-b4c04f4a5732"
+	someDisk    = someMachine + "-pool-1"
+	someRecord  = "prod-3f9a1c07be52"
+)
+
+// examples has, for each command, the rest of some command lines.
+var examples = map[string][]string{
+	"serve":             {"", "--listen :443 --tls-cert server.crt --tls-key server.key"},
+	"env":               {"> cleanslate.env"},
+	"ui":                {"", "--role reader --ttl 1h"},
+	"token":             {"--role reader --ttl 24h > reader.token"},
+	"version":           {"", "--server"},
+	"backup":            {"state.backup"},
+	"restore":           {"state.backup --data-dir new --key-file state.key"},
+	"key create":        {"ci --role operator --ttl 2160h > ci.key"},
+	"key list":          {"-o json"},
+	"key revoke":        {"ci"},
+	"machine add":       {"10.0.0.11 10.0.0.12", "10.0.0.13 --label rack=a"},
+	"machine disks":     {someMachine},
+	"machine class":     {"rack-a rack=a"},
+	"machine confirm":   {"stopped " + someMachine},
+	"machine write-off": {someMachine},
+	"validate":          {"-f cluster.yaml"},
+	"render":            {"-f cluster.yaml"},
+	"sync":              {"-f cluster.yaml --dry-run", "-f cluster.yaml"},
+	"status":            {"prod --wait 15m"},
+	"get":               {"machines", "machine " + someMachine + " -o yaml"},
+	"kubeconfig":        {"prod > kubeconfig"},
+	"talosconfig":       {"prod > talosconfig"},
+	"delete cluster":    {"prod --dry-run", "prod --run-storage-finalizers"},
+	"teardown pause":    {"prod"},
+	"teardown resume":   {"prod"},
+	"teardown release":  {"prod backup-done"},
+	"teardown skip":     {"prod drain", "prod drain --machine " + someMachine},
+	"teardown approve":  {"prod " + someMachine},
+	"teardown abandon":  {"prod " + someMachine},
+	"export":            {"prod > cluster.yaml"},
+	"import":            {"prod --talosconfig talosconfig"},
+	"forget":            {"prod > talosconfig"},
+	"disk rebind":       {someDisk + " --serial ZA1B2C3D"},
+	"disk write-off":    {someDisk},
+	"report":            {"prod", "prod --machine " + someMachine},
+	"owed":              {"-o json"},
+	"record show":       {someRecord},
+	"record export":     {someRecord + " > record.json"},
+	"record key":        {"> record.pub"},
+	"record verify":     {"record.json --key record.pub"},
+
+	"completion bash":       {"> ~/.local/share/bash-completion/completions/cleanslate"},
+	"completion zsh":        {`> "${fpath[1]}/_cleanslate"`},
+	"completion fish":       {"> ~/.config/fish/completions/cleanslate.fish"},
+	"completion powershell": {"| Out-String | Invoke-Expression"},
+}
+
+// addHelp gives a command and all beneath it their examples and the completion of their arguments.
+func (a *app) addHelp(command *cobra.Command) {
+	path := command.CommandPath()
+	lines := xslices.Map(examples[strings.TrimPrefix(path, "cleanslate ")], func(rest string) string { return strings.TrimRight("  "+path+" "+rest, " ") })
+
+	for _, child := range command.Commands() {
+		a.addHelp(child)
+
+		first, _, _ := strings.Cut(child.Example, "\n")
+		lines = append(lines, first)
+	}
+
+	if !command.HasParent() {
+		lines = []string{"  cleanslate serve &", "  cleanslate machine add 10.0.0.11", "  cleanslate sync -f cluster.yaml", "  cleanslate delete cluster prod"}
+	}
+
+	if command.Example = strings.Join(lines, "\n"); !command.HasSubCommands() && command.ValidArgsFunction == nil {
+		command.ValidArgsFunction = a.complete
+	}
+}
+
+// complete goes by what the usage line calls the next argument.
+func (a *app) complete(command *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+	var (
+		names  []string
+		usage  = append(strings.Fields(command.Use)[1:], "")
+		wanted = usage[min(len(args), len(usage)-1)]
+	)
+
+	switch {
+	case wanted == "FILE":
+		return nil, cobra.ShellCompDirectiveDefault
+	case strings.Contains(wanted, "|"):
+		names = strings.Split(wanted, "|")
+	case wanted == "UUID", wanted == "CLUSTER", wanted == "NAME" && command.Name() == "cluster":
+		// Without a server there is nothing to offer.
+		_ = a.online(func(ctx context.Context, c *client.Client, _ []string) (err error) {
+			names, err = listNames(ctx, c, wanted == "UUID")
+
+			return err
+		})(command, nil)
+	}
+
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+func listNames(ctx context.Context, c *client.Client, ofMachines bool) ([]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+
+	if ofMachines {
+		listed, err := c.ListMachines(ctx, &pb.ListMachinesRequest{})
+
+		return xslices.Map(listed.GetMachines(), (*pb.MachineSummary).GetId), err
+	}
+
+	listed, err := c.ListClusters(ctx, &pb.ListClustersRequest{})
+
+	return xslices.Map(listed.GetClusters(), (*pb.ClusterSummary).GetName), err
+}

@@ -1,0 +1,64 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/api/resources"
+	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/limit"
+	"cleanslate.dev/cleanslate/internal/record"
+	"cleanslate.dev/cleanslate/internal/store"
+)
+
+const usualRecords = 100
+
+func (s *service) ListRecords(ctx context.Context, request *pb.ListRecordsRequest) (*pb.ListRecordsResponse, error) {
+	if request.Limit > limit.Records {
+		return nil, status.Errorf(codes.InvalidArgument, "limit is above %d; ask for the rest with offset", limit.Records)
+	}
+
+	found, err := fleet.List[*resources.WipeRecord](store.Shared(ctx), s.state)
+	search := strings.ToLower(strings.TrimSpace(request.Search))
+
+	found = slices.DeleteFunc(found, func(res *resources.WipeRecord) bool {
+		r := fleet.Value(res).Record
+
+		return !slices.ContainsFunc([]string{r.Wipe.Record, r.Cluster, r.Wipe.Machine, r.Wipe.Identity.GetSerial(), r.Wipe.Identity.GetWwid()},
+			func(text string) bool { return strings.Contains(strings.ToLower(text), search) })
+	})
+
+	slices.SortStableFunc(found, func(a, b *resources.WipeRecord) int { return b.Metadata().Created().Compare(a.Metadata().Created()) })
+
+	response := &pb.ListRecordsResponse{Total: uint32(len(found))}
+	found = found[min(request.Offset, response.Total):]
+
+	for _, res := range found[:min(int(cmp.Or(request.Limit, usualRecords)), len(found))] {
+		r := proto.CloneOf(fleet.Value(res).Record)
+		r.Ranges, response.Records = nil, append(response.Records, r)
+	}
+
+	return response, err
+}
+
+func (s *service) GetRecord(ctx context.Context, request *pb.GetRecordRequest) (*pb.GetRecordResponse, error) {
+	signed, err := fleet.Lookup(ctx, s.state, resources.NewWipeRecord, request.Id)
+	if signed == nil {
+		return nil, cmp.Or(err, status.Errorf(codes.NotFound, "record %q not found; see `cleanslate get wiperecords`", request.Id))
+	}
+
+	export, err := record.Export(signed)
+
+	return &pb.GetRecordResponse{Signed: signed, Export: string(export)}, err
+}
+
+func (s *service) GetRecordKey(context.Context, *pb.GetRecordKeyRequest) (*pb.GetRecordKeyResponse, error) {
+	return &pb.GetRecordKeyResponse{Pem: s.signer.PublicPEM}, nil
+}

@@ -1,0 +1,113 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/cosi-project/runtime/pkg/state"
+	"github.com/siderolabs/gen/xslices"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"cleanslate.dev/cleanslate/api/omni"
+	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/api/resources"
+	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/store"
+)
+
+func (s *service) ListReports(ctx context.Context, request *pb.ListReportsRequest) (*pb.ListReportsResponse, error) {
+	var scope []state.ListOption
+
+	if request.Cluster != "" {
+		scope = append(scope, fleet.InCluster(request.Cluster))
+	}
+
+	reports, err := fleet.List[*resources.TeardownReport](store.Shared(ctx), s.state, scope...)
+	summaries := xslices.Map(reports, summariseReport)
+
+	slices.SortStableFunc(summaries, func(a, b *pb.ReportSummary) int { return b.Finished.AsTime().Compare(a.Finished.AsTime()) })
+
+	return &pb.ListReportsResponse{Reports: summaries}, err
+}
+
+func summariseReport(res *resources.TeardownReport) *pb.ReportSummary {
+	report := fleet.Value(res)
+	summary := &pb.ReportSummary{
+		Id: res.Metadata().ID(), Cluster: report.Cluster, Machine: report.Machine, Finished: report.Finished,
+		RequestedBy: report.Request.GetRequestedBy(), Forgotten: report.Request.GetForget(),
+	}
+
+	for _, wipe := range xslices.FlatMap(report.Machines, (*pb.MachineReport).GetWipes) {
+		if wipe.Finished != nil {
+			summary.Wiped++
+		} else {
+			summary.NotWiped++
+		}
+	}
+
+	return summary
+}
+
+func (s *service) GetReport(ctx context.Context, request *pb.GetReportRequest) (_ *pb.GetReportResponse, err error) {
+	id := request.Id
+
+	if id == "" {
+		if id, err = s.latestReport(ctx, request.Cluster, fleet.CanonicalID(request.Machine)); err != nil {
+			return nil, err
+		}
+	}
+
+	report, err := fleet.Lookup(ctx, s.state, resources.NewTeardownReport, id)
+	if report == nil {
+		return nil, cmp.Or(err, errNoReport(id))
+	}
+
+	notes, err := s.sinceReport(ctx, report)
+
+	return &pb.GetReportResponse{Id: id, Report: report, Notes: notes}, err
+}
+
+func errNoReport(of string) error {
+	return status.Errorf(codes.NotFound, "report of %q not found; see `cleanslate get teardownreports`", of)
+}
+
+func (s *service) latestReport(ctx context.Context, name, machine string) (string, error) {
+	listed, listErr := s.ListReports(ctx, &pb.ListReportsRequest{Cluster: name})
+	cluster, clusterErr := fleet.Find[*omni.Cluster](ctx, s.state, name)
+	i := slices.IndexFunc(listed.Reports, func(r *pb.ReportSummary) bool { return cmp.Or(machine, r.Machine) == r.Machine })
+
+	switch err := cmp.Or(listErr, clusterErr); {
+	case err != nil:
+		return "", err
+	case name == "":
+		return "", status.Error(codes.InvalidArgument, "give a report's id, or its cluster")
+	case cluster != nil && fleet.Leaving(cluster) && machine == "":
+		return "", status.Errorf(codes.NotFound, "report of cluster %q not found: its teardown has not finished; see `cleanslate status %[1]s`", name)
+	case i < 0:
+		return "", errNoReport(cmp.Or(machine, name))
+	default:
+		return listed.Reports[i].Id, nil
+	}
+}
+
+func (s *service) sinceReport(ctx context.Context, report *pb.TeardownReportSpec) ([]string, error) {
+	cluster, clusterErr := fleet.Find[*omni.Cluster](ctx, s.state, report.Cluster)
+	debts, debtsErr := fleet.Specs(ctx, s.state, resources.NewDebt, fleet.InCluster(report.Cluster))
+
+	var notes []string
+
+	if cluster != nil && report.Finished.AsTime().Before(cluster.Metadata().Created()) {
+		notes = append(notes, fmt.Sprintf("cluster %s exists; this report is of an earlier cluster of that name", report.Cluster))
+	}
+
+	for _, machine := range report.Machines {
+		if machine.Abandoned && debts[machine.Id] == nil {
+			notes = append(notes, fmt.Sprintf("the debt of machine %s has ended since this report; `cleanslate get wiperecords` shows how", machine.Id))
+		}
+	}
+
+	return notes, cmp.Or(clusterErr, debtsErr)
+}

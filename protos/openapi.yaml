@@ -1,0 +1,11 @@
+# What the OpenAPI file says besides the routes.
+openapiOptions:
+  file:
+    - file: cleanslate/v1/service.proto
+      option:
+        info: {title: cleanslate, version: v1}
+        securityDefinitions:
+          security:
+            bearer: {type: TYPE_API_KEY, in: IN_HEADER, name: Authorization, description: 'The word "Bearer", and what `cleanslate token` prints.'}
+        security:
+          - securityRequirement: {bearer: {}}
