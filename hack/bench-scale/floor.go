@@ -19,6 +19,8 @@ import (
 	"cleanslate.dev/cleanslate/internal/wipe/event"
 )
 
+const mostAtOnce = 256
+
 // bare is a client with no store, no plan and no record.
 type bare struct {
 	credentials *tls.Config
@@ -60,14 +62,24 @@ func (s scene) bestFloor(ctx context.Context) (time.Duration, error) {
 
 	best := time.Duration(0)
 
-	for _, atOnce := range []int{16, 64, 256} {
+	for _, atOnce := range []int{16, 64, mostAtOnce} {
 		if err = cmp.Or(s.each(ctx, 64, func(m lab.MachineSpec) error { return b.prepare(ctx, m) }), s.fill(ctx)); err != nil {
 			return 0, err
 		}
 
+		// The last need not be seen through once it cannot be the best.
+		round, cancel := context.WithTimeout(ctx, map[bool]time.Duration{false: time.Hour, true: best}[atOnce == mostAtOnce])
 		began := time.Now()
-		err = s.each(ctx, atOnce, func(m lab.MachineSpec) error { return b.tearDown(ctx, m) })
+		err = s.each(round, atOnce, func(m lab.MachineSpec) error { return b.tearDown(round, m) })
 		took := time.Since(began)
+
+		cancel()
+
+		if atOnce == mostAtOnce && took >= best {
+			fmt.Printf("  the floor, %d at once: more than %.1f s\n", atOnce, best.Seconds())
+
+			break
+		}
 
 		if err = cmp.Or(err, s.checkWiped(s.spec.Machines)); err != nil {
 			return 0, err

@@ -103,7 +103,13 @@ func (s scene) each(ctx context.Context, atOnce int, do func(lab.MachineSpec) er
 	group.SetLimit(atOnce)
 
 	for _, m := range s.spec.Machines {
-		group.Go(func() error { return errors.Join(ctx.Err(), do(m)) })
+		group.Go(func() error {
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
+
+			return do(m)
+		})
 	}
 
 	return group.Wait()

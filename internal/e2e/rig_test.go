@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"testing"
@@ -59,6 +60,8 @@ func TestMain(m *testing.M) {
 	machineconfig.NewBundle = func(clock secrets.Clock, _ *config.VersionContract) (*secrets.Bundle, error) {
 		return secrets.NewBundle(clock, config.TalosVersion1_6)
 	}
+
+	debug.SetGCPercent(300) // the tests are short of cores, and not of memory
 
 	if filepath.Base(os.Args[0]) == quickServer {
 		os.Exit(cli.Run(context.Background(), os.Args[1:], cli.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}))

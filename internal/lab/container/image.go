@@ -12,15 +12,18 @@ import (
 	"path"
 	"slices"
 	"sync"
+
+	"github.com/cespare/xxhash/v2"
 )
 
-// unpacked has the files of each image by its layers, so that a thousand machines share one copy.
+// unpacked has each image by the hash of its archive, so that a thousand machines share one copy.
 var unpacked sync.Map
 
 // Image is the files of an image, by their absolute paths.
 type Image struct {
 	Files map[string][]byte
 	Arch  string
+	name  string
 }
 
 // Images is those that a machine has in memory. Its zero value is empty.
@@ -39,9 +42,29 @@ func (s *Images) Find(name string) (Image, bool) {
 	return image, ok
 }
 
-// Import reads an archive in the format of `docker save`, with the checks that containerd makes, and returns the
-// image's name.
+// Import takes an archive in the format of `docker save`, and returns the image's name.
 func (s *Images) Import(archive []byte) (string, error) {
+	once, _ := unpacked.LoadOrStore(xxhash.Sum64(archive), sync.OnceValues(func() (Image, error) { return read(archive) }))
+
+	image, err := once.(func() (Image, error))()
+	if err != nil {
+		return "", err
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+
+	if s.byName == nil {
+		s.byName = map[string]Image{}
+	}
+
+	s.byName[image.name] = image
+
+	return image.name, nil
+}
+
+// read makes the checks that containerd makes.
+func read(archive []byte) (Image, error) {
 	var (
 		manifests []struct {
 			Config           string
@@ -58,16 +81,16 @@ func (s *Images) Import(archive []byte) (string, error) {
 	outer := map[string][]byte{}
 
 	if err := errors.Join(unpack(archive, outer), json.Unmarshal(outer["/manifest.json"], &manifests)); err != nil || len(manifests) == 0 || len(manifests[0].RepoTags) == 0 {
-		return "", errors.Join(errors.New("unrecognized image format"), err)
+		return Image{}, errors.Join(errors.New("unrecognized image format"), err)
 	}
 
 	manifest := manifests[0]
 
 	if err := json.Unmarshal(outer["/"+manifest.Config], &config); err != nil || config.OS != "linux" {
-		return "", errors.Join(errors.New("the image's configuration is not one for Linux"), err)
+		return Image{}, errors.Join(errors.New("the image's configuration is not one for Linux"), err)
 	}
 
-	image := Image{Files: map[string][]byte{}, Arch: config.Architecture}
+	image := Image{Files: map[string][]byte{}, Arch: config.Architecture, name: manifest.RepoTags[0]}
 
 	var digests []string
 
@@ -75,27 +98,15 @@ func (s *Images) Import(archive []byte) (string, error) {
 		digests = append(digests, fmt.Sprintf("sha256:%x", sha256.Sum256(outer["/"+layer])))
 
 		if err := unpack(outer["/"+layer], image.Files); err != nil {
-			return "", err
+			return Image{}, err
 		}
 	}
 
 	if !slices.Equal(digests, config.RootFS.DiffIDs) {
-		return "", errors.New("wrong diff id calculated on extraction")
+		return Image{}, errors.New("wrong diff id calculated on extraction")
 	}
 
-	shared, _ := unpacked.LoadOrStore(fmt.Sprint(digests), image.Files)
-	image.Files = shared.(map[string][]byte)
-
-	s.mu.Lock()
-	defer s.mu.Unlock()
-
-	if s.byName == nil {
-		s.byName = map[string]Image{}
-	}
-
-	s.byName[manifest.RepoTags[0]] = image
-
-	return manifest.RepoTags[0], nil
+	return image, nil
 }
 
 func unpack(archive []byte, into map[string][]byte) error {

@@ -42,7 +42,7 @@ func checkInstance(instance *common.ContainerdInstance) error {
 }
 
 func (s imageService) Import(stream machine.ImageService_ImportServer) error {
-	var archive []byte
+	var chunks [][]byte
 
 	first, err := stream.Recv()
 	if err = cmp.Or(err, checkInstance(first.GetContainerd())); err != nil {
@@ -59,10 +59,10 @@ func (s imageService) Import(stream machine.ImageService_ImportServer) error {
 			return err
 		}
 
-		archive = append(archive, next.GetImageChunk().GetBytes()...)
+		chunks = append(chunks, next.GetImageChunk().GetBytes())
 	}
 
-	name, err := s.images.Import(archive)
+	name, err := s.images.Import(slices.Concat(chunks...))
 	if image, _ := s.images.Find(name); err == nil && image.Arch != s.node.options.Arch {
 		err = errors.New("no match for platform in manifest")
 	}
