@@ -1,11 +1,12 @@
 version: "2"
 run:
-  build-tags: [talosctl, disktools, moto, nova, qemu]
+  build-tags: [talosctl, disktools, moto, browser, nova, qemu]
 linters:
   default: standard
   enable:
     - bodyclose
     - copyloopvar
+    - depguard
     - durationcheck
     - errorlint
     - gocritic
@@ -17,6 +18,20 @@ linters:
     - usestdlibvars
     - wastedassign
   settings:
+    depguard: # imports run one way
+      rules:
+        api:
+          files: ["**/api/**"]
+          deny: [{pkg: cleanslate.dev/cleanslate/internal}, {pkg: cleanslate.dev/cleanslate/controllers}]
+        below-the-server:
+          files: ["**/internal/**", "**/controllers/**", "!**/internal/{cli,server,e2e}/**"]
+          deny: [{pkg: cleanslate.dev/cleanslate/internal/cli}, {pkg: cleanslate.dev/cleanslate/internal/server}]
+        below-the-controllers:
+          files: ["**/internal/**", "!**/controllers/**", "!**/internal/{cli,server,e2e}/**"]
+          deny: [{pkg: cleanslate.dev/cleanslate/controllers}]
+        product:
+          files: ["!$test", "!**/internal/lab/**", "!**/cmd/cleanslate-lab/**", "!**/hack/**"]
+          deny: [{pkg: cleanslate.dev/cleanslate/internal/lab}]
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -5,7 +5,7 @@ export CGO_ENABLED := 0
 # Build tags of the tests that need more than Go; CI sets them all.
 TAGS ?=
 
-.PHONY: build wipe-builds lab-deps moto-deps demo test soak test-kernel test-nova bench lint generate clean
+.PHONY: build wipe-builds lab-deps moto-deps demo demo-ui dist test soak test-kernel test-nova bench lint generate check-generated clean
 
 build: ## Put the programs in bin/
 	go build -o bin/ ./cmd/...
@@ -21,6 +21,12 @@ moto-deps: ## Install moto, for the tests with its tag; needs micromamba
 
 demo: build lab-deps ## Play the main job once on three lab machines
 	go run ./hack/demo
+
+demo-ui: build lab-deps ## Make the demo's cluster, and stay up so that it can be deleted on the page
+	go run ./hack/demo -stay
+
+dist: ## Put the release archives and their checksums in dist/
+	@hack/dist.sh
 
 test: lab-deps $(if $(filter moto,$(TAGS)),moto-deps) ## Run the tests
 	go test -tags '$(TAGS)' -timeout 20m -parallel 8 ./...
@@ -42,12 +48,17 @@ bench: build lab-deps ## Time the product beside its peers; needs kubectl
 	go run ./hack/bench-sync
 	go run ./hack/bench-scale
 
-lint: ## Needs golangci-lint and buf
-	golangci-lint run
+lint: ## Needs golangci-lint, buf and, for the types of the page's scripts, npx
+	golangci-lint run --timeout 15m
 	buf lint
+	npx --yes --package typescript@5.9.3 tsc --project internal/web
 
 generate: ## Regenerate the code of protos/; needs buf
 	buf generate
 
+check-generated: ## Fail if that would change anything
+	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && buf generate --output "$$fresh" && \
+		for file in $$(cd "$$fresh" && find . -type f); do diff -u "$$file" "$$fresh/$$file" || { echo "$$file is out of date; run make generate"; exit 1; }; done
+
 clean:
-	rm -rf bin
+	rm -rf bin dist

@@ -11,7 +11,7 @@ import (
 // garbage gets a fixed amount, within these shares of the rest.
 const (
 	garbage                   = 64 << 20
-	leastPercent, mostPercent = 20, 200
+	leastPercent, mostPercent = 20, 100
 )
 
 // boundGarbage runs for as long as the process does, unless the user has a setting of their own.

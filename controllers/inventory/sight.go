@@ -12,7 +12,7 @@ import (
 	"cleanslate.dev/cleanslate/internal/talos"
 )
 
-// sight is what one connection has shown of a machine.
+// sight is what one connection has shown of a machine. Its disks, which are large, are nil once they have been stored.
 type sight struct {
 	*pb.MachineSpec
 
@@ -75,7 +75,11 @@ func observe(ctx context.Context, node *talos.Node, changed talos.Aspect, seen *
 }
 
 func record(m *pb.MachineSpec, node *talos.Node, seen *sight) {
-	m.TalosVersion, m.Arch, m.Disks = seen.TalosVersion, seen.Arch, seen.Disks
+	if seen.Disks != nil {
+		m.Disks = seen.Disks
+	}
+
+	m.TalosVersion, m.Arch = seen.TalosVersion, seen.Arch
 	m.Schematic, m.KubernetesImages = seen.Schematic, seen.KubernetesImages
 	m.Stage, m.Ready, m.UnmetConditions = seen.Stage, seen.Ready, seen.UnmetConditions
 

@@ -15,6 +15,7 @@ import (
 	"cleanslate.dev/cleanslate/controllers/internal/job"
 	"cleanslate.dev/cleanslate/internal/fleet"
 	"cleanslate.dev/cleanslate/internal/power"
+	"cleanslate.dev/cleanslate/internal/store"
 	"cleanslate.dev/cleanslate/internal/talos"
 )
 
@@ -93,6 +94,8 @@ func follow(ctx context.Context, j *job.Job, node *talos.Node) error {
 			return err
 		}
 
+		seen.Disks = nil
+
 		// Changes come in bursts, and the busier the server is, the more of them one look covers.
 		job.Sleep(ctx, min(2*time.Since(began), time.Second), nil)
 	}
@@ -102,6 +105,8 @@ func follow(ctx context.Context, j *job.Job, node *talos.Node) error {
 
 // isSettledMember tells whether a machine has its cluster's credentials, with no wipe pending but that of a teardown.
 func isSettledMember(ctx context.Context, j *job.Job, node *talos.Node) (bool, error) {
+	ctx = store.Shared(ctx)
+
 	binding, bindingErr := fleet.Lookup(ctx, j, resources.NewDiskBinding, j.ID)
 	debt, debtErr := fleet.Lookup(ctx, j, resources.NewDebt, j.ID)
 

@@ -127,7 +127,7 @@ func (b bare) prepare(ctx context.Context, m lab.MachineSpec) error {
 	err = node.Apply(ctx, b.config)
 	node.Close()
 
-	if err != nil {
+	if err != nil && !talos.Unanswered(err) {
 		return err
 	}
 
@@ -167,11 +167,12 @@ func (b bare) tearDown(ctx context.Context, m lab.MachineSpec) error {
 
 		return nil
 	})
-	if err == nil {
-		err = node.Reset(ctx, false)
+	if err != nil {
+		return err
 	}
 
-	if err != nil {
+	// A machine can go down before its reply is out.
+	if err = node.Reset(ctx, false); err != nil && !talos.Unanswered(err) {
 		return err
 	}
 

@@ -24,8 +24,10 @@ func main() {
 
 func run() error {
 	machines := flag.Int("machines", 1000, "how many machines the large cluster has; the small one has a tenth")
+	floor := flag.Bool("floor", true, "also time the floor, which takes longer than all the rest")
+
 	if flag.Parse(); flag.NArg() != 0 || *machines < 50 || *machines > 5000 {
-		return errors.New("usage: bench-scale [-machines 50-TO-5000]")
+		return errors.New("usage: bench-scale [-machines 50-TO-5000] [-floor=false]")
 	}
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -47,7 +49,7 @@ func run() error {
 
 	fmt.Printf("beside %d that hang and a watcher that never reads, the workers take %.2f x as long; within 1.5: %s\n", tenth, delay, race.Verdict(delay <= 1.5))
 
-	large, err := measure(ctx, scene{machines: *machines, floor: true})
+	large, err := measure(ctx, scene{machines: *machines, floor: *floor, rests: true})
 	if err != nil {
 		return err
 	}
@@ -57,7 +59,11 @@ func run() error {
 	}
 
 	fmt.Printf("%d machines\n", *machines)
-	judge("wall time, x the floor", large.wall.Seconds()/large.floor.Seconds(), 2)
+
+	if *floor {
+		judge("wall time, x the floor", large.wall.Seconds()/large.floor.Seconds(), 2)
+	}
+
 	judge("wall time, x that of a tenth", large.wall.Seconds()/small.wall.Seconds(), 12)
 	judge("server's CPU, x that of a tenth", large.cpu/small.cpu, 12)
 	judge("store writes, x those of a tenth", large.writes/small.writes, 12)

@@ -31,7 +31,8 @@ type scene struct {
 
 	spec              lab.Spec
 	machines, hanging int
-	floor             bool
+	// floor and rests say whether the floor and the idle server are measured too.
+	floor, rests bool
 }
 
 type figures struct {
@@ -179,7 +180,7 @@ func (s scene) tearDown(ctx context.Context, stage *story.Stage, api *client.Cli
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
-	if err = s.fill(ctx); err == nil && s.floor {
+	if err = s.fill(ctx); err == nil && s.rests {
 		f.idle, err = s.idle(ctx)
 	} else if err == nil && s.hanging > 0 {
 		err = s.hinder(ctx, api)

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/signal"
@@ -25,12 +26,28 @@ const (
 )
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
-	started := time.Now()
-	err := story.Play(ctx, spec, os.Stdout, play)
+	stay := flag.Bool("stay", false, "stop before the deletion, and stay up until interrupted")
+	flag.StringVar(&story.Programs, "programs", story.Programs, "the folder of the programs")
+	flag.Parse()
 
-	cancel()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	started := time.Now()
+
+	err := story.Play(ctx, spec, os.Stdout, func(ctx context.Context, s *story.Stage) error {
+		limited, cancel := context.WithTimeout(ctx, 5*time.Minute)
+		defer cancel()
+
+		if !*stay {
+			return play(limited, s)
+		}
+
+		if err := setUp(limited, s); err != nil {
+			return err
+		}
+
+		return stayUp(ctx, s)
+	})
+
 	stop()
 
 	if err != nil {
@@ -38,19 +55,17 @@ func main() {
 		os.Exit(1)
 	}
 
-	fmt.Printf("\nThe demo passed in %s, and has cleaned up.\n", time.Since(started).Round(time.Second))
+	if !*stay {
+		fmt.Printf("\nThe demo passed in %s, and has cleaned up.\n", time.Since(started).Round(time.Second))
+	}
 }
 
-func play(ctx context.Context, s *story.Stage) error {
-	archive := filepath.Join(s.Dir, "lab", worker1, "sdb.img")
-	pools := []string{filepath.Join(s.Dir, "lab", worker1, "nvme0n1.img"), filepath.Join(s.Dir, "lab", worker2, "nvme0n1.img")}
+func poolsOf(s *story.Stage) []string {
+	return []string{filepath.Join(s.Dir, "lab", worker1, "nvme0n1.img"), filepath.Join(s.Dir, "lab", worker2, "nvme0n1.img")}
+}
 
-	before, err := story.FillWithNoise(archive)
-	if err != nil {
-		return err
-	}
-
-	err = s.Each(ctx,
+func setUp(ctx context.Context, s *story.Stage) error {
+	err := s.Each(ctx,
 		[]string{"machine", "add", "127.0.1.1", "127.0.1.2", "127.0.1.3"},
 		[]string{"sync", "-f", template},
 		[]string{"status", "demo", "--wait", "2m"},
@@ -59,7 +74,30 @@ func play(ctx context.Context, s *story.Stage) error {
 		return err
 	}
 
-	if err = useVolumes(ctx, s, pools); err != nil {
+	return useVolumes(ctx, s, poolsOf(s))
+}
+
+func stayUp(ctx context.Context, s *story.Stage) error {
+	if err := s.Each(ctx, []string{"ui"}); err != nil {
+		return err
+	}
+
+	fmt.Printf("\nThe cluster is yours to delete. For the command line, or another link:\n  %s ui --data-dir %s\nCtrl-C ends the demo and cleans up.\n",
+		filepath.Join(story.Programs, "cleanslate"), filepath.Join(s.Dir, "server"))
+	<-ctx.Done()
+
+	return nil
+}
+
+func play(ctx context.Context, s *story.Stage) error {
+	archive := filepath.Join(s.Dir, "lab", worker1, "sdb.img")
+
+	before, err := story.FillWithNoise(archive)
+	if err == nil {
+		err = setUp(ctx, s)
+	}
+
+	if err != nil {
 		return err
 	}
 
@@ -72,7 +110,7 @@ func play(ctx context.Context, s *story.Stage) error {
 		return err
 	}
 
-	return check(pools, archive, before)
+	return check(poolsOf(s), archive, before)
 }
 
 func useVolumes(ctx context.Context, s *story.Stage, pools []string) error {

@@ -34,6 +34,19 @@ type app struct {
 
 // Run runs a command line, and returns its exit code.
 func Run(ctx context.Context, args []string, streams Streams) int {
+	a := newApp(streams)
+	a.root.SetArgs(args)
+
+	if err := a.root.ExecuteContext(ctx); err != nil {
+		say(a.Err, "error: %s", err)
+
+		return 1
+	}
+
+	return 0
+}
+
+func newApp(streams Streams) *app {
 	a := &app{Streams: streams}
 
 	a.root = group("cleanslate", "Delete Talos clusters, and get exactly their disks back blank",
@@ -51,34 +64,29 @@ func Run(ctx context.Context, args []string, streams Streams) int {
 	a.root.SilenceErrors, a.root.SilenceUsage = true, true
 	a.root.PersistentFlags().StringVar(&a.dataDir, "data-dir", string(datadir.Default()), "the server's folder (also $"+datadir.Variable+")")
 	a.root.PersistentFlags().StringVar(&a.caFile, "ca-file", os.Getenv(caVariable), "the PEM file of the CA that signed the server's certificate (also $"+caVariable+")")
-	a.root.SetArgs(args)
 	a.root.SetOut(a.Out)
 	a.root.SetErr(a.Err)
 	a.root.Version = version.String()
 	a.root.InitDefaultCompletionCmd()
 	a.addHelp(a.root)
 
-	if err := a.root.ExecuteContext(ctx); err != nil {
-		say(a.Err, "error: %s", err)
-
-		return 1
-	}
-
-	return 0
+	return a
 }
 
 // group returns a command that only has others beneath it. Cobra would let a misspelt one succeed.
 func group(name, short string, commands ...*cobra.Command) *cobra.Command {
-	command := &cobra.Command{Use: name, Short: short, Args: cobra.ArbitraryArgs, RunE: func(c *cobra.Command, args []string) error {
-		if len(args) > 0 {
-			return fmt.Errorf("%q is not a command; see `%s --help`", args[0], c.CommandPath())
-		}
-
-		return errors.Join(c.Help(), errors.New("a command is missing"))
-	}}
+	command := &cobra.Command{Use: name, Short: short, Args: cobra.ArbitraryArgs, RunE: refuseGroup}
 	command.AddCommand(commands...)
 
 	return command
+}
+
+func refuseGroup(c *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("%q is not a command; see `%s --help`", args[0], c.CommandPath())
+	}
+
+	return errors.Join(c.Help(), errors.New("a command is missing"))
 }
 
 // arguments checks the number of arguments against the usage line.

@@ -14,7 +14,7 @@ import (
 
 const (
 	someMachine = "4c4c4544-0042-3510-8052-b4c04f4a5732"
-	someDisk    = someMachine + "-pool-1"
+	someDisk    = someMachine + ".pool.1"
 	someRecord  = "prod-3f9a1c07be52"
 )
 
@@ -77,6 +77,10 @@ func (a *app) addHelp(command *cobra.Command) {
 
 		first, _, _ := strings.Cut(child.Example, "\n")
 		lines = append(lines, first)
+	}
+
+	if !command.Runnable() {
+		command.RunE = refuseGroup // cobra's own "completion"
 	}
 
 	if !command.HasParent() {

@@ -99,6 +99,23 @@ func TestAFullDiskAndASecondServerGetAClearErrorAndLoseNothing(t *testing.T) {
 	}
 }
 
+func (r *rig) awaitMetrics(address string, lines ...string) {
+	r.eventually(func(c *assert.CollectT) {
+		request, err := http.NewRequestWithContext(r.Context(), http.MethodGet, "http://"+address+"/metrics", nil)
+		require.NoError(c, err)
+
+		response, err := http.DefaultClient.Do(request)
+		require.NoError(c, err)
+
+		text, err := io.ReadAll(response.Body)
+		require.NoError(c, errors.Join(err, response.Body.Close()))
+
+		for _, line := range lines {
+			assert.Contains(c, string(text), "\ncleanslate_"+line+"\n")
+		}
+	})
+}
+
 func TestTheServerTellsItsHealthAndItsMetricsLogsJSONAndStopsCleanly(t *testing.T) {
 	r := newRig(t, withWorker(dataDisk("sdb", "B")), withWorker(dataDisk("sdb", "B")))
 	r.create(r.template(ownB))
@@ -106,23 +123,6 @@ func TestTheServerTellsItsHealthAndItsMetricsLogsJSONAndStopsCleanly(t *testing.
 
 	metrics := labtest.Address(t) + ":9090"
 	server := r.spawn(r.address(), "--metrics-listen", metrics, "--log-format", "json")
-
-	awaitMetrics := func(lines ...string) {
-		r.eventually(func(c *assert.CollectT) {
-			request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+metrics+"/metrics", nil)
-			require.NoError(c, err)
-
-			response, err := http.DefaultClient.Do(request)
-			require.NoError(c, err)
-
-			text, err := io.ReadAll(response.Body)
-			require.NoError(c, errors.Join(err, response.Body.Close()))
-
-			for _, line := range lines {
-				assert.Contains(c, string(text), "\ncleanslate_"+line+"\n")
-			}
-		})
-	}
 
 	unsigned, err := grpc.NewClient(r.address(), grpc.WithTransportCredentials(insecure.NewCredentials()))
 	require.NoError(t, err)
@@ -135,10 +135,10 @@ func TestTheServerTellsItsHealthAndItsMetricsLogsJSONAndStopsCleanly(t *testing.
 
 	finish := r.startDeleting()
 
-	awaitMetrics("leader 1", "teardowns_blocked 1", `step_duration_seconds_count{step="wipe"} 1`, "owed_wipes 0")
+	r.awaitMetrics(metrics, "leader 1", "teardowns_blocked 1", `step_duration_seconds_count{step="wipe"} 1`, "owed_wipes 0")
 	r.eventually(func(c *assert.CollectT) { assert.Zero(c, r.run("teardown", "abandon", "test", worker, "--yes").code) })
 	finish()
-	awaitMetrics("teardowns 0", "teardowns_blocked 0", "owed_wipes 1", "owed_machines 1")
+	r.awaitMetrics(metrics, "teardowns 0", "teardowns_blocked 0", "owed_wipes 1", "owed_machines 1")
 
 	server.Signal(syscall.SIGTERM)
 	assert.Zero(t, server.Wait())

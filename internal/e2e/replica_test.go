@@ -1,8 +1,10 @@
 package e2e
 
 import (
+	"crypto/tls"
 	stdx509 "crypto/x509"
 	"net"
+	"net/http"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -12,6 +14,10 @@ import (
 	"github.com/siderolabs/crypto/x509"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/metadata"
+	reflection "google.golang.org/grpc/reflection/grpc_reflection_v1"
 
 	"cleanslate.dev/cleanslate/internal/datadir"
 	"cleanslate.dev/cleanslate/internal/lab/labtest"
@@ -25,6 +31,7 @@ type replicas struct {
 	// place and listen are the flags of both, and host their address.
 	place, listen []string
 	host          string
+	ca            *stdx509.CertPool
 }
 
 // replicate moves a rig's state into etcd.
@@ -39,6 +46,9 @@ func (r *rig) replicate() *replicas {
 	require.NoError(r, err)
 
 	ca, cert, key, backup := r.file(string(authority.CrtPEM)), r.file(string(pair.CrtPEM)), r.file(string(pair.KeyPEM)), r.file("")
+
+	h.ca = stdx509.NewCertPool()
+	h.ca.AddCert(authority.Crt)
 
 	var urls []string
 
@@ -70,6 +80,38 @@ func (h *replicas) start(i int) {
 
 func (h *replicas) terms(i int) int { return strings.Count(h.servers[i].Output(), "\tleading\n") }
 
+// checkRelay has the second replica serve JSON and reflection, with a token of the first's.
+func (h *replicas) checkRelay() {
+	r, config := h.rigs[0], &tls.Config{RootCAs: h.ca}
+	header := "Bearer " + strings.TrimSpace(r.ok("token"))
+
+	request, err := http.NewRequestWithContext(r.Context(), http.MethodGet, "https://"+h.host+":8081/v1/machines", nil)
+	require.NoError(r, err)
+	request.Header.Set("Authorization", header)
+
+	// Like a browser, it offers HTTP/2.
+	response, err := (&http.Transport{TLSClientConfig: config.Clone(), ForceAttemptHTTP2: true}).RoundTrip(request)
+	require.NoError(r, err)
+	assert.Equal(r, http.StatusOK, response.StatusCode)
+	require.NoError(r, response.Body.Close())
+
+	conn, err := grpc.NewClient(h.host+":8081", grpc.WithTransportCredentials(credentials.NewTLS(config)))
+	require.NoError(r, err)
+
+	stream, err := reflection.NewServerReflectionClient(conn).ServerReflectionInfo(metadata.AppendToOutgoingContext(r.Context(), "authorization", header))
+	require.NoError(r, err)
+
+	for range 2 {
+		require.NoError(r, stream.Send(&reflection.ServerReflectionRequest{MessageRequest: &reflection.ServerReflectionRequest_ListServices{}}))
+
+		reply, err := stream.Recv()
+		require.NoError(r, err)
+		assert.Contains(r, reply.String(), "CleanslateService")
+	}
+
+	require.NoError(r, conn.Close())
+}
+
 // handOver has a replica take over, and logs how long that took.
 func (h *replicas) handOver(to int, cause string, strike func()) {
 	r, terms, began := h.rigs[to], h.terms(to), time.Now()
@@ -93,6 +135,7 @@ func TestATeardownSurvivesTheDeathOfItsLeaderAFrozenLeaderAndTheDeathOfAnEtcdMem
 	assert.Equal(t, first.ok("record", "key"), second.read(datadir.RecordPublicKey)+"\n")
 	second.ready()
 	assert.Zero(t, h.terms(1))
+	h.checkRelay()
 
 	// The teardown waits at this call for as long as the test says.
 	var gate atomic.Pointer[string]

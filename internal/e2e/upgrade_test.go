@@ -16,6 +16,7 @@ import (
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/internal/fleet"
 	"cleanslate.dev/cleanslate/internal/lab"
+	"cleanslate.dev/cleanslate/internal/lab/labtest"
 )
 
 const nextTalos = "v1.13.10"
@@ -313,6 +314,8 @@ func TestAConfigurationKeepsTheContractOfTheFirstVersion(t *testing.T) {
 
 func TestATeardownWaitsForAnUpgradeAndStartsNoOther(t *testing.T) {
 	r := newRig(t, withWorker(dataDisk("sdb", "B")))
+	r.options.MetricsListen = labtest.Address(t) + ":9090"
+	r.restart()
 	r.create(r.template(ownB))
 	r.volumeGroup(worker, "sdb")
 	r.lab.Machine(controlPlane).HoldUpgrades(true)
@@ -323,6 +326,7 @@ func TestATeardownWaitsForAnUpgradeAndStartsNoOther(t *testing.T) {
 	finish := r.startDeleting()
 
 	r.awaitStatus("machine " + controlPlane + " to finish its upgrade")
+	r.awaitMetrics(r.options.MetricsListen, "teardowns 1", "teardowns_blocked 1")
 	assert.Zero(t, r.calls(controlPlane, "Reset", "")+r.calls(worker, "Reset", "")+r.calls(worker, "ContainerRun", "quick"))
 
 	r.lab.Machine(controlPlane).HoldUpgrades(false)

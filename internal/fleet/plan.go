@@ -231,7 +231,7 @@ func Destroys(machine *pb.MachinePlan) bool {
 	return len(ToWipe(machine)) > 0 || DeletesInstance(machine)
 }
 
-// PlanDigest covers all that a plan destroys, and no disk name.
+// PlanDigest covers all that a plan destroys on machines, and no disk name.
 func PlanDigest(plan *pb.Plan) string {
 	text := fmt.Appendf(nil, "%s %s", plan.Teardown, plan.Storage.GetVolumes())
 

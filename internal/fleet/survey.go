@@ -16,8 +16,10 @@ import (
 	"cleanslate.dev/cleanslate/internal/policy"
 )
 
-// Survey adds to a plan what Kubernetes has at stake. A cluster that does not answer gives a warning.
+// Survey adds to a plan what Kubernetes has at stake, and gives it its digest. A cluster that does not answer gives a warning.
 func Survey(ctx context.Context, r Reader, plan *pb.Plan) error {
+	defer func() { plan.Digest = ShownDigest(plan) }()
+
 	incarnation, err := Lookup(ctx, r, resources.NewIncarnation, plan.Cluster)
 	if !incarnation.GetBootstrapRequested() {
 		return err
@@ -64,8 +66,8 @@ func WarnOfStranger(node string) string {
 	return "the Node " + node + " is none of the cluster's machines, so it is neither drained nor reset, and keeps its data"
 }
 
-// VolumeDigest covers the volumes that a surveyed plan deletes or may lose, and whether those are known.
-func VolumeDigest(plan *pb.Plan) string {
+// ShownDigest starts with PlanDigest. The rest covers the volumes that a surveyed plan deletes or may lose, and whether those are known.
+func ShownDigest(plan *pb.Plan) string {
 	lines := []string{strconv.FormatBool(plan.VolumesUnknown)}
 
 	for _, v := range plan.Volumes {
@@ -76,5 +78,5 @@ func VolumeDigest(plan *pb.Plan) string {
 
 	slices.Sort(lines)
 
-	return digest(fmt.Append(nil, lines))
+	return PlanDigest(plan) + digest(fmt.Append(nil, lines))
 }

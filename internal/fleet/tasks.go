@@ -65,7 +65,7 @@ func machineTasks(plan *pb.Plan, chain Chain) []*pb.Task {
 		}
 
 		if debt := chain.Debts[machine.Id]; debt.GetOwed() {
-			tasks = []*pb.Task{{Step: StepAbandon, Machine: machine.Id, State: pb.TaskState_TASK_STATE_DONE, Detail: Owing(debt)}}
+			tasks = []*pb.Task{{Step: StepAbandon, Machine: machine.Id, State: pb.TaskState_TASK_STATE_DONE, Detail: Owing(debt), Unwiped: true}}
 		}
 
 		if machine.ControlPlane {
@@ -87,7 +87,7 @@ func diskTasks(machine string, disks []string, chain Chain) []*pb.Task {
 
 	for _, id := range disks {
 		wipe := stepTask(StepWipe, machine, chain.Wipes[id].GetStep(), chain.Wiped(id))
-		wipe.Disk = id
+		wipe.Disk, wipe.Unwiped = id, chain.Wiped(id) && chain.Wipes[id].Wipe.GetFinished() == nil
 
 		if spec := chain.Wipes[id]; spec.GetWipe().GetMechanism() == pb.WipeMechanism_WIPE_MECHANISM_PROGRAM_FULL {
 			wipe.BytesDone, wipe.BytesTotal = spec.Verified, spec.Wipe.Size

@@ -56,10 +56,10 @@ func New() *Metrics {
 
 // Follow measures a store until the context ends.
 func (m *Metrics) Follow(ctx context.Context, st *store.Store) error {
-	events := make(chan state.Event)
+	events := make(chan []state.Event)
 
 	for typ := range stepName {
-		if err := st.WatchKind(ctx, fleet.Kind(typ), events); err != nil {
+		if err := st.WatchKindAggregated(ctx, fleet.Kind(typ), events); err != nil {
 			return err
 		}
 	}
@@ -73,9 +73,11 @@ func (m *Metrics) Follow(ctx context.Context, st *store.Store) error {
 			select {
 			case <-ctx.Done():
 				return
-			case event := <-events:
-				if event.Type == state.Updated && fleet.Finished(stepOf(event.Resource)) && !fleet.Finished(stepOf(event.Old)) {
-					m.observe(event.Resource)
+			case batch := <-events:
+				for _, event := range batch {
+					if event.Type == state.Updated && fleet.Finished(stepOf(event.Resource)) && !fleet.Finished(stepOf(event.Old)) {
+						m.observe(event.Resource)
+					}
 				}
 			}
 		}

@@ -15,18 +15,19 @@ type file struct {
 	data []byte
 }
 
-// pack makes an image archive, in the format of `docker save`, that holds only the program. Its name has the
-// program's digest, so a machine never runs an older build under it.
-func pack(binary []byte, arch string) (*Program, error) {
-	layer, err := archive(file{name, binary})
+// pack makes an image archive, in the format of `docker save`, of the program and its libraries. Its name has
+// their digest, so a machine never runs an older build under it.
+func pack(files []file, arch string) (*Program, error) {
+	layer, err := archive(files...)
 	if err != nil {
 		return nil, err
 	}
 
 	digest := sha256.Sum256(layer)
-	p := &Program{Digest: sha256.Sum256(binary), image: fmt.Sprintf("localhost/%s:%x", name, digest[:12])}
+	p := &Program{Digest: sha256.Sum256(files[0].data), image: fmt.Sprintf("localhost/%s:%x", name, digest[:12])}
 
-	config := fmt.Appendf(nil, `{"architecture":%q,"os":"linux","config":{"Entrypoint":[%q]},"rootfs":{"type":"layers","diff_ids":["sha256:%x"]}}`, arch, entrypoint, digest)
+	config := fmt.Appendf(nil, `{"architecture":%q,"os":"linux","config":{"Entrypoint":[%q],"Env":[%q]},"rootfs":{"type":"layers","diff_ids":["sha256:%x"]}}`,
+		arch, entrypoint, "LD_LIBRARY_PATH=/"+libraryDir, digest)
 	manifest := fmt.Appendf(nil, `[{"Config":"config.json","RepoTags":[%q],"Layers":["layer.tar"]}]`, p.image)
 
 	p.archive, err = archive(file{"manifest.json", manifest}, file{"config.json", config}, file{"layer.tar", layer})
@@ -48,5 +49,5 @@ func archive(files ...file) ([]byte, error) {
 
 	err := writer.Close()
 
-	return buffer.Bytes(), err
+	return bytes.Clone(buffer.Bytes()), err // the buffer may have grown to twice the size
 }

@@ -10,7 +10,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 
 	"github.com/blang/semver/v4"
@@ -52,9 +51,9 @@ func (s *Set) For(talosVersion, arch string) (*Program, error) {
 	defer s.mu.Unlock()
 
 	if s.loaded[arch] == nil {
-		binary, err := s.find(arch)
+		files, err := s.find(arch)
 		if err == nil {
-			s.loaded[arch], err = pack(binary, arch)
+			s.loaded[arch], err = pack(files, arch)
 		}
 
 		if err != nil {
@@ -65,24 +64,28 @@ func (s *Set) For(talosVersion, arch string) (*Program, error) {
 	return s.loaded[arch], nil
 }
 
-func (s *Set) find(arch string) ([]byte, error) {
+// find returns the program, and after it what it needs to start.
+func (s *Set) find(arch string) ([]file, error) {
 	machine, known := architectures[arch]
 	if !known {
 		return nil, fmt.Errorf("there is no build for %q", arch)
 	}
 
-	for _, file := range []string{name + "-linux-" + arch, name} {
-		binary, err := os.ReadFile(filepath.Join(s.dir, file))
+	for _, base := range []string{name + "-linux-" + arch, name} {
+		binary, err := os.ReadFile(filepath.Join(s.dir, base))
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
 
-		// An image with nothing else in it has no loader for a program that is not static.
-		if parsed, err := elf.NewFile(bytes.NewReader(binary)); err == nil && parsed.Machine == machine &&
-			!slices.ContainsFunc(parsed.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }) {
-			return binary, nil
+		if parsed, err := elf.NewFile(bytes.NewReader(binary)); err == nil && parsed.Machine == machine {
+			libraries, err := librariesOf(parsed)
+			if err != nil {
+				return nil, fmt.Errorf("%s in %s is not static (%w); build it with CGO_ENABLED=0", base, s.dir, err)
+			}
+
+			return append([]file{{name, binary}}, libraries...), nil
 		}
 	}
 
-	return nil, fmt.Errorf("there is no static %s-linux-%s in %s", name, arch, s.dir)
+	return nil, fmt.Errorf("there is no %s-linux-%s in %s", name, arch, s.dir)
 }

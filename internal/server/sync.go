@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/cosi-project/runtime/api/v1alpha1"
@@ -39,6 +38,12 @@ func (s *service) SyncTemplate(ctx context.Context, request *pb.SyncTemplateRequ
 		return nil, err
 	}
 
+	if approved := request.Approved; approved.GetStorage() != nil {
+		if err = s.resurvey(ctx, proto.CloneOf(approved), fleet.ShownDigest(approved)); err != nil {
+			return nil, err
+		}
+	}
+
 	response := &pb.SyncTemplateResponse{}
 
 	return response, s.guard.Exclusive(func() error {
@@ -53,7 +58,7 @@ func (s *service) SyncTemplate(ctx context.Context, request *pb.SyncTemplateRequ
 		}
 
 		if request.Approved != nil && !slices.ContainsFunc(removals, func(plan *pb.Plan) bool { return plan.Digest == fleet.PlanDigest(request.Approved) }) {
-			return refusal(errors.New("the plan has changed since it was shown, so nothing was changed; run the command again"))
+			return errPlanChanged
 		}
 
 		response.Changes = xslices.Map(rehearsal.Changes, template.Change.Summary)

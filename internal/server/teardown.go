@@ -19,8 +19,10 @@ import (
 	"cleanslate.dev/cleanslate/internal/policy"
 )
 
-// A shown plan's digest has two parts: that of what the state holds, and that of what Kubernetes does.
-const digestJoint = "."
+var (
+	errPlanChanged    = refusal(errors.New("the plan has changed since it was shown, so nothing was changed; look at it again"))
+	errVolumesChanged = refusal(errors.New("the plan has changed since it was shown: other volumes are at stake, so nothing was changed; look at it again"))
+)
 
 // plan returns the plan of a teardown under way, or else what one would do now. It has no volumes yet.
 func (s *service) plan(ctx context.Context, request *pb.PlanTeardownRequest, incarnation string) (*pb.Plan, error) {
@@ -101,10 +103,7 @@ func (s *service) PlanTeardown(ctx context.Context, request *pb.PlanTeardownRequ
 		return nil, err
 	}
 
-	err = fleet.Survey(ctx, s.state, plan)
-	plan.Digest += digestJoint + fleet.VolumeDigest(plan)
-
-	return &pb.PlanTeardownResponse{Plan: plan}, err
+	return &pb.PlanTeardownResponse{Plan: plan}, fleet.Survey(ctx, s.state, plan)
 }
 
 func (s *service) StartTeardown(ctx context.Context, request *pb.StartTeardownRequest) (*pb.StartTeardownResponse, error) {
@@ -113,13 +112,8 @@ func (s *service) StartTeardown(ctx context.Context, request *pb.StartTeardownRe
 		return nil, err
 	}
 
-	disks, volumes, surveyed := strings.Cut(request.PlanDigest, digestJoint)
-
-	// CheckTemplate's plans show no volumes, and their digests have no second part.
-	if surveyed || request.Planned.Machine == "" {
-		if err = s.checkVolumes(ctx, request.Planned, incarnation.Id, disks, volumes); err != nil {
-			return nil, err
-		}
+	if err = s.checkVolumes(ctx, request, incarnation.Id); err != nil {
+		return nil, err
 	}
 
 	return &pb.StartTeardownResponse{}, s.guard.Exclusive(func() error {
@@ -128,23 +122,19 @@ func (s *service) StartTeardown(ctx context.Context, request *pb.StartTeardownRe
 			return err
 		}
 
-		if plan.Digest != disks {
-			return errChanged("the plan has")
+		if !strings.HasPrefix(request.PlanDigest, plan.Digest) {
+			return errPlanChanged
 		}
 
 		return s.confirm(ctx, plan, amendmentOf(request.Planned))
 	})
 }
 
-func errChanged(what string) error {
-	return refusal(fmt.Errorf("%s changed since it was shown, so nothing was deleted; look at the plan again", what))
-}
-
 // checkVolumes asks Kubernetes, and so must not hold the guard.
-func (s *service) checkVolumes(ctx context.Context, request *pb.PlanTeardownRequest, incarnation, disks, volumes string) error {
-	plan, err := s.plan(ctx, request, incarnation)
-	if err != nil || plan.Digest != disks {
-		return cmp.Or(err, errChanged("the plan has"))
+func (s *service) checkVolumes(ctx context.Context, request *pb.StartTeardownRequest, incarnation string) error {
+	plan, err := s.plan(ctx, request.Planned, incarnation)
+	if err != nil || !strings.HasPrefix(request.PlanDigest, plan.Digest) {
+		return cmp.Or(err, errPlanChanged)
 	}
 
 	// A teardown that is deleting volumes changes them itself, and whoever only joins in agrees to nothing new.
@@ -153,8 +143,13 @@ func (s *service) checkVolumes(ctx context.Context, request *pb.PlanTeardownRequ
 		return err
 	}
 
-	if err = fleet.Survey(ctx, s.state, plan); err == nil && fleet.VolumeDigest(plan) != volumes {
-		return errChanged("the plan's list of volumes has")
+	return s.resurvey(ctx, plan, request.PlanDigest)
+}
+
+func (s *service) resurvey(ctx context.Context, plan *pb.Plan, shown string) error {
+	err := fleet.Survey(ctx, s.state, plan)
+	if err == nil && plan.Digest != shown {
+		return errVolumesChanged
 	}
 
 	return err

@@ -6,6 +6,8 @@ import (
 
 	"github.com/cosi-project/runtime/pkg/state"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"cleanslate.dev/cleanslate/api/omni"
@@ -76,10 +78,10 @@ func (s *service) progress(ctx context.Context, first *omni.Cluster, last *pb.Wa
 // changes signals each change of what progress is made of. It drains the watches itself, so a slow client holds
 // none of them up.
 func (s *service) changes(ctx context.Context, fail context.CancelCauseFunc) (<-chan struct{}, error) {
-	events, changes := make(chan state.Event), make(chan struct{}, 1)
+	events, changes := make(chan []state.Event), make(chan struct{}, 1)
 
 	for _, typ := range fleet.ProgressReads {
-		if err := s.state.WatchKind(ctx, fleet.Kind(typ), events); err != nil {
+		if err := s.state.WatchKindAggregated(ctx, fleet.Kind(typ), events); err != nil {
 			return nil, err
 		}
 	}
@@ -89,9 +91,9 @@ func (s *service) changes(ctx context.Context, fail context.CancelCauseFunc) (<-
 			select {
 			case <-ctx.Done():
 				return
-			case event := <-events:
-				if event.Type == state.Errored {
-					fail(event.Error)
+			case batch := <-events:
+				if len(batch) > 0 && batch[len(batch)-1].Type == state.Errored {
+					fail(status.Errorf(codes.Unavailable, "the watch broke (%v); watch again", batch[len(batch)-1].Error))
 				}
 			}
 

@@ -20,8 +20,9 @@ import (
 	"cleanslate.dev/cleanslate/api/resources"
 )
 
-// A watcher that falls further behind than this many events is cut off, and the controllers with it.
-const watchHistory = 1 << 13
+// A watcher that falls further behind than this many events of one type is cut off, and the controllers with it. Each event keeps
+// a version of its resource in memory.
+const watchHistory = 1 << 12
 
 var persistent = []resource.Namespace{resources.DefaultNamespace, resources.SecretNamespace}
 

@@ -42,3 +42,14 @@ func (strictQuery) Parse(request proto.Message, values url.Values, filter *utili
 
 	return new(runtime.DefaultQueryParser).Parse(request, values, filter)
 }
+
+// bodyAlone refuses a query on a POST, which the gateway would pass over, even if it asks for a dry run.
+func bodyAlone(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodGet && r.URL.RawQuery != "" {
+			refuse(w, http.StatusBadRequest, codes.InvalidArgument, "only GET has parameters, and this call takes no query; put its fields in the JSON body")
+		} else {
+			next.ServeHTTP(w, r)
+		}
+	})
+}

@@ -40,7 +40,7 @@ func New(ctx context.Context, conn *grpc.ClientConn, isOwn func(host string) boo
 		pb.RegisterSessionServiceHandler(ctx, gateway, conn))
 
 	routes := http.NewServeMux()
-	routes.Handle("/v1/", http.MaxBytesHandler(gateway, limit.Body))
+	routes.Handle("/v1/", http.MaxBytesHandler(bodyAlone(gateway), limit.Body))
 	routes.Handle("/", http.FileServerFS(page))
 	routes.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")

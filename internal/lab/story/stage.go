@@ -17,7 +17,10 @@ import (
 	"cleanslate.dev/cleanslate/internal/datadir"
 )
 
-// Stage is a lab and a server, run from the programs in bin/, in a temporary folder.
+// Programs is the folder of the programs that a stage runs.
+var Programs = "bin"
+
+// Stage is a lab and a server in a temporary folder.
 type Stage struct {
 	Dir     string
 	out     io.Writer
@@ -77,7 +80,7 @@ func (s *Stage) Kubeconfig(ctx context.Context, cluster string) ([]byte, error) 
 
 // command never sees the user's own server, whatever the environment says.
 func (s *Stage) command(ctx context.Context, program string, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, filepath.Join("bin", program), args...)
+	cmd := exec.CommandContext(ctx, filepath.Join(Programs, program), args...)
 	cmd.Stderr = os.Stderr
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 
@@ -97,7 +100,7 @@ func (s *Stage) start(ctx context.Context, ready, program string, args ...string
 		return err
 	}
 
-	cmd := s.command(ctx, program, args...)
+	cmd := s.command(context.WithoutCancel(ctx), program, args...) // close ends it
 	cmd.Stderr = log
 
 	out, err := cmd.StdoutPipe()

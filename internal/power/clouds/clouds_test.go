@@ -47,10 +47,10 @@ func TestEachSchemeReachesItsCloud(t *testing.T) {
 	ec2, nova := environment(t)
 
 	t.Run("EC2", func(t *testing.T) {
-		powertest.Conform(t, routed{ec2}, powertest.Traits{Missing: powertest.Unknown, CanForce: true})
+		powertest.Conform(t, routed{ec2}, powertest.Traits{Missing: power.Unknown, CanForce: true})
 	})
 	t.Run("OpenStack", func(t *testing.T) {
-		powertest.Conform(t, routed{nova}, powertest.Traits{Missing: powertest.Gone})
+		powertest.Conform(t, routed{nova}, powertest.Traits{Missing: power.Gone})
 	})
 }
 
@@ -98,11 +98,11 @@ func TestAFailedSetUpNamesTheWayOutAndIsTriedAgain(t *testing.T) {
 
 			readings, err := p.Read(t.Context(), []string{broken, sound})
 			require.ErrorContains(t, err, c.words)
-			require.Equal(t, power.Reading{State: powertest.Unknown, Detail: err.Error()}, readings[broken])
-			require.Equal(t, powertest.Running, readings[sound].State)
+			require.Equal(t, power.Reading{State: power.Unknown, Detail: err.Error()}, readings[broken])
+			require.Equal(t, power.Running, readings[sound].State)
 
 			t.Setenv(c.variable, good)
-			require.Equal(t, powertest.Running, powertest.ReadOne(t, p, broken).State)
+			require.Equal(t, power.Running, powertest.ReadOne(t, p, broken).State)
 		})
 	}
 }
@@ -118,6 +118,6 @@ func TestACloudThatHangsSpoilsNoOther(t *testing.T) {
 
 	readings, err := clouds.New().Read(ctx, ids)
 	require.ErrorContains(t, err, "did not answer in time")
-	require.Equal(t, powertest.Unknown, readings[ids[0]].State)
-	require.Equal(t, powertest.Running, readings[ids[1]].State)
+	require.Equal(t, power.Unknown, readings[ids[0]].State)
+	require.Equal(t, power.Running, readings[ids[1]].State)
 }

@@ -27,7 +27,7 @@ const instance = "i-0123456789abcdef0"
 func TestOnTheStandIn(t *testing.T) {
 	t.Parallel()
 
-	powertest.Conform(t, powertest.NewEC2(t), powertest.Traits{Missing: powertest.Unknown, CanForce: true})
+	powertest.Conform(t, powertest.NewEC2(t), powertest.Traits{Missing: power.Unknown, CanForce: true})
 	powertest.ConformUnderFaults(t, func(t testing.TB) powertest.StandIn { return powertest.NewEC2(t) })
 }
 
@@ -36,15 +36,15 @@ func TestOnlyStoppedIsStoppedAndOnlyTerminatedIsGone(t *testing.T) {
 	id := cloud.Launch(t)
 
 	for name, want := range map[string]pb.PowerState{
-		"pending": powertest.Running, "running": powertest.Running, "stopping": powertest.Stopping,
-		"shutting-down": powertest.Stopping, "stopped": powertest.Stopped, "terminated": powertest.Gone,
+		"pending": power.Running, "running": power.Running, "stopping": power.Stopping,
+		"shutting-down": power.Stopping, "stopped": power.Stopped, "terminated": power.Gone,
 	} {
 		cloud.Set("us-east-1", id, name)
 		assert.Equal(t, power.Reading{State: want, Detail: "EC2 says " + name}, powertest.ReadOne(t, cloud.Provider(), id))
 	}
 
 	cloud.Set("us-east-1", id, "dozing")
-	assert.Equal(t, powertest.Unknown, powertest.ReadOne(t, cloud.Provider(), id).State)
+	assert.Equal(t, power.Unknown, powertest.ReadOne(t, cloud.Provider(), id).State)
 }
 
 func TestTheZoneNamesTheRegion(t *testing.T) {
@@ -54,7 +54,7 @@ func TestTheZoneNamesTheRegion(t *testing.T) {
 	} {
 		cloud, id := powertest.NewEC2(t), "aws:///"+zone+instance
 		cloud.Set(region, id, "running")
-		assert.Equal(t, powertest.Running, powertest.ReadOne(t, cloud.Provider(), id).State, zone)
+		assert.Equal(t, power.Running, powertest.ReadOne(t, cloud.Provider(), id).State, zone)
 	}
 }
 
@@ -66,7 +66,7 @@ func TestALateInstanceIsUnknownAndNotDeleted(t *testing.T) {
 	require.ErrorContains(t, cloud.Provider().Delete(t.Context(), id), "knows no such instance")
 
 	cloud.Set("us-east-1", id, "pending")
-	require.Equal(t, powertest.Running, powertest.ReadOne(t, cloud.Provider(), id).State)
+	require.Equal(t, power.Running, powertest.ReadOne(t, cloud.Provider(), id).State)
 }
 
 func TestAnEmptyPageIsNotTheEnd(t *testing.T) {
@@ -76,7 +76,7 @@ func TestAnEmptyPageIsNotTheEnd(t *testing.T) {
 
 	readings, err := cloud.Provider().Read(t.Context(), []string{cloud.Stranger(), id})
 	require.NoError(t, err)
-	require.Equal(t, powertest.Running, readings[id].State)
+	require.Equal(t, power.Running, readings[id].State)
 }
 
 func TestThrottlingEndsTheRound(t *testing.T) {
@@ -133,8 +133,8 @@ func TestARegionThatHangsSpoilsNoOther(t *testing.T) {
 
 	readings, err := ec2.New(ec2.Options{Config: powertest.AWSConfig(front.URL)}).Read(ctx, []string{far, near})
 	require.ErrorContains(t, err, "EC2 in eu-west-1 did not answer in time")
-	require.Equal(t, powertest.Unknown, readings[far].State)
-	require.Equal(t, powertest.Running, readings[near].State)
+	require.Equal(t, power.Unknown, readings[far].State)
+	require.Equal(t, power.Running, readings[near].State)
 }
 
 func TestCredentialsThatFailAreNotQuotedAndAreTriedAgain(t *testing.T) {
@@ -163,6 +163,6 @@ func TestCredentialsThatFailAreNotQuotedAndAreTriedAgain(t *testing.T) {
 		require.NotContains(t, err.Error(), powertest.Secret)
 
 		work.Store(true)
-		require.Equal(t, powertest.Running, powertest.ReadOne(t, provider, id).State)
+		require.Equal(t, power.Running, powertest.ReadOne(t, provider, id).State)
 	}
 }

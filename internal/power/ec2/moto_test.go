@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"cleanslate.dev/cleanslate/internal/power"
 	"cleanslate.dev/cleanslate/internal/power/powertest"
 )
 
@@ -16,13 +17,13 @@ func TestOnMoto(t *testing.T) {
 	t.Parallel()
 
 	moto := powertest.StartMoto(t)
-	powertest.Conform(t, moto, powertest.Traits{Missing: powertest.Unknown, CanForce: true, Instant: true})
+	powertest.Conform(t, moto, powertest.Traits{Missing: power.Unknown, CanForce: true, Instant: true})
 
 	t.Run("AnInstanceOfAnotherRegionIsNotGone", func(t *testing.T) {
 		id := strings.Replace(moto.Launch(t), "us-east-1a", "eu-west-1a", 1)
 
 		reading := powertest.ReadOne(t, moto.Provider(), id)
-		require.Equal(t, powertest.Unknown, reading.State)
+		require.Equal(t, power.Unknown, reading.State)
 		require.True(t, reading.Missing)
 		require.ErrorContains(t, moto.Provider().Delete(t.Context(), id), "knows no such instance")
 	})

@@ -47,9 +47,9 @@ func toStart(s server) (action, error) {
 	switch {
 	case s.Task == "" && (s.Status == "PAUSED" || s.Status == "SUSPENDED"):
 		return nothing, fmt.Errorf("%s: unpause or resume the server", reading.Detail)
-	case reading.State == running:
+	case reading.State == power.Running:
 		return nothing, nil
-	case reading.State == gone:
+	case reading.State == power.Gone:
 		return nothing, errors.New(reading.Detail)
 	case s.Status == "SOFT_DELETED":
 		// Somebody meant it to go, and only they can take that back.
@@ -63,7 +63,7 @@ func toStart(s server) (action, error) {
 
 func toStop(s server) (action, error) {
 	// A guest that has halted reads as stopping, but without a task nothing shows that Nova is stopping its server.
-	if state := s.reading().State; state == stopping && s.Task != "" || state == stopped || state == gone {
+	if state := s.reading().State; state == power.Stopping && s.Task != "" || state == power.Stopped || state == power.Gone {
 		return nothing, nil
 	}
 
@@ -72,7 +72,7 @@ func toStop(s server) (action, error) {
 
 func toDelete(s server) (action, error) {
 	switch {
-	case s.reading().State == gone || s.Task == "deleting" || s.Task == "soft-deleting":
+	case s.reading().State == power.Gone || s.Task == "deleting" || s.Task == "soft-deleting":
 		return nothing, nil
 	case s.Status == "SOFT_DELETED":
 		// It would otherwise keep its disks until the cloud reclaims it, which can be days away.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"cleanslate.dev/cleanslate/internal/power"
 	"cleanslate.dev/cleanslate/internal/power/powertest"
 )
 
@@ -26,7 +27,7 @@ func TestOnRealNova(t *testing.T) {
 
 		readings, err := powertest.NovaAt(t, cloud.URL+"/v2.1/wrong/path").Read(t.Context(), []string{id})
 		require.ErrorContains(t, err, "answers 404, but not for a server")
-		require.Equal(t, powertest.Unknown, readings[id].State)
+		require.Equal(t, power.Unknown, readings[id].State)
 		require.False(t, readings[id].Missing)
 	})
 }

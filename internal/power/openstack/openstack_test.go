@@ -34,7 +34,7 @@ func TestA404ThatNamesNoServerIsNotGone(t *testing.T) {
 
 	readings, err := cloud.Provider().Read(t.Context(), []string{id})
 	require.ErrorContains(t, err, "not for a server")
-	require.Equal(t, power.Reading{State: powertest.Unknown, Detail: err.Error()}, readings[id])
+	require.Equal(t, power.Reading{State: power.Unknown, Detail: err.Error()}, readings[id])
 }
 
 func TestALockedServerIsNotTakenForDeleted(t *testing.T) {
@@ -68,7 +68,7 @@ func TestANewPasswordNeedsNoRestart(t *testing.T) {
 	}
 
 	require.NoError(t, os.Rename(cloud.Keystone.File(t, ""), file))
-	require.Equal(t, powertest.Running, powertest.ReadOne(t, p, id).State)
+	require.Equal(t, power.Running, powertest.ReadOne(t, p, id).State)
 }
 
 func TestEachRegionIsOnItsOwn(t *testing.T) {
@@ -82,13 +82,13 @@ func TestEachRegionIsOnItsOwn(t *testing.T) {
 
 	readings, err := provider(keystone.File(t, "")).Read(t.Context(), []string{in("far", id), in("near", id), in("none", id), id})
 	require.Error(t, err)
-	require.Equal(t, powertest.Running, readings[in("near", id)].State)
+	require.Equal(t, power.Running, readings[in("near", id)].State)
 	require.Contains(t, readings[in("far", id)].Detail, "OpenStack in far did not answer in time")
 	require.Contains(t, readings[in("none", id)].Detail, "OpenStack in none has no compute endpoint")
 	require.Contains(t, readings[id].Detail, "several regions")
 
-	require.Equal(t, powertest.Running, powertest.ReadOne(t, provider(keystone.File(t, "near")), id).State)
-	require.Equal(t, powertest.Running, powertest.ReadOne(t, provider(keystone.File(t, "far")), in("near", id)).State)
+	require.Equal(t, power.Running, powertest.ReadOne(t, provider(keystone.File(t, "near")), id).State)
+	require.Equal(t, power.Running, powertest.ReadOne(t, provider(keystone.File(t, "far")), in("near", id)).State)
 }
 
 func TestABadFileIsNamedAndNotQuoted(t *testing.T) {

@@ -9,14 +9,6 @@ import (
 	"cleanslate.dev/cleanslate/internal/power"
 )
 
-const (
-	unknown  = pb.PowerState_POWER_STATE_UNKNOWN
-	running  = pb.PowerState_POWER_STATE_RUNNING
-	stopping = pb.PowerState_POWER_STATE_STOPPING
-	stopped  = pb.PowerState_POWER_STATE_STOPPED
-	gone     = pb.PowerState_POWER_STATE_GONE
-)
-
 // What the hypervisor last reported.
 const (
 	powerRunning   = 1
@@ -42,7 +34,7 @@ var (
 
 	plainWord = regexp.MustCompile(`^[A-Za-z_-]{0,40}$`)
 
-	missing = power.Reading{State: gone, Missing: true, Detail: "OpenStack knows no such server"}
+	missing = power.Reading{State: power.Gone, Missing: true, Detail: "OpenStack knows no such server"}
 )
 
 // server is the little that is needed of Nova's answer. gophercloud's type would fail a page for any odd field.
@@ -61,7 +53,7 @@ func (s server) reading() power.Reading {
 	}
 
 	if s.Status == "" || !plainWord.MatchString(s.Status) || !plainWord.MatchString(s.Task) {
-		return power.Reading{State: unknown, Detail: "OpenStack names a state that is not known here"}
+		return power.Reading{State: power.Unknown, Detail: "OpenStack names a state that is not known here"}
 	}
 
 	state, remark := s.state()
@@ -79,30 +71,30 @@ func (s server) state() (state pb.PowerState, remark string) {
 
 	switch {
 	case s.Status == "DELETED":
-		return gone, ""
+		return power.Gone, ""
 	case slices.Contains(downTasks, s.Task):
-		return stopping, ""
+		return power.Stopping, ""
 	case slices.Contains(upTasks, s.Task):
-		return running, ""
+		return power.Running, ""
 	case slices.Contains(offStatuses, s.Status):
 		// An offloaded server is on no hypervisor, whatever the last one said.
 		if s.Status != "SHELVED_OFFLOADED" && slices.Contains([]int{powerRunning, powerPaused, powerSuspended}, s.Power) {
-			return unknown, ", but the guest is not off"
+			return power.Unknown, ", but the guest is not off"
 		}
 
 		if s.Task == "" || shelving || strings.HasPrefix(s.Task, "image_") {
-			return stopped, ""
+			return power.Stopped, ""
 		}
 	case shelving:
-		return stopping, ""
+		return power.Stopping, ""
 	case s.Status == "ACTIVE" && (s.Power == powerShutdown || s.Power == powerCrashed):
 		// Nova has seen the guest halt, and stops the server next.
-		return stopping, ", but the guest is off"
+		return power.Stopping, ", but the guest is off"
 	case slices.Contains(onStatuses, s.Status):
-		return running, ""
+		return power.Running, ""
 	case s.Status == "ERROR" && s.Power == powerRunning:
-		return running, ", and the guest runs"
+		return power.Running, ", and the guest runs"
 	}
 
-	return unknown, ""
+	return power.Unknown, ""
 }

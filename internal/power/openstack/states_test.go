@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/internal/power"
 	"cleanslate.dev/cleanslate/internal/power/powertest"
 )
 
@@ -20,7 +21,7 @@ type nova interface {
 }
 
 func conform(t *testing.T, cloud nova) {
-	powertest.Conform(t, cloud, powertest.Traits{Missing: powertest.Gone})
+	powertest.Conform(t, cloud, powertest.Traits{Missing: power.Gone})
 
 	t.Run("ReadsTaskAndPowerAsWellAsStatus", func(t *testing.T) { readsStates(t, cloud) })
 	t.Run("StartUnshelves", func(t *testing.T) { unshelves(t, cloud) })
@@ -29,7 +30,7 @@ func conform(t *testing.T, cloud nova) {
 
 		require.NoError(t, cloud.Provider().Stop(t.Context(), id, false))
 		cloud.Settle(t)
-		require.Equal(t, powertest.Stopped, powertest.ReadOne(t, cloud.Provider(), id).State)
+		require.Equal(t, power.Stopped, powertest.ReadOne(t, cloud.Provider(), id).State)
 	})
 	t.Run("ARefusalNamesTheState", func(t *testing.T) { refuses(t, cloud) })
 	t.Run("SoftDeletedIsNotGoneAndIsNotRestored", func(t *testing.T) { deletesSoftly(t, cloud) })
@@ -48,22 +49,22 @@ func readsStates(t *testing.T, cloud nova) {
 	want := map[string]pb.PowerState{}
 
 	for state, servers := range map[pb.PowerState][]server{
-		powertest.Running: {
+		power.Running: {
 			{Status: "ACTIVE", Power: 1}, {Status: "BUILD", Task: "spawning"}, {Status: "RESCUE", Power: 1},
 			{Status: "PAUSED", Power: 3}, {Status: "SUSPENDED", Power: 4}, {Status: "ERROR", Power: 1},
 			{Status: "SHUTOFF", Task: "powering-on", Power: 4}, {Status: "SHUTOFF", Task: "rebooting_hard", Power: 4},
 			{Status: "SHELVED_OFFLOADED", Task: "spawning", Power: 4}, {Status: "SOFT_DELETED", Task: "restoring", Power: 4},
 		},
-		powertest.Stopping: {
+		power.Stopping: {
 			{Status: "ACTIVE", Task: "powering-off", Power: 1}, {Status: "ACTIVE", Task: "deleting", Power: 1},
 			{Status: "ACTIVE", Task: "soft-deleting", Power: 1}, {Status: "ACTIVE", Task: "shelving_image_uploading", Power: 4},
 			{Status: "ACTIVE", Power: 4}, {Status: "SHUTOFF", Task: "deleting", Power: 4},
 		},
-		powertest.Stopped: {
+		power.Stopped: {
 			{Status: "SHUTOFF", Power: 4}, {Status: "SHUTOFF", Task: "image_uploading", Power: 4}, {Status: "SOFT_DELETED", Power: 4},
 			{Status: "SHELVED", Power: 4}, {Status: "SHELVED", Task: "shelving_offloading", Power: 4}, {Status: "SHELVED_OFFLOADED", Power: 1},
 		},
-		powertest.Unknown: {
+		power.Unknown: {
 			{Status: "ERROR", Power: 4}, {Status: "ERROR"}, {Status: "SHUTOFF", Power: 1}, {Status: "SHUTOFF", Task: "migrating", Power: 4},
 		},
 	} {
@@ -110,9 +111,9 @@ func deletesSoftly(t *testing.T, cloud nova) {
 	require.NoError(t, p.Delete(t.Context(), id))
 	cloud.Settle(t)
 	require.ErrorContains(t, p.Start(t.Context(), id), "openstack server restore")
-	require.Equal(t, powertest.Stopped, powertest.ReadOne(t, p, id).State)
+	require.Equal(t, power.Stopped, powertest.ReadOne(t, p, id).State)
 
 	require.NoError(t, p.Delete(t.Context(), id))
 	cloud.Settle(t)
-	require.Equal(t, powertest.Gone, powertest.ReadOne(t, p, id).State)
+	require.Equal(t, power.Gone, powertest.ReadOne(t, p, id).State)
 }

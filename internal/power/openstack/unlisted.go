@@ -8,7 +8,7 @@ import (
 	"cleanslate.dev/cleanslate/internal/power"
 )
 
-var notYet = power.Reading{State: unknown, Detail: "OpenStack does not list it, and its look-up waits for a later round"}
+var notYet = power.Reading{State: power.Unknown, Detail: "OpenStack does not list it, and its look-up waits for a later round"}
 
 // unlisted remembers the look-ups of servers that the list lacks, so that each gets its turn and readings hold still.
 type unlisted struct {
@@ -39,7 +39,7 @@ func (u *unlisted) plan(lacking []string, whole bool) (due []string, known map[s
 			known[uuid] = last.server.reading()
 		}
 
-		if known[uuid].State != gone {
+		if known[uuid].State != power.Gone {
 			due = append(due, uuid)
 		}
 	}

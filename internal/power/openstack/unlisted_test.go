@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/internal/power"
 	"cleanslate.dev/cleanslate/internal/power/powertest"
 )
 
@@ -31,7 +32,7 @@ func TestAbsenceFromTheListIsNotGone(t *testing.T) {
 
 	states, err := round(t, cloud, ids)
 	require.ErrorContains(t, err, "HTTP 500")
-	require.Equal(t, tally{powertest.Running: 21, powertest.Unknown: 1, powertest.Stopped: 1}, states)
+	require.Equal(t, tally{power.Running: 21, power.Unknown: 1, power.Stopped: 1}, states)
 }
 
 func TestLookUpsAreBoundedAndTakeTurns(t *testing.T) {
@@ -45,7 +46,7 @@ func TestLookUpsAreBoundedAndTakeTurns(t *testing.T) {
 	for _, unknown := range []int{35, 10, 0, 0} {
 		states, err := round(t, cloud, ids)
 		require.NoError(t, err)
-		require.Equal(t, unknown, states[powertest.Unknown])
+		require.Equal(t, unknown, states[power.Unknown])
 		require.LessOrEqual(t, cloud.Calls(), 26)
 	}
 }
@@ -61,7 +62,7 @@ func TestACellThatIsDownStarvesNoOtherLookUp(t *testing.T) {
 	_, _ = round(t, cloud, ids)
 	states, err := round(t, cloud, ids)
 	require.Error(t, err)
-	require.Equal(t, tally{powertest.Gone: 25, powertest.Unknown: 25}, states)
+	require.Equal(t, tally{power.Gone: 25, power.Unknown: 25}, states)
 }
 
 func TestAGoneServerCostsNoMoreCallsButIsSeenIfItWasOnlyLate(t *testing.T) {
@@ -72,7 +73,7 @@ func TestAGoneServerCostsNoMoreCallsButIsSeenIfItWasOnlyLate(t *testing.T) {
 	for _, calls := range []int{2, 1} {
 		states, err := round(t, cloud, ids)
 		require.NoError(t, err)
-		require.Equal(t, 1, states[powertest.Gone])
+		require.Equal(t, 1, states[power.Gone])
 		require.Equal(t, calls, cloud.Calls())
 	}
 

@@ -10,15 +10,6 @@ import (
 	"cleanslate.dev/cleanslate/internal/power"
 )
 
-// The states, by shorter names.
-const (
-	Unknown  = pb.PowerState_POWER_STATE_UNKNOWN
-	Running  = pb.PowerState_POWER_STATE_RUNNING
-	Stopping = pb.PowerState_POWER_STATE_STOPPING
-	Stopped  = pb.PowerState_POWER_STATE_STOPPED
-	Gone     = pb.PowerState_POWER_STATE_GONE
-)
-
 // Cloud is a server on loopback, and a real provider that talks to it.
 type Cloud interface {
 	Provider() power.Provider
@@ -97,15 +88,15 @@ func (s suite) moves(t *testing.T, id string, change func() error, via, to pb.Po
 
 func (s suite) stopped(t *testing.T) string {
 	id := s.Launch(t)
-	require.Equal(t, Running, ReadOne(t, s.p, id).State)
-	s.moves(t, id, func() error { return s.p.Stop(t.Context(), id, false) }, Stopping, Stopped)
+	require.Equal(t, power.Running, ReadOne(t, s.p, id).State)
+	s.moves(t, id, func() error { return s.p.Stop(t.Context(), id, false) }, power.Stopping, power.Stopped)
 
 	return id
 }
 
 func (s suite) stopsAndStarts(t *testing.T) {
 	id := s.stopped(t)
-	s.moves(t, id, func() error { return s.p.Start(t.Context(), id) }, Running, Running)
+	s.moves(t, id, func() error { return s.p.Start(t.Context(), id) }, power.Running, power.Running)
 }
 
 func (s suite) forces(t *testing.T) {
@@ -113,36 +104,36 @@ func (s suite) forces(t *testing.T) {
 	force := func() error { return s.p.Stop(t.Context(), id, true) }
 
 	if s.CanForce {
-		s.moves(t, id, force, Stopping, Stopped)
+		s.moves(t, id, force, power.Stopping, power.Stopped)
 
 		return
 	}
 
 	require.ErrorIs(t, force(), power.ErrCannotForce)
-	require.Equal(t, Running, ReadOne(t, s.p, id).State)
+	require.Equal(t, power.Running, ReadOne(t, s.p, id).State)
 }
 
 func (s suite) deletes(t *testing.T, id string) {
 	other := s.Launch(t)
-	s.moves(t, id, func() error { return s.p.Delete(t.Context(), id) }, Stopping, Gone)
+	s.moves(t, id, func() error { return s.p.Delete(t.Context(), id) }, power.Stopping, power.Gone)
 
 	if !s.Instant {
 		require.NoError(t, s.p.Stop(t.Context(), id, false))
 		require.Error(t, s.p.Start(t.Context(), id))
-		require.Equal(t, Gone, ReadOne(t, s.p, id).State)
+		require.Equal(t, power.Gone, ReadOne(t, s.p, id).State)
 	}
 
-	require.Equal(t, Running, ReadOne(t, s.p, other).State)
+	require.Equal(t, power.Running, ReadOne(t, s.p, other).State)
 }
 
 func (s suite) readsBatch(t *testing.T, running int) {
 	stranger, off := s.Stranger(), s.stopped(t)
-	want := map[string]pb.PowerState{stranger: s.Missing, off: Stopped}
+	want := map[string]pb.PowerState{stranger: s.Missing, off: power.Stopped}
 	ids := []string{stranger, off, off}
 
 	for range running {
 		id := s.Launch(t)
-		want[id], ids = Running, append(ids, id)
+		want[id], ids = power.Running, append(ids, id)
 	}
 
 	readings, err := s.p.Read(t.Context(), ids)
@@ -166,7 +157,7 @@ func (s suite) refusesNonsense(t *testing.T) {
 
 	readings, err := s.p.Read(t.Context(), []string{nonsense, id})
 	require.ErrorContains(t, err, "not a provider ID")
-	require.Equal(t, Unknown, readings[nonsense].State)
-	require.Equal(t, Running, readings[id].State)
+	require.Equal(t, power.Unknown, readings[nonsense].State)
+	require.Equal(t, power.Running, readings[id].State)
 	require.ErrorContains(t, s.p.Delete(t.Context(), nonsense), "not a provider ID")
 }

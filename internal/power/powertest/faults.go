@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"cleanslate.dev/cleanslate/internal/power"
 )
 
 // StandIn is a cloud that can also fail.
@@ -68,7 +70,7 @@ func RequireRunning(t testing.TB, cloud Cloud, ids []string) {
 	require.NoError(t, err)
 
 	for _, id := range ids {
-		require.Equal(t, Running, readings[id].State, readings[id].Detail)
+		require.Equal(t, power.Running, readings[id].State, readings[id].Detail)
 	}
 }
 
@@ -84,7 +86,7 @@ func knowsNothing(t *testing.T, cloud StandIn, fault Fault, words string) {
 		require.NotContains(t, err.Error(), requestPrefix)
 
 		for _, id := range batch {
-			require.Equal(t, Unknown, readings[id].State)
+			require.Equal(t, power.Unknown, readings[id].State)
 			require.False(t, readings[id].Missing)
 			require.Equal(t, err.Error(), readings[id].Detail)
 		}

@@ -108,7 +108,7 @@ declare namespace API {
   interface Change { action: string; resourceType: string; resourceId: string }
   interface SyncTemplateRequest { resources: string[]; wipedOnJoin: MachinePlan[]; approved?: Plan }
   interface SyncTemplateResponse { findings: Finding[]; changes: Change[] }
-  interface Task { step: string; machine: string; disk: string; state: TaskState; detail: string; blocker?: Blocker; bytesDone: string; bytesTotal: string; set: string; remedies: Remedy[] }
+  interface Task { step: string; machine: string; disk: string; state: TaskState; detail: string; blocker?: Blocker; bytesDone: string; bytesTotal: string; set: string; remedies: Remedy[]; unwiped: boolean }
   interface Remedy { amendTeardown?: AmendTeardownRequest; planTeardown?: PlanTeardownRequest; abandonMachine?: AbandonMachineRequest; confirmPower?: ConfirmPowerRequest; rebindDisk?: RebindDiskRequest; writeOffDisk?: WriteOffDiskRequest; writeOffDebt?: WriteOffDebtRequest; addMachine?: AddMachineRequest }
   interface ListClustersRequest {  }
   interface ClusterSummary { name: string; incarnation: string; phase: ClusterPhase; machines: number; ownedDisks: number; waits: number }

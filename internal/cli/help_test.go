@@ -1,0 +1,43 @@
+package cli
+
+import (
+	"bytes"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func eachCommand(command *cobra.Command, visit func(*cobra.Command)) {
+	visit(command)
+
+	for _, child := range command.Commands() {
+		eachCommand(child, visit)
+	}
+}
+
+func TestEveryCommandHasAnExampleThatItAccepts(t *testing.T) {
+	eachCommand(newApp(Streams{}).root, func(command *cobra.Command) {
+		require.NotEmpty(t, command.Example, command.CommandPath())
+
+		for line := range strings.Lines(command.Example) {
+			words := strings.Fields(strings.FieldsFunc(line, func(r rune) bool { return strings.ContainsRune(">|&", r) })[0])
+
+			found, rest, err := newApp(Streams{}).root.Find(words[1:])
+			require.NoError(t, err, line)
+			require.NoError(t, found.ParseFlags(rest), line)
+			assert.NoError(t, found.ValidateArgs(found.Flags().Args()), line)
+			assert.False(t, found.HasSubCommands(), line)
+		}
+	})
+}
+
+func TestAMisspeltShellGetsNoCompletionScript(t *testing.T) {
+	var out bytes.Buffer
+
+	assert.Zero(t, Run(t.Context(), []string{"completion", "bash"}, Streams{Out: &out, Err: &out}))
+	assert.Contains(t, out.String(), "complete -o default -F __start_cleanslate cleanslate")
+	assert.NotZero(t, Run(t.Context(), []string{"completion", "bsah"}, Streams{Out: &out, Err: &out}))
+}

@@ -1,0 +1,35 @@
+package remedy_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/siderolabs/gen/xslices"
+	"github.com/stretchr/testify/assert"
+	"google.golang.org/protobuf/encoding/prototext"
+
+	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/remedy"
+)
+
+func TestEachCommandOfAWayOutBecomesItsCall(t *testing.T) {
+	for wayOut, want := range map[string][]string{
+		fleet.WayOutSilent("c", "m", nil): {
+			`add_machine:{}`, `confirm_power:{machine:"m"state:POWER_STATE_STOPPED}`, `confirm_power:{machine:"m"state:POWER_STATE_GONE}`,
+			`abandon_machine:{cluster:"c"machine:"m"}`,
+		},
+		fleet.WayOutRestored:                                                          {`add_machine:{trust_backup:true}`},
+		"cleanslate teardown resume c":                                                {`amend_teardown:{cluster:"c"amendment:{resume:true}}`},
+		"cleanslate teardown release c h":                                             {`amend_teardown:{cluster:"c"amendment:{release:"h"}}`},
+		"cleanslate teardown approve c m; or no":                                      {`plan_teardown:{cluster:"c"machine:"m"}`},
+		"give up: cleanslate teardown skip c drain --machine m; or put it back":       {`amend_teardown:{cluster:"c"machine:"m"amendment:{skip:"drain"}}`},
+		"cleanslate disk rebind d; to give up on it: cleanslate disk write-off d":     {`rebind_disk:{id:"d"dry_run:true}`, `write_off_disk:{id:"d"}`},
+		"to give up: cleanslate machine write-off m":                                  {`write_off_debt:{machine:"m"}`},
+		"cleanslate machine add ADDRESS --label K=V; or `cleanslate disk write-off`.": nil,
+	} {
+		assert.Equal(t, want, xslices.Map(remedy.Of(&pb.Blocker{WayOut: wayOut}), func(r *pb.Remedy) string {
+			return strings.ReplaceAll(prototext.MarshalOptions{}.Format(r), " ", "")
+		}), wayOut)
+	}
+}
