@@ -19,7 +19,7 @@ const markup = `<img src=x onerror=alert(1)>`
 
 func TestAClusterIsDeletedOnThePageByKeyboardAcrossARestart(t *testing.T) {
 	r := newRig(t, withKubernetes,
-		withWorker(dataDisk("sdb", markup), dataDisk("sdc", "ARCHIVE"), lab.DiskSpec{Name: "sdd", Serial: "LARGE", Size: 512 * lab.MiB}),
+		withWorker(dataDisk("sdb", markup), dataDisk("sdc", "ARCHIVE"), lab.DiskSpec{Name: "sdd", Serial: "LARGE", Size: 256 * lab.MiB}),
 		withWorker(dataDisk("sdb", "AWAY")))
 	template := onCluster(r.template(`- {name: data, match: 'disk.serial != "ARCHIVE" && disk.size < 100u * MiB'}`),
 		teardownPolicy("holds: [backup]\nhooks:\n"+hook("greet", "echo '"+markup+"'")))
@@ -48,9 +48,7 @@ func TestAClusterIsDeletedOnThePageByKeyboardAcrossARestart(t *testing.T) {
 	page.picture("plan")
 
 	require.NoError(t, r.lab.Machine(secondWorker).PowerOff())
-	page.fill("To confirm", "")
-	page.press(input.End)
-	page.press(input.KeyT)
+	page.fill("To confirm", "test")
 	page.press(input.Enter)
 	page.sees("tearing down", "holds to be released: backup")
 
@@ -124,6 +122,32 @@ func TestOnThePageASwappedDiskIsReboundAndAReaderGetsNoButtons(t *testing.T) {
 	page.sees("1 disk wiped.")
 	finish()
 	assert.Zero(t, r.nonZero(worker, "sdb"))
+}
+
+func TestThePageDrawsAThousandMachinesAPageAtATimeWithThroughputAndTimeLeft(t *testing.T) {
+	r := newRig(t)
+	page := r.browse(r.ok("ui"))
+	page.sees("Clusters")
+
+	// Two messages, ten seconds apart, in which each disk has come from 1 to 2 of its 8 GiB.
+	result, err := page.page.Eval(`async () => {
+		const progress = new (await import("./views/progress.js")).Progress({ redraw() {} });
+
+		for (const done of [1, 2]) {
+			performance.now = () => done * 10000;
+			progress.update(Array.from({ length: 4000 }, (_, i) => ({
+				step: "wipe", machine: "m" + (i >> 2), disk: "d" + i, state: "TASK_STATE_RUNNING", detail: "", remedies: [], bytesDone: done * 2 ** 30, bytesTotal: 2 ** 33,
+			})));
+		}
+
+		const box = document.createElement("div");
+		(await import("./dom.js")).patch(box, progress.draw(true, true));
+
+		return box.textContent;
+	}`)
+	require.NoError(t, err)
+	assert.Contains(t, result.Value.Str(), "1 to 20 of 1,000")
+	assert.Equal(t, 80, strings.Count(result.Value.Str(), "25% · 102 MiB/s · 1 min 0 s left"))
 }
 
 func TestGrpcurlAndCurlGetInWithATokenAndNotWithout(t *testing.T) {
