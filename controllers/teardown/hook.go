@@ -27,11 +27,12 @@ import (
 // NewHookRun returns the controller that runs each hook as a Job, once.
 func NewHookRun() *job.Controller {
 	return job.New(job.Spec{
-		Name:     "HookRun",
-		Keys:     []resource.Type{resources.HookRunType},
-		Triggers: job.On(job.ItsSteps(resources.HookRunType), resources.TeardownRequestType),
-		Reads:    stepReads,
-		Outputs:  []resource.Type{resources.HookRunType},
+		Name: "HookRun",
+		Keys: []resource.Type{resources.HookRunType},
+		Triggers: job.On(job.ItsSteps(resources.HookRunType), resources.TeardownRequestType).
+			With(job.OfItsCluster(resources.HookRunType), resources.MachineType, resources.DebtType),
+		Reads:   stepReads,
+		Outputs: []resource.Type{resources.HookRunType},
 		Run: func(ctx context.Context, j *job.Job) error {
 			if err := dropJob(ctx, j); err != nil {
 				j.Log.Warn("a hook's Job is left in the cluster", zap.Error(err))

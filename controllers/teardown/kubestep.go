@@ -19,6 +19,7 @@ import (
 	"cleanslate.dev/cleanslate/controllers/internal/job"
 	"cleanslate.dev/cleanslate/internal/fleet"
 	"cleanslate.dev/cleanslate/internal/kube"
+	"cleanslate.dev/cleanslate/internal/store"
 )
 
 const neverRan = "Kubernetes never ran"
@@ -170,7 +171,7 @@ func (s *kubeStep) attend(ctx context.Context, work func(context.Context) error)
 		case <-timeUp:
 			interrupted = true
 		case <-s.Changed:
-			now, teardownErr := fleet.LoadTeardown(ctx, s, s.teardown.ID)
+			now, teardownErr := fleet.LoadTeardown(store.Shared(ctx), s, s.teardown.ID)
 			res, resErr := s.Get(ctx, s.res.Metadata())
 			absence, absenceErr := fleet.LoadAbsence(ctx, s, s.teardown.Plan)
 			interrupted = cmp.Or(teardownErr, resErr, absenceErr) != nil || fleet.Leaving(res) ||

@@ -21,8 +21,7 @@ func TestAClusterIsDeletedOnThePageByKeyboardAcrossARestart(t *testing.T) {
 	r := newRig(t, withKubernetes,
 		withWorker(dataDisk("sdb", markup), dataDisk("sdc", "ARCHIVE"), lab.DiskSpec{Name: "sdd", Serial: "LARGE", Size: 256 * lab.MiB}),
 		withWorker(dataDisk("sdb", "AWAY")))
-	template := onCluster(r.template(`- {name: data, match: 'disk.serial != "ARCHIVE" && disk.size < 100u * MiB'}`),
-		teardownPolicy("holds: [backup]\nhooks:\n"+hook("greet", "echo '"+markup+"'")))
+	template := r.template(`- {name: data, match: 'disk.serial != "ARCHIVE" && disk.size < 100u * MiB'}`)
 	r.create(template)
 	r.volumeGroup(worker, "sdb")
 	r.noise(worker, "sdc")
@@ -39,7 +38,9 @@ func TestAClusterIsDeletedOnThePageByKeyboardAcrossARestart(t *testing.T) {
 	page.choose("Plan its deletion")
 	page.sees("This wipes 2 disks")
 	page.fill("To confirm", "test")
-	r.create(template + "\n---\nkind: Machine\nname: " + worker + "\nannotations:\n  cleanslate.dev/owned-disks: |\n    - {name: large, serial: LARGE, wipe: full}\n")
+
+	greet := strings.Replace(hook("greet", "echo '"+markup+"'"), "containers:", r.tenant().on(worker)+", containers:", 1)
+	r.create(onCluster(template, teardownPolicy("holds: [backup]\nhooks:\n"+greet)) + "\n---\nkind: Machine\nname: " + worker + "\nannotations:\n  cleanslate.dev/owned-disks: |\n    - {name: large, serial: LARGE, wipe: full}\n")
 	page.press(input.Enter)
 	page.sees("the plan has changed", "This wipes 3 disks")
 	page.fill("To confirm", "tes")
