@@ -14,7 +14,7 @@ import (
 
 const (
 	someMachine = "4c4c4544-0042-3510-8052-b4c04f4a5732"
-	someDisk    = someMachine + ".pool.1"
+	someDisk    = someMachine + ".pool.0"
 	someRecord  = "prod-3f9a1c07be52"
 )
 

@@ -17,15 +17,6 @@ import (
 	"cleanslate.dev/cleanslate/internal/lab/story"
 )
 
-// changes counts the calls that have changed any machine.
-func (r *rig) changes() (n int) {
-	for _, machine := range r.spec.Machines {
-		n += len(r.lab.Machine(machine.UUID).Calls())
-	}
-
-	return n
-}
-
 func TestAClusterMadeWithTalosctlIsImportedUntouchedAndTornDownLikeAnyOther(t *testing.T) {
 	r := newRig(t, withKubernetes, withWorker(poolDisk("A"), dataDisk("sdb", "ARCHIVE")), withWorker())
 	home, first := t.TempDir(), r.spec.Machines[0].Address

@@ -120,3 +120,12 @@ func wipesOf(report *pb.TeardownReportSpec) []*pb.Wipe {
 
 	return wipes
 }
+
+// changes counts the calls that have changed any machine.
+func (r *rig) changes() (n int) {
+	for _, machine := range r.spec.Machines {
+		n += len(r.lab.Machine(machine.UUID).Calls())
+	}
+
+	return n
+}

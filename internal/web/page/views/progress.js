@@ -15,6 +15,9 @@ const states = {
   TASK_STATE_WAITING: ["warn", ": waiting"], TASK_STATE_DONE: ["good", " ✓"],
 };
 
+// How an outcome starts or goes on if its step ended without having done its work.
+const leftUndone = /(^|; )(not done|skipped by|timed out|failed:|NOT )/;
+
 /** @param {API.Task} task */
 const isDone = (task) => task.state === "TASK_STATE_DONE";
 
@@ -135,7 +138,9 @@ function chain(tasks) {
     const own = tasks.filter((t) => t.step === step);
     const [tone, mark] = states[order.find((state) => own.some((t) => t.state === state)) ?? "TASK_STATE_UNSPECIFIED"];
 
-    return h("li", {}, tone === "good" && own.some((t) => t.unwiped) ? tag("bad", step === "wipe" ? "NOT all wiped" : step) : tag(tone, step + mark));
+    if (tone === "good" && own.some((t) => t.unwiped)) return h("li", {}, tag("bad", step === "wipe" ? "NOT all wiped" : step));
+
+    return h("li", {}, own.some((t) => !t.disk && leftUndone.test(t.detail)) ? tag("warn", `${step}: left undone`) : tag(tone, step + mark));
   }));
 }
 
