@@ -1,7 +1,8 @@
 # What the OpenAPI file says besides the routes.
 openapiOptions:
   file:
-    - file: cleanslate/v1/service.proto
+    # The merged file takes these from the first of its sources.
+    - file: cleanslate/v1/access.proto
       option:
         info: {title: cleanslate, version: v1}
         securityDefinitions:

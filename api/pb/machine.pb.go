@@ -667,9 +667,11 @@ func (x *ClusterSecretSpec) GetBundle() []byte {
 type TemplateSyncSpec struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its writes have not all been made.
-	Open          bool                                 `protobuf:"varint,1,opt,name=open,proto3" json:"open,omitempty"`
-	By            string                               `protobuf:"bytes,2,opt,name=by,proto3" json:"by,omitempty"`
-	Machines      map[string]*TemplateSyncSpec_Machine `protobuf:"bytes,3,rep,name=machines,proto3" json:"machines,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Open     bool                                 `protobuf:"varint,1,opt,name=open,proto3" json:"open,omitempty"`
+	By       string                               `protobuf:"bytes,2,opt,name=by,proto3" json:"by,omitempty"`
+	Machines map[string]*TemplateSyncSpec_Machine `protobuf:"bytes,3,rep,name=machines,proto3" json:"machines,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The sync was before a restore.
+	Restored      bool `protobuf:"varint,4,opt,name=restored,proto3" json:"restored,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -723,6 +725,13 @@ func (x *TemplateSyncSpec) GetMachines() map[string]*TemplateSyncSpec_Machine {
 		return x.Machines
 	}
 	return nil
+}
+
+func (x *TemplateSyncSpec) GetRestored() bool {
+	if x != nil {
+		return x.Restored
+	}
+	return false
 }
 
 // BoundEntry is an entry of owned-disks that has been matched against a machine's disks, once and for all.
@@ -1051,9 +1060,11 @@ type MachineConfigSpec struct {
 	// It was ready when it took that turn, and so keeps it until it is ready again.
 	WasReady bool `protobuf:"varint,9,opt,name=was_ready,json=wasReady,proto3" json:"was_ready,omitempty"`
 	// What was last sent runs no workload. It serves to prepare the disks of a joining machine, or to upgrade it.
-	Idle          bool               `protobuf:"varint,10,opt,name=idle,proto3" json:"idle,omitempty"`
-	Upgrade       *TalosUpgrade      `protobuf:"bytes,11,opt,name=upgrade,proto3" json:"upgrade,omitempty"`
-	Installation  *InstallationCheck `protobuf:"bytes,12,opt,name=installation,proto3" json:"installation,omitempty"`
+	Idle         bool               `protobuf:"varint,10,opt,name=idle,proto3" json:"idle,omitempty"`
+	Upgrade      *TalosUpgrade      `protobuf:"bytes,11,opt,name=upgrade,proto3" json:"upgrade,omitempty"`
+	Installation *InstallationCheck `protobuf:"bytes,12,opt,name=installation,proto3" json:"installation,omitempty"`
+	// This comes from a backup, and the machine has yet to be compared with what is declared.
+	Restored      bool `protobuf:"varint,13,opt,name=restored,proto3" json:"restored,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1170,6 +1181,13 @@ func (x *MachineConfigSpec) GetInstallation() *InstallationCheck {
 		return x.Installation
 	}
 	return nil
+}
+
+func (x *MachineConfigSpec) GetRestored() bool {
+	if x != nil {
+		return x.Restored
+	}
+	return false
 }
 
 // TalosUpgrade is an upgrade that has been decided on, and not yet been seen to succeed.
@@ -1521,11 +1539,12 @@ const file_cleanslate_v1_machine_proto_rawDesc = "" +
 	"\bimported\x18\b \x01(\bR\bimported\x122\n" +
 	"\x15initial_talos_version\x18\t \x01(\tR\x13initialTalosVersion\"+\n" +
 	"\x11ClusterSecretSpec\x12\x16\n" +
-	"\x06bundle\x18\x01 \x01(\fR\x06bundle\"\xd7\x02\n" +
+	"\x06bundle\x18\x01 \x01(\fR\x06bundle\"\xf3\x02\n" +
 	"\x10TemplateSyncSpec\x12\x12\n" +
 	"\x04open\x18\x01 \x01(\bR\x04open\x12\x0e\n" +
 	"\x02by\x18\x02 \x01(\tR\x02by\x12I\n" +
-	"\bmachines\x18\x03 \x03(\v2-.cleanslate.v1.TemplateSyncSpec.MachinesEntryR\bmachines\x1an\n" +
+	"\bmachines\x18\x03 \x03(\v2-.cleanslate.v1.TemplateSyncSpec.MachinesEntryR\bmachines\x12\x1a\n" +
+	"\brestored\x18\x04 \x01(\bR\brestored\x1an\n" +
 	"\aMachine\x12\"\n" +
 	"\fdeclarations\x18\x01 \x01(\tR\fdeclarations\x12?\n" +
 	"\rwiped_on_join\x18\x02 \x03(\v2\x1b.cleanslate.v1.DiskIdentityR\vwipedOnJoin\x1ad\n" +
@@ -1568,7 +1587,7 @@ const file_cleanslate_v1_machine_proto_rawDesc = "" +
 	"\x0ewritten_off_by\x18\t \x01(\tR\fwrittenOffBy\x12 \n" +
 	"\vprovisional\x18\n" +
 	" \x01(\bR\vprovisional\x12\x18\n" +
-	"\arebinds\x18\v \x03(\tR\arebinds\"\xcf\x03\n" +
+	"\arebinds\x18\v \x03(\tR\arebinds\"\xeb\x03\n" +
 	"\x11MachineConfigSpec\x12\x1c\n" +
 	"\taddresses\x18\x01 \x03(\tR\taddresses\x12.\n" +
 	"\x04sent\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04sent\x12\x1b\n" +
@@ -1582,7 +1601,8 @@ const file_cleanslate_v1_machine_proto_rawDesc = "" +
 	"\x04idle\x18\n" +
 	" \x01(\bR\x04idle\x125\n" +
 	"\aupgrade\x18\v \x01(\v2\x1b.cleanslate.v1.TalosUpgradeR\aupgrade\x12D\n" +
-	"\finstallation\x18\f \x01(\v2 .cleanslate.v1.InstallationCheckR\finstallation\"\xff\x01\n" +
+	"\finstallation\x18\f \x01(\v2 .cleanslate.v1.InstallationCheckR\finstallation\x12\x1a\n" +
+	"\brestored\x18\r \x01(\bR\brestored\"\xff\x01\n" +
 	"\fTalosUpgrade\x12\x14\n" +
 	"\x05image\x18\x01 \x01(\tR\x05image\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12\x1c\n" +

@@ -361,7 +361,9 @@ type ReportSummary struct {
 	Wiped    uint32 `protobuf:"varint,6,opt,name=wiped,proto3" json:"wiped,omitempty"`
 	NotWiped uint32 `protobuf:"varint,7,opt,name=not_wiped,json=notWiped,proto3" json:"not_wiped,omitempty"`
 	// The cluster was let go with no machine touched.
-	Forgotten     bool `protobuf:"varint,8,opt,name=forgotten,proto3" json:"forgotten,omitempty"`
+	Forgotten bool `protobuf:"varint,8,opt,name=forgotten,proto3" json:"forgotten,omitempty"`
+	// The steps other than wipes that ended without having done their work.
+	Undone        []string `protobuf:"bytes,9,rep,name=undone,proto3" json:"undone,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -450,6 +452,13 @@ func (x *ReportSummary) GetForgotten() bool {
 		return x.Forgotten
 	}
 	return false
+}
+
+func (x *ReportSummary) GetUndone() []string {
+	if x != nil {
+		return x.Undone
+	}
+	return nil
 }
 
 type ListReportsResponse struct {
@@ -563,7 +572,9 @@ type GetReportResponse struct {
 	Id     string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Report *TeardownReportSpec    `protobuf:"bytes,2,opt,name=report,proto3" json:"report,omitempty"`
 	// What has changed since the report was made.
-	Notes         []string `protobuf:"bytes,3,rep,name=notes,proto3" json:"notes,omitempty"`
+	Notes []string `protobuf:"bytes,3,rep,name=notes,proto3" json:"notes,omitempty"`
+	// As in ReportSummary.
+	Undone        []string `protobuf:"bytes,4,rep,name=undone,proto3" json:"undone,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -615,6 +626,13 @@ func (x *GetReportResponse) GetReport() *TeardownReportSpec {
 func (x *GetReportResponse) GetNotes() []string {
 	if x != nil {
 		return x.Notes
+	}
+	return nil
+}
+
+func (x *GetReportResponse) GetUndone() []string {
+	if x != nil {
+		return x.Undone
 	}
 	return nil
 }
@@ -855,7 +873,7 @@ const file_cleanslate_v1_overview_proto_rawDesc = "" +
 	"\x14ListMachinesResponse\x129\n" +
 	"\bmachines\x18\x01 \x03(\v2\x1d.cleanslate.v1.MachineSummaryR\bmachines\".\n" +
 	"\x12ListReportsRequest\x12\x18\n" +
-	"\acluster\x18\x01 \x01(\tR\acluster\"\xff\x01\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\"\x97\x02\n" +
 	"\rReportSummary\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\tR\acluster\x12\x18\n" +
@@ -864,17 +882,19 @@ const file_cleanslate_v1_overview_proto_rawDesc = "" +
 	"\frequested_by\x18\x05 \x01(\tR\vrequestedBy\x12\x14\n" +
 	"\x05wiped\x18\x06 \x01(\rR\x05wiped\x12\x1b\n" +
 	"\tnot_wiped\x18\a \x01(\rR\bnotWiped\x12\x1c\n" +
-	"\tforgotten\x18\b \x01(\bR\tforgotten\"M\n" +
+	"\tforgotten\x18\b \x01(\bR\tforgotten\x12\x16\n" +
+	"\x06undone\x18\t \x03(\tR\x06undone\"M\n" +
 	"\x13ListReportsResponse\x126\n" +
 	"\areports\x18\x01 \x03(\v2\x1c.cleanslate.v1.ReportSummaryR\areports\"V\n" +
 	"\x10GetReportRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\tR\acluster\x12\x18\n" +
-	"\amachine\x18\x03 \x01(\tR\amachine\"t\n" +
+	"\amachine\x18\x03 \x01(\tR\amachine\"\x8c\x01\n" +
 	"\x11GetReportResponse\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x129\n" +
 	"\x06report\x18\x02 \x01(\v2!.cleanslate.v1.TeardownReportSpecR\x06report\x12\x14\n" +
-	"\x05notes\x18\x03 \x03(\tR\x05notes\"Z\n" +
+	"\x05notes\x18\x03 \x03(\tR\x05notes\x12\x16\n" +
+	"\x06undone\x18\x04 \x03(\tR\x06undone\"Z\n" +
 	"\x12ListRecordsRequest\x12\x16\n" +
 	"\x06search\x18\x01 \x01(\tR\x06search\x12\x14\n" +
 	"\x05limit\x18\x02 \x01(\rR\x05limit\x12\x16\n" +

@@ -1332,7 +1332,9 @@ type Task struct {
 	// The ways out of the blocker that are calls of this service.
 	Remedies []*Remedy `protobuf:"bytes,10,rep,name=remedies,proto3" json:"remedies,omitempty"`
 	// The task is done because its disk or machine was given up on, and the data is still there.
-	Unwiped       bool `protobuf:"varint,11,opt,name=unwiped,proto3" json:"unwiped,omitempty"`
+	Unwiped bool `protobuf:"varint,11,opt,name=unwiped,proto3" json:"unwiped,omitempty"`
+	// The task has ended without having done its work, as when it was skipped. The detail says why.
+	Undone        bool `protobuf:"varint,12,opt,name=undone,proto3" json:"undone,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1440,6 +1442,13 @@ func (x *Task) GetRemedies() []*Remedy {
 func (x *Task) GetUnwiped() bool {
 	if x != nil {
 		return x.Unwiped
+	}
+	return false
+}
+
+func (x *Task) GetUndone() bool {
+	if x != nil {
+		return x.Undone
 	}
 	return false
 }
@@ -2692,7 +2701,7 @@ const file_cleanslate_v1_service_proto_rawDesc = "" +
 	"\bapproved\x18\x03 \x01(\v2\x13.cleanslate.v1.PlanR\bapproved\"{\n" +
 	"\x14SyncTemplateResponse\x122\n" +
 	"\bfindings\x18\x01 \x03(\v2\x16.cleanslate.v1.FindingR\bfindings\x12/\n" +
-	"\achanges\x18\x02 \x03(\v2\x15.cleanslate.v1.ChangeR\achanges\"\xe1\x02\n" +
+	"\achanges\x18\x02 \x03(\v2\x15.cleanslate.v1.ChangeR\achanges\"\xf9\x02\n" +
 	"\x04Task\x12\x12\n" +
 	"\x04step\x18\x01 \x01(\tR\x04step\x12\x18\n" +
 	"\amachine\x18\x02 \x01(\tR\amachine\x12\x12\n" +
@@ -2707,7 +2716,8 @@ const file_cleanslate_v1_service_proto_rawDesc = "" +
 	"\x03set\x18\t \x01(\tR\x03set\x121\n" +
 	"\bremedies\x18\n" +
 	" \x03(\v2\x15.cleanslate.v1.RemedyR\bremedies\x12\x18\n" +
-	"\aunwiped\x18\v \x01(\bR\aunwiped\"\xcf\x04\n" +
+	"\aunwiped\x18\v \x01(\bR\aunwiped\x12\x16\n" +
+	"\x06undone\x18\f \x01(\bR\x06undone\"\xcf\x04\n" +
 	"\x06Remedy\x12J\n" +
 	"\x0eamend_teardown\x18\x01 \x01(\v2#.cleanslate.v1.AmendTeardownRequestR\ramendTeardown\x12G\n" +
 	"\rplan_teardown\x18\x02 \x01(\v2\".cleanslate.v1.PlanTeardownRequestR\fplanTeardown\x12M\n" +

@@ -16,7 +16,10 @@ import (
 	"k8s.io/klog/v2"
 
 	"cleanslate.dev/cleanslate/internal/lab"
+	"cleanslate.dev/cleanslate/internal/version"
 )
+
+const upExample = "  cleanslate-lab up --dir lab --spec examples/demo/lab.yaml"
 
 func main() {
 	klog.SetLogger(logr.Discard())
@@ -33,13 +36,17 @@ func main() {
 }
 
 func root() *cobra.Command {
-	command := &cobra.Command{Use: "cleanslate-lab", Short: "Emulated Talos machines on loopback addresses", SilenceErrors: true, SilenceUsage: true}
+	command := &cobra.Command{
+		Use: "cleanslate-lab", Short: "Emulated Talos machines on loopback addresses", Example: upExample,
+		Version: version.String(), SilenceErrors: true, SilenceUsage: true,
+	}
 	dir := command.PersistentFlags().String("dir", "", "the folder with the machines' disk images")
 	cobra.CheckErr(command.MarkPersistentFlagRequired("dir"))
 
 	var order lab.Order
 
 	power := &cobra.Command{Use: "power off|on UUID", Short: "Cut a machine's power, or start it", Args: cobra.ExactArgs(2)}
+	power.Example = "  cleanslate-lab power on UUID --dir lab --maintenance"
 	power.Flags().BoolVar(&order.Maintenance, "maintenance", false, "start as if from an ISO: no configuration, disks as they were")
 	power.RunE = func(_ *cobra.Command, args []string) error {
 		if order.Verb, order.UUID = lab.Verb(args[0]), args[1]; order.Verb != lab.PowerOn && order.Verb != lab.PowerOff {
@@ -50,6 +57,7 @@ func root() *cobra.Command {
 	}
 
 	reboot := &cobra.Command{Use: "reboot UUID", Short: "Power-cycle a machine", Args: cobra.ExactArgs(1)}
+	reboot.Example = "  cleanslate-lab reboot UUID --dir lab --shuffle-disks"
 	reboot.Flags().BoolVar(&order.ShuffleDisks, "shuffle-disks", false, "bring the disks back under other kernel names")
 	reboot.RunE = func(_ *cobra.Command, args []string) error {
 		order.Verb, order.UUID = lab.Reboot, args[0]
@@ -63,7 +71,7 @@ func root() *cobra.Command {
 }
 
 func up(dir *string) *cobra.Command {
-	command := &cobra.Command{Use: "up --spec FILE", Short: "Run the machines until interrupted", Args: cobra.NoArgs}
+	command := &cobra.Command{Use: "up --spec FILE", Short: "Run the machines until interrupted", Example: upExample, Args: cobra.NoArgs}
 	file := command.Flags().String("spec", "", "the machines and their disks")
 	noKubernetes := command.Flags().Bool("no-kubernetes", false, "start no control plane")
 	cobra.CheckErr(command.MarkFlagRequired("spec"))

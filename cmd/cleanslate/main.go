@@ -3,11 +3,13 @@ package main
 
 import (
 	"context"
+	"io"
 	"os"
 	"os/signal"
 	"syscall"
 
 	"github.com/go-logr/logr"
+	"google.golang.org/grpc/grpclog"
 	"k8s.io/klog/v2"
 
 	"cleanslate.dev/cleanslate/internal/cli"
@@ -16,6 +18,8 @@ import (
 func main() {
 	// What goes wrong with Kubernetes is shown as a blocker. Its client would also print it, again and again.
 	klog.SetLogger(logr.Discard())
+	// gRPC would print a line, in a format of its own, for each client that hangs up.
+	grpclog.SetLoggerV2(grpclog.NewLoggerV2(io.Discard, io.Discard, io.Discard))
 
 	go boundGarbage()
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cosi-project/runtime/pkg/safe"
 	"github.com/cosi-project/runtime/pkg/state"
+	"google.golang.org/protobuf/proto"
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
@@ -29,6 +30,11 @@ type Instance struct {
 // Register stores a machine that has been dialled, or gives a known one that address. Without an instance, its
 // provider ID stays as it is.
 func Register(ctx context.Context, st state.State, node *talos.Node, instance *Instance) (*pb.AddMachineResponse, error) {
+	known, err := fleet.Lookup(ctx, st, resources.NewMachine, node.UUID)
+	if err != nil {
+		return nil, err
+	}
+
 	seen, err := observeBoot(ctx, node)
 	if err == nil {
 		err = observe(ctx, node, talos.AllAspects, seen)
@@ -36,11 +42,6 @@ func Register(ctx context.Context, st state.State, node *talos.Node, instance *I
 
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", node.Address, err)
-	}
-
-	known, err := fleet.Lookup(ctx, st, resources.NewMachine, node.UUID)
-	if err != nil {
-		return nil, err
 	}
 
 	if known != nil {
@@ -56,6 +57,11 @@ func Register(ctx context.Context, st state.State, node *talos.Node, instance *I
 	machine, err := safe.StateModifyWithResult(ctx, st, resources.NewMachine(node.UUID), func(m *resources.Machine) error {
 		if spec := fleet.Value(m); instance != nil {
 			spec.ProviderId, spec.InstanceSeen = instance.ID, instance.Running
+		}
+
+		// The watcher has stored a change meanwhile, and would not store it again.
+		if !proto.Equal(&pb.MachineSpec{Disks: known.GetDisks()}, &pb.MachineSpec{Disks: fleet.Value(m).Disks}) {
+			seen.Disks = nil
 		}
 
 		record(fleet.Value(m), node, seen)

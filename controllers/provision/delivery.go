@@ -91,6 +91,10 @@ func (d *delivery) deliver(ctx context.Context) error {
 		return err
 	}
 
+	if err = d.distrustBackup(ctx); err != nil {
+		return err
+	}
+
 	// The configuration goes first, since the upgrade may need it. What only the new Talos understands goes last.
 	err = d.configure(ctx)
 	if _, rejected := errors.AsType[*rejection](err); (err != nil && (!rejected || !d.upgradeDue() || !d.node.Configured)) || d.preparing {

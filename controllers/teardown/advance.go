@@ -74,14 +74,14 @@ func (c conductor) gate(t fleet.Teardown, stage fleet.Stage) error {
 	case t.Cancelled:
 		return nil
 	case t.Paused():
-		return errPaused(c.ID)
+		return errPaused(c.ID, t)
 	case t.Plan.Machine != "" && fleet.IsLocked(c.cluster):
 		return job.Wait("the cluster to be unlocked", "omnictl cluster unlock "+c.ID)
 	case stage.Name == fleet.StepApproval:
 		return job.Wait("approval, since the machine has disks to lose",
 			fmt.Sprintf("cleanslate teardown approve %s %s; or put the machine back and sync", c.ID, t.Plan.Machine))
 	case stage.Name == fleet.StepHolds:
-		return job.Wait("holds to be released: "+strings.Join(t.Holding(), ", "), fmt.Sprintf("cleanslate teardown release %s %s", c.ID, t.Holding()[0]))
+		return job.Wait("holds to be released: "+strings.Join(t.Holding(), ", "), amending(t, "release", c.ID, t.Holding()[0]))
 	}
 
 	if stage.Name == fleet.StepTurn && t.Ahead(c.leaving) != "" {

@@ -109,7 +109,7 @@ func (h hookRun) run(ctx context.Context) (string, error) {
 		}
 	}
 
-	switch outcome := "failed: " + h.spec.Failure; {
+	switch outcome := fleet.OutcomeFailed + h.spec.Failure; {
 	case skipped != "":
 		return outcome + "; " + skipped, nil
 	case h.hook.ContinueOnFailure:

@@ -71,7 +71,7 @@ func withKubernetes(ctx context.Context, j *job.Job, res resource.Resource, name
 	case errors.Is(err, kube.ErrSilent) && !s.incarnation.CameUp:
 		return "Kubernetes was never seen to come up, and does not answer", nil
 	case errors.Is(err, kube.ErrSilent) && s.lostControlPlane():
-		return "not done: each control plane is abandoned or gone", nil
+		return fleet.OutcomeNotDone + "each control plane is abandoned or gone", nil
 	case err == nil || worded || errors.Is(err, job.ErrAgain):
 		return outcome, err
 	default:
@@ -98,11 +98,11 @@ func (s *kubeStep) overdue() bool { return !s.deadline.IsZero() && time.Now().Af
 // givenUp says why the step is to end with its work undone, or nothing.
 func (s *kubeStep) givenUp() string {
 	if by := s.teardown.SkippedBy(s.name); by != "" {
-		return "skipped by " + by
+		return fleet.OutcomeSkipped + by
 	}
 
 	if s.continueOnTimeout && s.overdue() {
-		return "timed out after " + s.timeout.String()
+		return fleet.OutcomeTimedOut + s.timeout.String()
 	}
 
 	return ""
@@ -113,13 +113,9 @@ func (s *kubeStep) wait(waitsFor, otherWayOut string) error {
 		waitsFor += fmt.Sprintf(" (past its timeout of %s)", s.timeout)
 	}
 
-	wayOut := fmt.Sprintf("mend it in the cluster, or give up on the step: cleanslate teardown skip %s %s", omni.ClusterOf(s.res), s.name)
-	if machine := s.teardown.Plan.Machine; machine != "" {
-		wayOut += " --machine " + machine
-
-		if !s.teardown.Frozen {
-			wayOut += "; or put the machine back and sync"
-		}
+	wayOut := "mend it in the cluster, or give up on the step: " + amending(s.teardown, "skip", omni.ClusterOf(s.res), s.name)
+	if s.teardown.Plan.Machine != "" && !s.teardown.Frozen {
+		wayOut += "; or put the machine back and sync"
 	}
 
 	if awaited := s.absence.Awaited; len(awaited) > 0 {

@@ -77,7 +77,7 @@ func (s nodeStep) run(ctx context.Context, lastWait string) (string, error) {
 		return s.unmount(ctx, drain)
 	case givenUp && !off && s.name != fleet.StepCordon && s.name != fleet.StepUncordon:
 		// Deleting the Node would release its pods by force.
-		return "not done: the machine was abandoned, and may still run", nil
+		return fleet.OutcomeNotDone + "the machine was abandoned, and may still run", nil
 	case s.name == fleet.StepDrain:
 		return "its pods have left", s.attend(ctx, func(ctx context.Context) error { return s.kube.Evict(ctx, drain) })
 	case s.name == fleet.StepDetach:
@@ -133,7 +133,7 @@ func (s nodeStep) unmount(ctx context.Context, drain kube.Drain) (string, error)
 	}
 
 	if errors.Is(err, kube.ErrSilent) {
-		return "not done: " + err.Error(), nil
+		return fleet.OutcomeNotDone + err.Error(), nil
 	}
 
 	return outcome, err

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/internal/fleet"
 	"cleanslate.dev/cleanslate/internal/power"
 )
 
@@ -47,7 +48,7 @@ func describeShutdown(spec *pb.MachineResetSpec, machine *pb.MachineSpec, delete
 	}
 
 	if spec.Policy.After == pb.After_AFTER_DELETE_INSTANCE && !deletes {
-		parts = append(parts, "NOT deleted: it is no instance that the plan showed")
+		parts = append(parts, fleet.OutcomeNot+"deleted: it is no instance that the plan showed")
 	}
 
 	return strings.Join(parts, "; ")

@@ -3,6 +3,7 @@ package teardown
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -94,7 +95,13 @@ func (r *release) awaitIssuer(ctx context.Context) error {
 	}
 
 	return job.Wait("a control plane to answer: the machine must reboot to free a disk, and would come back without an API",
-		"power on a control plane, boot this machine into maintenance mode, or give up on the disk with `cleanslate disk write-off`")
+		"power on a control plane, boot this machine into maintenance mode, or "+r.wayToGiveUp())
+}
+
+func (r *release) wayToGiveUp() string {
+	commands := xslices.Map(slices.Sorted(maps.Keys(r.spec.Disks)), func(id string) string { return "cleanslate disk write-off " + id })
+
+	return "give up on its disks: " + strings.Join(commands, ", ")
 }
 
 // outwait waits for something to stop, and reboots the machine if it does not.
@@ -108,5 +115,5 @@ func (r *release) outwait(ctx context.Context, waitsFor string) error {
 		return job.Wait(waitsFor, "the machine is rebooted if this takes "+stopTime.String())
 	}
 
-	return r.reboot(ctx, nil, job.Wait(waitsFor, "stop it by hand with talosctl, or give up on the machine's disks with `cleanslate disk write-off`"))
+	return r.reboot(ctx, nil, job.Wait(waitsFor, "stop it by hand with talosctl, or "+r.wayToGiveUp()))
 }

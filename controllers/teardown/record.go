@@ -80,6 +80,6 @@ func (w wiping) finish(ctx context.Context, id string, complete func(*pb.Record)
 
 	return w.change(ctx, id, func(s *pb.DiskWipeSpec) {
 		s.Wipe = wipe
-		conclude(s.Step, cmp.Or(wipe.Verification, "NOT wiped: "+fleet.WhyNotWiped(wipe)), nil)
+		conclude(s.Step, cmp.Or(wipe.Verification, fleet.OutcomeNot+"wiped: "+fleet.WhyNotWiped(wipe)), nil)
 	})
 }

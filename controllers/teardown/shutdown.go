@@ -99,7 +99,7 @@ func (s *shutdown) ask(ctx context.Context) (string, error) {
 	}
 
 	if s.machine.ProviderId == "" {
-		return s.spec.Seen + "; NOT shut down: Talos takes no such request in maintenance mode, and the machine has no provider", nil
+		return s.spec.Seen + "; " + fleet.OutcomeNot + "shut down: Talos takes no such request in maintenance mode, and the machine has no provider", nil
 	}
 
 	if s.spec.Shutdown.GetAccepted() {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/cosi-project/runtime/pkg/resource"
@@ -81,15 +82,24 @@ func offerAbandon(step resource.Resource, err error) error {
 	}
 }
 
-func errPaused(cluster string) error {
-	return job.Wait("the pause to end", "cleanslate teardown resume "+cluster)
+// amending returns the command that amends this teardown, and not those of other leaving machines.
+func amending(t fleet.Teardown, words ...string) string {
+	if machine := t.GetPlan().GetMachine(); machine != "" {
+		words = append(words, "--machine", machine)
+	}
+
+	return "cleanslate teardown " + strings.Join(words, " ")
+}
+
+func errPaused(cluster string, t fleet.Teardown) error {
+	return job.Wait("the pause to end", amending(t, "resume", cluster))
 }
 
 // awaitResume holds a step whose teardown is paused.
 func awaitResume(ctx context.Context, j *job.Job, step resource.Resource) error {
 	t, err := fleet.LoadTeardown(store.Shared(ctx), j, resources.TeardownOf(step))
 	if t.Paused() && !t.GetCancelled() {
-		return errPaused(omni.ClusterOf(step))
+		return errPaused(omni.ClusterOf(step), t)
 	}
 
 	return err

@@ -25,7 +25,7 @@ func permit(key *pb.Key, method string) error {
 }
 
 func denied(key *pb.Key, what string, least pb.Role) error {
-	return status.Errorf(codes.PermissionDenied, "the key %q has the role %s, and %s needs %s; ask an admin for such a key",
+	return status.Errorf(codes.PermissionDenied, "the key %q has the role %s, and %s needs %s; ask an admin for such a key, unless it is only your token that has less",
 		key.GetName(), RoleName(key.GetRole()), what, RoleName(least))
 }
 

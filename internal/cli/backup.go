@@ -61,6 +61,7 @@ func (a *app) restore() *cobra.Command {
 
 		say(a.Out, "restored %s and paused %s. Stop the old server for good, and run `cleanslate serve` with the same flags", count(held.Machines, "machine"), count(held.Teardowns, "teardown"))
 		say(a.Out, "A machine that is not still a member of its cluster is left alone until you run `cleanslate machine add` for it.")
+		say(a.Out, "Then sync each cluster's current template: the backup's may own disks that are no longer the cluster's.")
 
 		return nil
 	}

@@ -16,6 +16,8 @@ import (
 	"cleanslate.dev/cleanslate/internal/version"
 )
 
+var errReported = errors.New("the command has said why it failed")
+
 // Streams are a command's standard input, output and error.
 type Streams struct {
 	In       io.Reader
@@ -38,7 +40,9 @@ func Run(ctx context.Context, args []string, streams Streams) int {
 	a.root.SetArgs(args)
 
 	if err := a.root.ExecuteContext(ctx); err != nil {
-		say(a.Err, "error: %s", err)
+		if !errors.Is(err, errReported) {
+			say(a.Err, "error: %s", err)
+		}
 
 		return 1
 	}

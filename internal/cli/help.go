@@ -90,15 +90,27 @@ func (a *app) addHelp(command *cobra.Command) {
 	if command.Example = strings.Join(lines, "\n"); !command.HasSubCommands() && command.ValidArgsFunction == nil {
 		command.ValidArgsFunction = a.complete
 	}
+
+	// Each fails only for a command that has no such flag.
+	_ = command.RegisterFlagCompletionFunc("role", a.completeAs("reader|operator|admin"))
+	_ = command.RegisterFlagCompletionFunc("machine", a.completeAs("UUID"))
+}
+
+func (a *app) completeAs(wanted string) cobra.CompletionFunc {
+	return func(command *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+		return a.offer(command, wanted)
+	}
 }
 
 // complete goes by what the usage line calls the next argument.
 func (a *app) complete(command *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-	var (
-		names  []string
-		usage  = append(strings.Fields(command.Use)[1:], "")
-		wanted = usage[min(len(args), len(usage)-1)]
-	)
+	usage := append(strings.Fields(command.Use)[1:], "")
+
+	return a.offer(command, usage[min(len(args), len(usage)-1)])
+}
+
+func (a *app) offer(command *cobra.Command, wanted string) ([]string, cobra.ShellCompDirective) {
+	var names []string
 
 	switch {
 	case wanted == "FILE":

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/siderolabs/gen/xslices"
@@ -46,6 +47,10 @@ func printReport(w io.Writer, report *pb.TeardownReportSpec) {
 
 	say(w, "%s at %s, in %s, at the request of %s", what, finished.Format(time.RFC3339),
 		finished.Sub(report.Started.AsTime()).Round(100*time.Millisecond), cmp.Or(report.Request.GetRequestedBy(), "an unrecorded client"))
+
+	if undone := fleet.Undone(report); len(undone) > 0 {
+		say(w, "  LEFT UNDONE: %s", strings.Join(undone, ", "))
+	}
 
 	for _, amendment := range report.Request.GetAmendments() {
 		say(w, "  %s %s %s", amendment.At.AsTime().Format(time.RFC3339), amendment.By, describeAmendment(amendment))

@@ -74,7 +74,15 @@ func (a *app) serve() *cobra.Command {
 			say(a.Out, "listening on %s, with its state in %s", endpoint, cmp.Or(strings.Join(o.Etcd.URLs, ","), a.dataDir))
 		}
 
-		return server.Run(command.Context(), o)
+		if err = server.Run(command.Context(), o); err == nil {
+			o.Log.Info("stopped")
+		} else if *logFormat == "json" {
+			o.Log.Error("stopped", zap.Error(err))
+
+			return errReported
+		}
+
+		return err
 	}
 
 	return command

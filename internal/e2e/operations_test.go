@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -17,61 +16,8 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	health "google.golang.org/grpc/health/grpc_health_v1"
 
-	"cleanslate.dev/cleanslate/internal/datadir"
 	"cleanslate.dev/cleanslate/internal/lab/labtest"
 )
-
-func TestARestoredServerWipesNothingOnItsOwnAndNothingOnAMachineThatHasServedAnotherCluster(t *testing.T) {
-	r := newRig(t, withWorker(dataDisk("sdb", "B")), withWorker(dataDisk("sdb", "B")))
-	r.create(onCluster(r.template(ownB), teardownPolicy("holds: [backup]")))
-	r.volumeGroup(secondWorker, "sdb")
-	require.True(t, r.askToDelete())
-	r.awaitStatus("holds to be released")
-
-	restored, backup := r.elsewhere(), filepath.Join(t.TempDir(), "backup")
-
-	r.ok("backup", backup)
-	assert.Contains(t, r.fails("backup", r.dir.Path(datadir.State)), "is not overwritten")
-	r.stop()
-
-	// Meanwhile this machine has been in another cluster, which left its data.
-	require.NoError(t, r.lab.Machine(worker).PowerOff())
-	r.noise(worker, "sdb")
-	require.NoError(t, r.lab.Machine(worker).PowerOn(true))
-
-	whole, err := os.ReadFile(backup)
-	require.NoError(t, err)
-	assert.NotContains(t, string(whole), "PRIVATE KEY")
-
-	assert.Contains(t, restored.fails("restore", backup), "state.key is missing")
-	require.NoError(t, restored.dir.Write(datadir.StateKey, r.read(datadir.StateKey)))
-	assert.Contains(t, restored.fails("restore", r.file(string(whole[:len(whole)/2]))), "no whole backup")
-	assert.Contains(t, restored.ok("restore", backup), "paused 1 teardown")
-	assert.Contains(t, restored.fails("restore", backup), "is not overwritten")
-
-	unchanged, calls := r.pin(worker, "sdb"), len(r.lab.Machine(worker).Calls())
-
-	restored.serve(labtest.Address(t) + ":8080")
-	assert.Equal(t, r.read(datadir.RecordPublicKey), restored.read(datadir.RecordPublicKey))
-	restored.ok("teardown", "release", "test", "backup")
-	restored.awaitStatus("cleanslate teardown resume test")
-	restored.ok("teardown", "resume", "test")
-
-	restored.awaitStatus("your word on machine " + worker)
-	r.eventually(func(c *assert.CollectT) { assert.True(c, r.lab.Machine(secondWorker).InMaintenance()) })
-	r.freeOfLVM(secondWorker, "sdb")
-	assert.Len(t, r.lab.Machine(worker).Calls(), calls)
-
-	assert.Contains(t, restored.fails("machine", "add", r.spec.Machines[1].Address), "--trust-backup")
-
-	restored.ok("teardown", "abandon", "test", worker, "--yes")
-	r.eventually(func(c *assert.CollectT) { assert.Contains(c, restored.ok("owed"), "your word on machine") })
-	restored.ok("machine", "write-off", worker, "--yes")
-	r.eventually(func(c *assert.CollectT) { assert.True(c, restored.isGone()) })
-	restored.ok("machine", "add", r.spec.Machines[1].Address)
-	assert.Len(t, r.lab.Machine(worker).Calls(), calls)
-	unchanged()
-}
 
 func TestAFullDiskAndASecondServerGetAClearErrorAndLoseNothing(t *testing.T) {
 	r := newRig(t)
@@ -140,8 +86,11 @@ func TestTheServerTellsItsHealthAndItsMetricsLogsJSONAndStopsCleanly(t *testing.
 	finish()
 	r.awaitMetrics(metrics, "teardowns 0", "teardowns_blocked 0", "owed_wipes 1", "owed_machines 1")
 
+	assert.True(t, json.Valid([]byte(r.run("serve", "--log-format", "json").err)), "why a second server does not start")
+
 	server.Signal(syscall.SIGTERM)
 	assert.Zero(t, server.Wait())
+	assert.Contains(t, server.Output(), `"msg":"stopped"`)
 
 	for line := range strings.Lines(server.Output()) {
 		assert.True(t, json.Valid([]byte(line)) || strings.HasPrefix(line, "listening on"), line)

@@ -93,6 +93,15 @@ func TestAClusterIsDeletedOnThePageByKeyboardAcrossARestart(t *testing.T) {
 	page.confirm("Write off the debt")
 	page.sees("Nothing is owed")
 
+	require.NoError(t, page.page.Navigate(strings.TrimSpace(link)))
+	page.sees("You are still signed in as before")
+	page.choose("Close")
+
+	page.eval(`location.hash = "#/clusters/test"`)
+	page.sees("2 disks wiped, 1 NOT WIPED")
+	page.eval(`location.hash = "#/clusters/tset"`)
+	page.sees("no cluster of this name")
+
 	page.choose("Sign out")
 	require.NoError(t, page.page.Navigate(strings.TrimSpace(link)))
 	page.sees("this sign-in link has been used")
@@ -123,6 +132,31 @@ func TestOnThePageASwappedDiskIsReboundAndAReaderGetsNoButtons(t *testing.T) {
 	page.sees("1 disk wiped.")
 	finish()
 	assert.Zero(t, r.nonZero(worker, "sdb"))
+}
+
+func TestThePageSaysWhoAnswersAtANewAddressAndWhatWasLeftUndone(t *testing.T) {
+	r := newRig(t, withKubernetes, withWorker(dataDisk("sdb", "B")))
+	r.create(onCluster(r.template(ownB), teardownPolicy("hooks:\n"+hook("check", "exit 1"))))
+
+	finish, page := r.startDeleting(), r.browse(r.ok("ui"))
+
+	page.choose("test")
+	page.sees("is not run again")
+	require.NoError(t, r.lab.Machine(worker).PowerOff())
+	page.confirm("Skip hook-check")
+	page.sees("hook-check: left undone")
+
+	page.choose("Give a new address…")
+	page.fill("The machine's address", r.spec.Machines[0].Address)
+	page.press(input.Enter)
+	page.sees("is machine " + controlPlane)
+	page.choose("Close")
+
+	require.NoError(t, r.lab.Machine(worker).PowerOn(false))
+	page.sees("1 disk wiped. Left undone: hook-check.")
+	page.picture("undone")
+	finish()
+	assert.Contains(t, r.ok("report", "test"), "LEFT UNDONE: hook-check")
 }
 
 func TestThePageDrawsAThousandMachinesAPageAtATimeWithThroughputAndTimeLeft(t *testing.T) {

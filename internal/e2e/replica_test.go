@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
+	health "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/metadata"
 	reflection "google.golang.org/grpc/reflection/grpc_reflection_v1"
 
@@ -112,6 +113,20 @@ func (h *replicas) checkRelay() {
 	require.NoError(r, conn.Close())
 }
 
+func (h *replicas) awaitNotServing(port string) {
+	r := h.rigs[0]
+
+	conn, err := grpc.NewClient(h.host+port, grpc.WithTransportCredentials(credentials.NewTLS(&tls.Config{RootCAs: h.ca})))
+	require.NoError(r, err)
+
+	r.eventually(func(c *assert.CollectT) {
+		checked, err := health.NewHealthClient(conn).Check(r.Context(), &health.HealthCheckRequest{})
+		require.NoError(c, err)
+		assert.Equal(c, health.HealthCheckResponse_NOT_SERVING, checked.Status)
+	})
+	require.NoError(r, conn.Close())
+}
+
 // handOver has a replica take over, and logs how long that took.
 func (h *replicas) handOver(to int, cause string, strike func()) {
 	r, terms, began := h.rigs[to], h.terms(to), time.Now()
@@ -202,6 +217,12 @@ func TestATeardownSurvivesTheDeathOfItsLeaderAFrozenLeaderAndTheDeathOfAnEtcdMem
 	st := last.openState()
 	assert.Empty(t, c.atEnd(st))
 	require.NoError(t, st.Close())
+
+	// Without a quorum nobody leads.
+	h.etcd[1].Kill()
+	assert.Contains(t, first.fails("machine", "class", "late", "a=b"), "cannot reach a leader")
+	h.awaitNotServing(":8080")
+	h.awaitNotServing(":8081")
 
 	for _, server := range h.servers {
 		server.Signal(syscall.SIGTERM)

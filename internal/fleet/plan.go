@@ -153,6 +153,10 @@ func (p Planner) add(ctx context.Context, plan *pb.Plan, member *Member) error {
 		warn("machine %s was reset outside cleanslate, and ITS DISKS MAY HOLD NEW DATA; to spare them, first take their entries out of the template", id)
 	}
 
+	if machine.GetRestored() {
+		warn("machine %s may have served another cluster since the backup, so nothing is done to it until `cleanslate machine add ADDRESS --trust-backup`", id)
+	}
+
 	if note := p.chooseMechanisms(planned, machine); note != "" {
 		warn("machine %s %s", id, note)
 	}
@@ -231,12 +235,16 @@ func Destroys(machine *pb.MachinePlan) bool {
 	return len(ToWipe(machine)) > 0 || DeletesInstance(machine)
 }
 
-// PlanDigest covers all that a plan destroys on machines, and no disk name.
+// PlanDigest covers all that a plan does to machines and what holds that back, and no disk name.
 func PlanDigest(plan *pb.Plan) string {
-	text := fmt.Appendf(nil, "%s %s", plan.Teardown, plan.Storage.GetVolumes())
+	text := fmt.Appendf(nil, "%s %s %t %q", plan.Teardown, plan.Storage.GetVolumes(), plan.Storage.GetRemoveDeadWebhooks(), plan.Holds)
+
+	for _, hook := range plan.Hooks {
+		text = fmt.Appendf(text, " %q %s %t", hook.Name, hook.When, hook.ContinueOnFailure)
+	}
 
 	for _, machine := range plan.Machines {
-		text = fmt.Appendf(text, " %s", machine.Id)
+		text = fmt.Appendf(text, " %s %s", machine.Id, machine.Shutdown.GetAfter())
 
 		if DeletesInstance(machine) {
 			text = fmt.Appendf(text, " delete %s", machine.ProviderId)
@@ -245,7 +253,7 @@ func PlanDigest(plan *pb.Plan) string {
 		disks := xslices.ToMap(ToWipe(machine), func(d *pb.DiskSummary) (string, *pb.DiskSummary) { return d.OwnedDisk, d })
 
 		for _, id := range slices.Sorted(maps.Keys(disks)) {
-			text = fmt.Appendf(text, " %s %q %s", id, disk.Describe(disks[id].Identity), disks[id].Wipe)
+			text = fmt.Appendf(text, " %s %q %s %s", id, disk.Describe(disks[id].Identity), disks[id].Wipe, disks[id].Mechanism)
 		}
 	}
 

@@ -19,7 +19,7 @@ type Held struct {
 }
 
 // Hold changes the resources of a backup so that none of its intent is acted on unchecked. Since then a teardown may have been
-// cancelled, and any machine may have served another cluster.
+// cancelled, a template may have changed, and any machine may have served another cluster.
 func Hold(all []resource.Resource) Held {
 	var held Held
 
@@ -34,6 +34,10 @@ func Hold(all []resource.Resource) Held {
 			}
 
 			power.Judge(m)
+		case *resources.MachineConfig:
+			Value(res).Restored = true
+		case *resources.TemplateSync:
+			Value(res).Restored = true
 		case *resources.TeardownRequest:
 			if spec := Value(res); !spec.Forget {
 				spec.Amendments, held.Teardowns = append(spec.Amendments, &pb.Amendment{By: "restore", At: timestamppb.Now(), Pause: true}), held.Teardowns+1

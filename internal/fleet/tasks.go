@@ -102,7 +102,7 @@ func diskTasks(machine string, disks []string, chain Chain) []*pb.Task {
 
 func stepTask(name, machine string, step *pb.Step, done bool) *pb.Task {
 	t := task(name, machine, step != nil, done, step.GetBlocker())
-	t.Detail = step.GetOutcome()
+	t.Detail, t.Undone = step.GetOutcome(), leftUndone(step.GetOutcome())
 
 	return t
 }

@@ -4,6 +4,7 @@ package remedy
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"cleanslate.dev/cleanslate/api/pb"
@@ -19,17 +20,22 @@ func Of(blocker *pb.Blocker) []*pb.Remedy {
 
 	for _, match := range command.FindAllStringSubmatch(blocker.GetWayOut(), -1) {
 		if words := strings.Fields(match[1]); len(words) > 2 {
-			all = append(all, calls(words[0]+" "+words[1], append(words[2:], "", "", ""))...)
+			all = append(all, calls(words[0]+" "+words[1], append(words[2:], ""))...)
 		}
 	}
 
 	return all
 }
 
-// calls takes the arguments padded with empty ones.
+// calls takes the arguments padded with an empty one.
 func calls(name string, args []string) []*pb.Remedy {
 	amend := func(amendment *pb.Amendment) []*pb.Remedy {
-		return []*pb.Remedy{{AmendTeardown: &pb.AmendTeardownRequest{Cluster: args[0], Machine: args[3], Amendment: amendment}}} // after --machine
+		request := &pb.AmendTeardownRequest{Cluster: args[0], Amendment: amendment}
+		if i := slices.Index(args, "--machine"); i >= 0 {
+			request.Machine = args[i+1]
+		}
+
+		return []*pb.Remedy{{AmendTeardown: request}}
 	}
 
 	switch name {

@@ -22,6 +22,8 @@ func TestEachCommandOfAWayOutBecomesItsCall(t *testing.T) {
 		fleet.WayOutRestored:                                                          {`add_machine:{trust_backup:true}`},
 		"cleanslate teardown resume c":                                                {`amend_teardown:{cluster:"c"amendment:{resume:true}}`},
 		"cleanslate teardown release c h":                                             {`amend_teardown:{cluster:"c"amendment:{release:"h"}}`},
+		"cleanslate teardown resume c --machine m":                                    {`amend_teardown:{cluster:"c"machine:"m"amendment:{resume:true}}`},
+		"cleanslate disk write-off a, cleanslate disk write-off b":                    {`write_off_disk:{id:"a"}`, `write_off_disk:{id:"b"}`},
 		"cleanslate teardown approve c m; or no":                                      {`plan_teardown:{cluster:"c"machine:"m"}`},
 		"give up: cleanslate teardown skip c drain --machine m; or put it back":       {`amend_teardown:{cluster:"c"machine:"m"amendment:{skip:"drain"}}`},
 		"cleanslate disk rebind d; to give up on it: cleanslate disk write-off d":     {`rebind_disk:{id:"d"dry_run:true}`, `write_off_disk:{id:"d"}`},

@@ -145,9 +145,10 @@ func (e Election) revoke(ctx context.Context, id clientv3.LeaseID) {
 	_, _ = e.Etcd.Revoke(ctx, id)
 }
 
-// Follow tells of each new leader, and of none with an empty address, until the context ends.
+// Follow tells of each new leader, and of none with an empty address, until the context ends. Once etcd has been silent for
+// as long as a lease lasts, none is known.
 func (e Election) Follow(ctx context.Context, tell func(Address)) {
-	for told := int64(0); ctx.Err() == nil; {
+	for told, heard := int64(0), time.Now(); ctx.Err() == nil; {
 		// Asking again each second also gets past a member of etcd that hangs.
 		roundCtx, cancel := context.WithTimeout(ctx, renewal)
 
@@ -163,15 +164,17 @@ func (e Election) Follow(ctx context.Context, tell func(Address)) {
 				}
 			}
 
-			if term != told {
+			if heard = time.Now(); term != told {
 				told = term
 
 				tell(leader)
 			}
 
 			<-e.Etcd.Watch(roundCtx, e.prefix()+"/", clientv3.WithPrefix(), clientv3.WithRev(reply.Header.Revision+1))
-		} else {
-			<-roundCtx.Done()
+		} else if <-roundCtx.Done(); told != 0 && time.Since(heard) > leaseSeconds*time.Second {
+			told = 0
+
+			tell(Address{})
 		}
 
 		cancel()

@@ -33,8 +33,8 @@ func newGRPC(more ...grpc.ServerOption) *grpc.Server {
 func newAPI(s *service, keys *auth.Keyring, trail *audit.Trail, log *zap.Logger) *grpc.Server {
 	api := newGRPC(
 		// The trail sees each call of a known key, and so also those that a later link refuses.
-		grpc.ChainUnaryInterceptor(keyless, keys.Unary, trail.Unary, survivor{log}.unary, auth.Unary, refuseOversized),
-		grpc.ChainStreamInterceptor(keys.Stream, survivor{log}.stream, auth.Stream),
+		grpc.ChainUnaryInterceptor(lapse{s.store}.unary, keyless, keys.Unary, trail.Unary, survivor{log}.unary, auth.Unary, refuseOversized),
+		grpc.ChainStreamInterceptor(lapse{s.store}.stream, keys.Stream, survivor{log}.stream, auth.Stream),
 	)
 
 	v1alpha1.RegisterStateServer(api, stateService{stateserver.NewState(s.guard)})

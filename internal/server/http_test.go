@@ -80,10 +80,13 @@ func TestEveryRPCOfOursHasARouteUnderItsOwnRole(t *testing.T) {
 	s := newSite(t)
 
 	var described struct {
-		Paths map[string]map[string]struct{ OperationID string }
+		Paths    map[string]map[string]struct{ OperationID string }
+		Security []map[string][]string
 	}
 
 	require.NoError(t, json.Unmarshal([]byte(s.ask("", "GET /openapi.json", "").body), &described))
+
+	assert.Equal(t, []map[string][]string{{"bearer": {}}}, described.Security)
 
 	unrouted := servedRPCs()
 
@@ -205,5 +208,9 @@ func TestOtherSitesForeignHostsAndTyposAreRefused(t *testing.T) {
 	assert.Contains(t, s.ask(token, "POST /v1/clusters/a/forget", `{"dryRn": true}`).body, "unknown field")
 	assert.Contains(t, s.ask(token, "POST /v1/clusters/a/forget?dryRun=true", "").body, "takes no query")
 	assert.Contains(t, s.ask(token, "GET /v1/clusters/a/plan?deleteVolume=true", "").body, "no parameter")
+	assert.Contains(t, s.ask(token, "POST /v1/clusters/a/forget", `{} {"dryRun": true}`).body, "not one JSON value")
+	assert.Contains(t, s.ask(token, "POST /v1/clusters/a/teardown", `{"planned": {"cluster": "b"}}`).body, "give it once")
+	assert.Contains(t, s.ask(token, "GET /v1/clusters/a/plan?cluster=b", "").body, "give it once")
+	assert.Equal(t, http.StatusNotFound, s.ask(token, "POST /v1/clusters/a/teardown", `{"planned": {"cluster": "a"}}`).status)
 	assert.Contains(t, s.ask(token, "GET /v1/cluster", "").body, "no route")
 }

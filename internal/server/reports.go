@@ -37,7 +37,7 @@ func summariseReport(res *resources.TeardownReport) *pb.ReportSummary {
 	report := fleet.Value(res)
 	summary := &pb.ReportSummary{
 		Id: res.Metadata().ID(), Cluster: report.Cluster, Machine: report.Machine, Finished: report.Finished,
-		RequestedBy: report.Request.GetRequestedBy(), Forgotten: report.Request.GetForget(),
+		RequestedBy: report.Request.GetRequestedBy(), Forgotten: report.Request.GetForget(), Undone: fleet.Undone(report),
 	}
 
 	for _, wipe := range xslices.FlatMap(report.Machines, (*pb.MachineReport).GetWipes) {
@@ -67,7 +67,7 @@ func (s *service) GetReport(ctx context.Context, request *pb.GetReportRequest) (
 
 	notes, err := s.sinceReport(ctx, report)
 
-	return &pb.GetReportResponse{Id: id, Report: report, Notes: notes}, err
+	return &pb.GetReportResponse{Id: id, Report: report, Notes: notes, Undone: fleet.Undone(report)}, err
 }
 
 func errNoReport(of string) error {

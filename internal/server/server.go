@@ -4,6 +4,10 @@ package server
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
 
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
@@ -98,6 +102,14 @@ func Run(ctx context.Context, o Options) (err error) {
 }
 
 func (s server) alone(ctx context.Context) error {
+	// A new state would know of no cluster and no debt, and look well.
+	if _, err := os.Stat(s.Dir.Path(datadir.State)); errors.Is(err, fs.ErrNotExist) {
+		if _, err = s.Dir.Read(datadir.Endpoint); err == nil {
+			return fmt.Errorf("a server has run in %s, but %s is missing; give --etcd if it was a replica, `restore` a backup, or remove %s to start with nothing",
+				s.Dir, datadir.State, s.Dir.Path(datadir.Endpoint))
+		}
+	}
+
 	st, err := store.OpenFile(ctx, s.Dir.Path(datadir.State), s.keyFile())
 	if err != nil {
 		return err

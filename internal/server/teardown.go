@@ -112,6 +112,10 @@ func (s *service) StartTeardown(ctx context.Context, request *pb.StartTeardownRe
 		return nil, err
 	}
 
+	if request.PlanDigest == "" {
+		return nil, refusal(errors.New("the plan's digest is missing; take it from PlanTeardown"))
+	}
+
 	if err = s.checkVolumes(ctx, request, incarnation.Id); err != nil {
 		return nil, err
 	}

@@ -97,6 +97,9 @@ func assemble(ctx context.Context, b backend, seal *Seal, failure *failure, load
 	return s, nil
 }
 
+// Err returns the error of the write after which the store is of no more use, if there was one.
+func (s *Store) Err() error { return s.failure.check() }
+
 // Failure waits for a write to fail, after which the store is of no more use, or for the context to end.
 func (s *Store) Failure(ctx context.Context) error {
 	select {

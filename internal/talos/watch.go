@@ -3,6 +3,7 @@ package talos
 import (
 	"context"
 	"sync/atomic"
+	"time"
 
 	"github.com/cosi-project/runtime/api/v1alpha1"
 	"github.com/cosi-project/runtime/pkg/resource"
@@ -56,6 +57,8 @@ type Watch struct {
 func (n *Node) Watch(ctx context.Context) (*Watch, error) {
 	w := &Watch{signal: make(chan struct{}, 1)}
 	w.life, w.end = context.WithCancel(ctx)
+
+	defer time.AfterFunc(callTimeout, w.end).Stop()
 
 	for _, s := range subjects {
 		if s.aspect == AspectConfig && !n.Configured {

@@ -27,6 +27,7 @@ func New(ctx context.Context, conn *grpc.ClientConn, isOwn func(host string) boo
 		// A field that is misspelt is refused: it may be the one that was to keep a call from destroying something.
 		runtime.WithMarshalerOption(runtime.MIMEWildcard, &runtime.JSONPb{MarshalOptions: protojson.MarshalOptions{EmitDefaultValues: true}}),
 		runtime.SetQueryParameterParser(strictQuery{}),
+		runtime.WithMiddlewares(unambiguous),
 		runtime.WithRoutingErrorHandler(noRoute),
 		runtime.WithDisablePathLengthFallback(),
 		// Authorization is passed on in any case.
@@ -40,8 +41,9 @@ func New(ctx context.Context, conn *grpc.ClientConn, isOwn func(host string) boo
 		pb.RegisterSessionServiceHandler(ctx, gateway, conn))
 
 	routes := http.NewServeMux()
-	routes.Handle("/v1/", http.MaxBytesHandler(bodyAlone(gateway), limit.Body))
+	routes.Handle("/v1/", http.MaxBytesHandler(gateway, limit.Body))
 	routes.Handle("/", http.FileServerFS(page))
+	routes.Handle("/views/{$}", http.NotFoundHandler())
 	routes.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		_, _ = io.WriteString(w, openapi.JSON) // a client that has gone needs no answer

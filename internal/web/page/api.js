@@ -69,7 +69,9 @@ async function send(route, values, options) {
     const response = await fetch(`v1/${path}?${query}`, { ...options, headers: { Authorization: `Bearer ${session.token}` } });
 
     if (!response.ok) {
-      const { code, message } = await response.json();
+      // A stream that fails at once has the form of its last line.
+      const reply = await response.json();
+      const { code, message } = reply.error ?? reply;
 
       throw new Failure(code, message);
     }

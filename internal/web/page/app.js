@@ -1,6 +1,7 @@
 // Signs in, and shows the view that the address names.
 
 import { Code, failureOf, get, post, session } from "./api.js";
+import { tell } from "./dialog.js";
 import { h, patch, plain } from "./dom.js";
 import { sleep } from "./load.js";
 import { cluster } from "./views/cluster.js";
@@ -107,23 +108,26 @@ function route() {
 
 async function arrive() {
   const [section, code] = path();
+  let refusal = "";
 
   if (section === "sign-in") {
     history.replaceState(null, "", link("clusters"));
 
     await post("sessions", {}, { code }).then(
       ({ token }) => (session.token = token?.secret ?? ""),
-      (thrown) => (session.refusal = failureOf(thrown).message),
+      (thrown) => (refusal = session.refusal = failureOf(thrown).message),
     );
   }
 
   if (section === "sign-in" || !session.caller) await identify();
 
   route();
+
+  if (refusal && session.caller) tell("You are still signed in as before", h("p", {}, refusal));
 }
 
 session.onchange = redraw;
-addEventListener("hashchange", () => arrive().then(() => main.focus()));
+addEventListener("hashchange", () => arrive().then(() => document.querySelector("dialog") ?? main.focus()));
 await arrive();
 
 for (const never = new AbortController().signal; ; ) {

@@ -1,4 +1,4 @@
-// Asks before a call is made.
+// Asks before a call is made, and tells what came of it.
 
 import { Code, failureOf } from "./api.js";
 import { h, patch } from "./dom.js";
@@ -15,7 +15,7 @@ export function ask(title, content, verb, act) {
   const submit = h("button", { type: "submit", class: "danger" }, verb);
   const cancel = h("button", { type: "button", onclick: () => dialog.close() }, "Cancel");
   const form = h("form", { onsubmit: send }, h("h2", {}, title), content, problem, h("div", { class: "row" }, cancel, submit));
-  const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() }, form);
+  const dialog = open(title, form);
 
   /** @param {Event} event */
   async function send(event) {
@@ -31,9 +31,29 @@ export function ask(title, content, verb, act) {
       cancel.focus();
     }
   }
+}
+
+/**
+ * Opens a dialog that only informs.
+ * @param {string} title
+ * @param {Child} content
+ */
+export function tell(title, content) {
+  const close = h("button", { type: "button", onclick: () => dialog.close() }, "Close");
+  const dialog = open(title, h("form", {}, h("h2", {}, title), content, h("div", { class: "row" }, close)));
+}
+
+/**
+ * @param {string} title
+ * @param {HTMLFormElement} form
+ */
+function open(title, form) {
+  const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() }, form);
 
   document.body.append(dialog);
   dialog.showModal();
+
+  return dialog;
 }
 
 /** @param {unknown} thrown by a call that changes something */

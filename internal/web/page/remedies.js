@@ -1,7 +1,7 @@
 // Shows a wait, with a button for each way out.
 
 import { post, session } from "./api.js";
-import { ask, field } from "./dialog.js";
+import { ask, field, tell } from "./dialog.js";
 import { h } from "./dom.js";
 import { diskTable } from "./parts.js";
 import { duration, link, word } from "./words.js";
@@ -72,7 +72,8 @@ function offerOf({ amendTeardown, abandonMachine, confirmPower, rebindDisk, writ
 
   if (confirmPower) return {
     verb: `Confirm that it is ${word(confirmPower.state)}`,
-    content: p(`The pods and volumes of machine ${confirmPower.machine} are released by force. If it still runs, that can damage their data.`),
+    content: [p(`The pods and volumes of machine ${confirmPower.machine} are released by force. If it still runs, that can damage their data.`),
+      confirmPower.state === "POWER_STATE_GONE" && p("The teardown then goes on without it, and its disks are NOT wiped.")],
     act: () => post("machines/{machine}/power", { machine: confirmPower.machine }, confirmPower),
   };
 
@@ -97,9 +98,17 @@ function offerOf({ amendTeardown, abandonMachine, confirmPower, rebindDisk, writ
 
   return addMachine && {
     verb: addMachine.trustBackup ? "Trust the backup" : "Give a new address",
-    content: [addMachine.trustBackup && p("What the backup has in store for the machine is then done, wipes included."), field("address", "The machine's address")],
-    act: (value) => post("machines", {}, { ...addMachine, address: value("address") }),
+    content: [addMachine.trustBackup && p("What the backup has in store for whichever machine has this address is then done, wipes included."), field("address", "The machine's address")],
+    act: (value) => add({ ...addMachine, address: value("address") }),
   };
+}
+
+/** @param {API.AddMachineRequest} request */
+async function add(request) {
+  const { id, known, warnings } = await post("machines", {}, request);
+
+  // Another machine than the awaited one may have that address.
+  setTimeout(() => tell("The machine has answered", [p(`${request.address} is ${known ? "machine" : "a machine that is new here:"} ${id}.`), warnings.map(p)]));
 }
 
 /** @param {API.RebindDiskRequest} trial */

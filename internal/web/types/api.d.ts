@@ -29,13 +29,13 @@ declare namespace API {
   interface FenceSpec { cluster: string; incarnation: string; reason: string; applied: boolean; blocker?: Blocker }
   interface IncarnationSpec { id: string; endpoint: string; bootstrapMachine: string; bootstrapRequested: boolean; bootstrapped: boolean; blocker?: Blocker; cameUp: boolean; imported: boolean; initialTalosVersion: string }
   interface ClusterSecretSpec { bundle: string }
-  interface TemplateSyncSpec { open: boolean; by: string; machines: { [key: string]: TemplateSyncSpec_Machine } }
+  interface TemplateSyncSpec { open: boolean; by: string; machines: { [key: string]: TemplateSyncSpec_Machine }; restored: boolean }
   interface TemplateSyncSpec_Machine { declarations: string; wipedOnJoin: DiskIdentity[] }
   interface BoundEntry { name: string; selector: string; ownedDisks: string[]; passedOver: BoundEntry_PassedOver[]; refused: DiskIdentity[]; awaited: string }
   interface BoundEntry_PassedOver { identity?: DiskIdentity; reason: string }
   interface DiskBindingSpec { phase: BindingPhase; entries: BoundEntry[]; installDisk?: DiskIdentity; installSelector: string; declarations: string; blocker?: Blocker }
   interface OwnedDiskSpec { machine: string; entry: string; identity?: DiskIdentity; wipe: WipeMethod; wipeOnJoin: boolean; contentUuid: string; sighting: string; generation: number; writtenOffBy: string; provisional: boolean; rebinds: string[] }
-  interface MachineConfigSpec { addresses: string[]; sent?: string; inFlight: boolean; joined: boolean; applied: string; rebootsFrom: string; blocker?: Blocker; updating: boolean; wasReady: boolean; idle: boolean; upgrade?: TalosUpgrade; installation?: InstallationCheck }
+  interface MachineConfigSpec { addresses: string[]; sent?: string; inFlight: boolean; joined: boolean; applied: string; rebootsFrom: string; blocker?: Blocker; updating: boolean; wasReady: boolean; idle: boolean; upgrade?: TalosUpgrade; installation?: InstallationCheck; restored: boolean }
   interface TalosUpgrade { image: string; version: string; schematic: string; fromBoot: string; sent?: string; hasTurn: boolean; refusal: string; rolledBack: boolean }
   interface InstallationCheck { inputs: string; version: string; schematic: string; outdated: boolean; note: string }
   interface Wipe { machine: string; ownedDisk: string; identity?: DiskIdentity; method: WipeMethod; mechanism: WipeMechanism; found: string; started?: string; finished?: string; verification: string; writtenOffBy: string; size: string; unmapped: string[]; toolVersion: string; record: string; notRechecked: string; gone: string }
@@ -77,10 +77,10 @@ declare namespace API {
   interface MachineSummary { id: string; cluster: string; controlPlane: boolean; address: string; mode: MachineMode; talosVersion: string; power?: Power; owed: boolean; disks: DiskSummary[] }
   interface ListMachinesResponse { machines: MachineSummary[] }
   interface ListReportsRequest { cluster: string }
-  interface ReportSummary { id: string; cluster: string; machine: string; finished?: string; requestedBy: string; wiped: number; notWiped: number; forgotten: boolean }
+  interface ReportSummary { id: string; cluster: string; machine: string; finished?: string; requestedBy: string; wiped: number; notWiped: number; forgotten: boolean; undone: string[] }
   interface ListReportsResponse { reports: ReportSummary[] }
   interface GetReportRequest { id: string; cluster: string; machine: string }
-  interface GetReportResponse { id: string; report?: TeardownReportSpec; notes: string[] }
+  interface GetReportResponse { id: string; report?: TeardownReportSpec; notes: string[]; undone: string[] }
   interface ListRecordsRequest { search: string; limit: number; offset: number }
   interface ListRecordsResponse { records: Record[]; total: number }
   interface GetRecordRequest { id: string }
@@ -108,7 +108,7 @@ declare namespace API {
   interface Change { action: string; resourceType: string; resourceId: string }
   interface SyncTemplateRequest { resources: string[]; wipedOnJoin: MachinePlan[]; approved?: Plan }
   interface SyncTemplateResponse { findings: Finding[]; changes: Change[] }
-  interface Task { step: string; machine: string; disk: string; state: TaskState; detail: string; blocker?: Blocker; bytesDone: string; bytesTotal: string; set: string; remedies: Remedy[]; unwiped: boolean }
+  interface Task { step: string; machine: string; disk: string; state: TaskState; detail: string; blocker?: Blocker; bytesDone: string; bytesTotal: string; set: string; remedies: Remedy[]; unwiped: boolean; undone: boolean }
   interface Remedy { amendTeardown?: AmendTeardownRequest; planTeardown?: PlanTeardownRequest; abandonMachine?: AbandonMachineRequest; confirmPower?: ConfirmPowerRequest; rebindDisk?: RebindDiskRequest; writeOffDisk?: WriteOffDiskRequest; writeOffDebt?: WriteOffDebtRequest; addMachine?: AddMachineRequest }
   interface ListClustersRequest {  }
   interface ClusterSummary { name: string; incarnation: string; phase: ClusterPhase; machines: number; ownedDisks: number; waits: number }

@@ -68,6 +68,7 @@ func (i *invocation) commands() *cobra.Command {
 	root := &cobra.Command{
 		Use:               "cleanslate-wipe",
 		Short:             "Scan, wipe and read back block devices and image files",
+		Example:           "  cleanslate-wipe scan disk.img\n  cleanslate-wipe quick disk.img",
 		Args:              cobra.NoArgs,
 		RunE:              func(*cobra.Command, []string) error { return errors.New("give a command: scan, quick, full or verify") },
 		SilenceErrors:     true,
@@ -100,9 +101,10 @@ func (i *invocation) commands() *cobra.Command {
 	}
 
 	root.AddCommand(scan, quick, full, verify, &cobra.Command{
-		Use:   "version",
-		Short: "Print the version",
-		Args:  cobra.NoArgs,
+		Use:     "version",
+		Short:   "Print the version",
+		Example: "  cleanslate-wipe version",
+		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			if i.output == outputJSON {
 				return i.printer("")(event.Event{Done: &event.Done{Version: i.Version}})
@@ -119,9 +121,10 @@ func (i *invocation) commands() *cobra.Command {
 
 func (i *invocation) command(name, short string, action wipe.Action) *cobra.Command {
 	return &cobra.Command{
-		Use:   name + " DEVICE...",
-		Short: short,
-		RunE:  func(cmd *cobra.Command, devices []string) error { return i.run(cmd.Context(), action, devices) },
+		Use:     name + " DEVICE...",
+		Short:   short,
+		Example: "  cleanslate-wipe " + name + " disk.img",
+		RunE:    func(cmd *cobra.Command, devices []string) error { return i.run(cmd.Context(), action, devices) },
 	}
 }
 

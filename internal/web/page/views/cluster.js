@@ -66,12 +66,12 @@ export function cluster(scene, name) {
         h("h1", {}, `Cluster ${name}`),
         h("span", { role: "status" }, phase && phaseTag(phase)),
         h("span", { class: "row end" },
-          session.mayAct && (leaving || phase === "CLUSTER_PHASE_SHRINKING") && !progress.paused && pauseButton(name),
+          session.mayAct && (leaving ? !progress.paused : phase === "CLUSTER_PHASE_SHRINKING") && pauseButton(name),
           phase && !gone && h("a", { class: leaving ? "button" : "button danger", href: link("clusters", name, "plan") }, leaving ? "See the plan" : "Plan its deletion…"))),
       problem && h("p", { class: "card bad", role: "alert" }, problem),
       gone && (report?.failure?.code === Code.notFound
         ? h("p", { class: "card warn" }, "This server has no cluster of this name, and no report of its teardown.")
-        : report?.show(({ id, report }) => report && [verdict(report), h("p", {}, h("a", { href: link("reports", id) }, "Read the report"))])),
+        : report?.show(({ id, report, undone }) => report && [verdict(report, undone), h("p", {}, h("a", { href: link("reports", id) }, "Read the report"))])),
       phase && !gone && progress.draw(phase !== "CLUSTER_PHASE_READY", leaving),
       phase && !gone && !leaving && [h("h2", {}, "Disks"), machines()],
     ];

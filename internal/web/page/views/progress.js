@@ -15,9 +15,6 @@ const states = {
   TASK_STATE_WAITING: ["warn", ": waiting"], TASK_STATE_DONE: ["good", " ✓"],
 };
 
-// How an outcome starts or goes on if its step ended without having done its work.
-const leftUndone = /(^|; )(not done|skipped by|timed out|failed:|NOT )/;
-
 /** @param {API.Task} task */
 const isDone = (task) => task.state === "TASK_STATE_DONE";
 
@@ -29,6 +26,8 @@ export class Progress {
   byMachine = new Map();
   /** @type {Map<string, {at: number, done: number}[]>} */
   samples = new Map();
+  /** @type {Set<string>} The subjects that have a card, and keep it when what they wait for changes. */
+  carded = new Set();
 
   /** @param {Scene} scene */
   constructor(scene) {
@@ -88,7 +87,7 @@ export class Progress {
     ];
   }
 
-  /** The disks of a machine that does not answer all wait for the same, which is shown once. */
+  /** The disks of a machine that does not answer all wait for the same, which is shown once. So is a pause. */
   #waits() {
     /** @type {Map<string, {subject: string, blocker: API.Blocker, remedies: API.Remedy[]}>} */
     const waits = new Map();
@@ -97,11 +96,14 @@ export class Progress {
       if (!blocker) continue;
 
       const needsPerson = remedies.some((r) => r.planTeardown || r.writeOffDisk || (r.amendTeardown && !r.amendTeardown.amendment?.skip));
-      const isFresh = Math.abs(Date.now() - Date.parse(blocker.since ?? "")) < noteworthy;
-      const key = remedies.some((r) => r.amendTeardown?.amendment?.resume) ? "paused" : machine + blocker.waitsFor + blocker.wayOut;
+      const subject = `${step} of ${disk || machine || set || "the cluster"}`;
+      const isFresh = !this.carded.has(subject) && Math.abs(Date.now() - Date.parse(blocker.since ?? "")) < noteworthy;
+      const key = (remedies.some((r) => r.amendTeardown?.amendment?.resume) ? "" : machine) + blocker.waitsFor + blocker.wayOut;
 
-      if ((needsPerson || !isFresh) && !waits.has(key)) waits.set(key, { subject: `${step} of ${disk || machine || set || "the cluster"}`, blocker, remedies });
+      if ((needsPerson || !isFresh) && !waits.has(key)) waits.set(key, { subject, blocker, remedies });
     }
+
+    this.carded = new Set([...waits.values()].map((w) => w.subject));
 
     return [...waits.values()];
   }
@@ -140,7 +142,7 @@ function chain(tasks) {
 
     if (tone === "good" && own.some((t) => t.unwiped)) return h("li", {}, tag("bad", step === "wipe" ? "NOT all wiped" : step));
 
-    return h("li", {}, own.some((t) => !t.disk && leftUndone.test(t.detail)) ? tag("warn", `${step}: left undone`) : tag(tone, step + mark));
+    return h("li", {}, own.some((t) => t.undone) ? tag("warn", `${step}: left undone`) : tag(tone, step + mark));
   }));
 }
 

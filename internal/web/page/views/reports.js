@@ -13,7 +13,8 @@ export function reports(scene) {
   /** @param {API.ReportSummary} r */
   const row = (r) => [
     h("a", { href: link("reports", r.id), key: r.id }, when(r.finished)), r.cluster,
-    r.machine ? `machine ${r.machine} left` : r.forgotten ? "forgotten" : "deleted", r.requestedBy,
+    [r.machine ? `machine ${r.machine} left ` : r.forgotten ? "forgotten " : "deleted ", r.undone.length > 0 && tag("warn", `left undone: ${r.undone.join(", ")}`)],
+    r.requestedBy,
     [`${r.wiped.toLocaleString("en")} wiped `, r.notWiped > 0 && tag("bad", `${r.notWiped} NOT wiped`)],
   ];
 
@@ -27,17 +28,21 @@ export function reports(scene) {
   ];
 }
 
-/** @param {API.TeardownReportSpec} r */
-export function verdict(r) {
+/**
+ * @param {API.TeardownReportSpec} r
+ * @param {string[]} undone
+ */
+export function verdict(r, undone) {
   const wipes = r.machines.flatMap((m) => m.wipes);
   const left = wipes.filter((w) => !w.finished).length;
   const abandoned = r.machines.filter((m) => m.abandoned).length;
   const what = r.machine ? `Machine ${r.machine} left cluster ${r.cluster}` : `Cluster ${r.cluster} was ${r.request?.forget ? "forgotten, with no machine touched," : "deleted"}`;
 
-  return h("p", { class: `card ${left + abandoned > 0 ? "bad" : "good"}` },
+  return h("p", { class: `card ${left + abandoned > 0 ? "bad" : undone.length > 0 ? "warn" : "good"}` },
     `${what} at ${when(r.finished)}: ${count(wipes.length - left, "disk")} wiped`,
     left > 0 && h("strong", {}, `, ${left} NOT WIPED`),
-    abandoned > 0 && [", ", h("a", { href: link("owed") }, `${count(abandoned, "machine")} abandoned`)], ".");
+    abandoned > 0 && [", ", h("a", { href: link("owed") }, `${count(abandoned, "machine")} abandoned`)], ".",
+    undone.length > 0 && h("strong", {}, ` Left undone: ${undone.join(", ")}.`));
 }
 
 /** @param {API.Amendment} a */
@@ -67,8 +72,8 @@ export function report(scene, id) {
 
   return () => [
     h("h1", {}, "Report"),
-    found.show(({ report: r, notes }) => r && [
-      verdict(r),
+    found.show(({ report: r, notes, undone }) => r && [
+      verdict(r, undone),
       cautions.show([...notes, ...r.warnings], String, warnings),
       facts([
         ["Asked by", r.request?.requestedBy || "an unrecorded client"],
