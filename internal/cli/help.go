@@ -104,9 +104,11 @@ func (a *app) completeAs(wanted string) cobra.CompletionFunc {
 
 // complete goes by what the usage line calls the next argument.
 func (a *app) complete(command *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-	usage := append(strings.Fields(command.Use)[1:], "")
+	if usage := strings.Fields(command.Use)[1:]; len(args) < len(usage) {
+		return a.offer(command, usage[len(args)])
+	}
 
-	return a.offer(command, usage[min(len(args), len(usage)-1)])
+	return nil, cobra.ShellCompDirectiveNoFileComp
 }
 
 func (a *app) offer(command *cobra.Command, wanted string) ([]string, cobra.ShellCompDirective) {

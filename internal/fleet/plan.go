@@ -253,7 +253,9 @@ func PlanDigest(plan *pb.Plan) string {
 		disks := xslices.ToMap(ToWipe(machine), func(d *pb.DiskSummary) (string, *pb.DiskSummary) { return d.OwnedDisk, d })
 
 		for _, id := range slices.Sorted(maps.Keys(disks)) {
-			text = fmt.Appendf(text, " %s %q %s %s", id, disk.Describe(disks[id].Identity), disks[id].Wipe, disks[id].Mechanism)
+			// Which of Talos's two wipes it is follows the disk's content until the wipe begins.
+			byTalos := disks[id].Mechanism == pb.WipeMechanism_WIPE_MECHANISM_TALOS_FAST || disks[id].Mechanism == pb.WipeMechanism_WIPE_MECHANISM_TALOS_ZEROES
+			text = fmt.Appendf(text, " %s %q %s %t", id, disk.Describe(disks[id].Identity), disks[id].Wipe, byTalos)
 		}
 	}
 
