@@ -120,11 +120,13 @@ func Specs[T any, P protobuf.Spec[T], K typed.Extension](
 	return specs, err
 }
 
-// Rest follows a look at a whole cluster. It takes four times as long as that did, so that no such reader has more than a
-// fifth of a core, however fast a thousand machines change.
+// Rest follows a look at a whole cluster. It takes at least four times as long as that did, so that no such reader has more than
+// a fifth of a core, and more for a long look: a cluster that takes minutes to change needs no news each second.
 func Rest(ctx context.Context, began time.Time) {
+	look := min(time.Since(began), time.Second)
+
 	select {
 	case <-ctx.Done():
-	case <-time.After(min(4*time.Since(began), 2*time.Second)):
+	case <-time.After(min(look*(4+look/(20*time.Millisecond)), 4*time.Second)):
 	}
 }

@@ -91,45 +91,43 @@ func (w *Watch) open(n *Node, s subject) error {
 		return err
 	}
 
-	go func() {
-		defer cancel()
-
-		if !w.listen(stream, s) {
-			w.end()
-		}
-	}()
+	go w.listen(stream, s, cancel)
 
 	return nil
 }
 
-// listen returns false if the watch breaks.
-func (w *Watch) listen(stream v1alpha1.State_WatchClient, s subject) bool {
-	for {
-		reply, err := stream.Recv()
-		if err != nil {
-			return false
+// listen awaits one reply, and leaves the next to a new goroutine: decoding doubles a stack, which would then never shrink.
+func (w *Watch) listen(stream v1alpha1.State_WatchClient, s subject, release func()) {
+	reply, err := stream.Recv()
+
+	var broken, changed bool
+
+	for _, event := range reply.GetEvent() {
+		switch event.EventType {
+		case v1alpha1.EventType_ERRORED:
+			broken = true
+		case v1alpha1.EventType_BOOTSTRAPPED, v1alpha1.EventType_NOOP:
+		default:
+			changed = true
 		}
+	}
 
-		for _, event := range reply.Event {
-			switch event.EventType {
-			case v1alpha1.EventType_ERRORED:
-				return false
-			case v1alpha1.EventType_BOOTSTRAPPED, v1alpha1.EventType_NOOP:
-				continue
-			default:
-			}
+	if changed {
+		w.changed.Or(uint32(s.aspect))
 
-			w.changed.Or(uint32(s.aspect))
-
-			select {
-			case w.signal <- struct{}{}:
-			default:
-			}
-
-			if s.once {
-				return true
-			}
+		select {
+		case w.signal <- struct{}{}:
+		default:
 		}
+	}
+
+	switch {
+	case err != nil || broken:
+		w.end()
+	case changed && s.once:
+		release()
+	default:
+		go w.listen(stream, s, release)
 	}
 }
 
