@@ -124,9 +124,10 @@ func Specs[T any, P protobuf.Spec[T], K typed.Extension](
 // a fifth of a core, and more for a long look: a cluster that takes minutes to change needs no news each second.
 func Rest(ctx context.Context, began time.Time) {
 	look := min(time.Since(began), time.Second)
+	times := 4 + look.Milliseconds()/20
 
 	select {
 	case <-ctx.Done():
-	case <-time.After(min(look*(4+look/(20*time.Millisecond)), 4*time.Second)):
+	case <-time.After(min(look*time.Duration(times), 4*time.Second)):
 	}
 }
