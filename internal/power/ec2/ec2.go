@@ -77,6 +77,8 @@ func (p *Provider) connect(ctx context.Context, region string) (*sdk.Client, err
 	}
 
 	return sdk.NewFromConfig(cfg, func(o *sdk.Options) {
+		o.HTTPClient = plainBodies{o.HTTPClient}
+
 		// One quick retry hides a stale connection. Longer waits are the caller's, who sees all rounds.
 		o.Retryer = retry.NewStandard(func(o *retry.StandardOptions) {
 			o.MaxAttempts, o.MaxBackoff, o.RateLimiter = 2, 200*time.Millisecond, ratelimit.None
