@@ -4,7 +4,6 @@ package queue
 import (
 	"context"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
@@ -14,62 +13,132 @@ const (
 	standstill = time.Second
 	// Nobody keeps a place for longer than this.
 	longest = 10 * time.Second
+	// A machine that is well has given its first answer by then, unless it or the server is busy.
+	prompt = 100 * time.Millisecond
 )
 
 // Queue has a number of places. Whoever loses one works on.
 type Queue struct {
-	places chan struct{}
-	moved  atomic.Pointer[time.Time]
+	taken chan struct{}
+	moved time.Time
+	// over counts those who came back to a full queue. As many must leave before another enters.
+	over int
+	// mu also guards the places.
+	mu sync.Mutex
 }
 
 // New returns a queue with so many places.
 func New(places int) *Queue {
-	q := &Queue{places: make(chan struct{}, places)}
-	q.moved.Store(&time.Time{})
-
-	return q
+	return &Queue{taken: make(chan struct{}, places)}
 }
 
-// Enter waits for a place, or for the context to end.
-func (q *Queue) Enter(ctx context.Context) (leave func()) {
-	select {
-	case <-ctx.Done():
-		return func() {}
-	case q.places <- struct{}{}:
-	}
+// standing is that of a place. One that has ended stays so.
+type standing int
 
-	p := &place{queue: q, taken: time.Now()}
-	p.free = sync.OnceFunc(func() { <-q.places })
-
-	p.mu.Lock()
-	defer p.mu.Unlock()
-
-	p.timer = time.AfterFunc(standstill, p.review)
-
-	return p.leave
-}
+const (
+	held standing = iota
+	lent
+	ended
+)
 
 type place struct {
-	queue *Queue
-	taken time.Time
-	free  func()
-	timer *time.Timer
-	mu    sync.Mutex
+	*Queue
+
+	since         time.Time
+	review, await *time.Timer
+	standing      standing
 }
 
-func (p *place) review() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+type placeKey struct{}
 
-	if left := min(standstill-time.Since(*p.queue.moved.Load()), longest-time.Since(p.taken)); left > 0 {
-		p.timer.Reset(left)
-	} else {
-		p.free()
+// Enter waits for a place, or for the context to end. The new context is for Await and Answered.
+func (q *Queue) Enter(ctx context.Context) (_ context.Context, leave func()) {
+	select {
+	case <-ctx.Done():
+		return ctx, func() {}
+	case q.taken <- struct{}{}:
+	}
+
+	q.mu.Lock()
+	defer q.mu.Unlock()
+
+	p := &place{Queue: q, since: time.Now()}
+	p.review = time.AfterFunc(standstill, p.locked(p.expire))
+
+	return context.WithValue(ctx, placeKey{}, p), p.locked(func() {
+		q.moved = time.Now()
+
+		p.review.Stop()
+		p.free(ended)
+	})
+}
+
+// Await says that the work has called its machine. Unless Answered follows promptly, another gets its place meanwhile.
+func Await(ctx context.Context) {
+	withPlace(ctx, func(p *place) {
+		if p.await == nil {
+			p.await = time.AfterFunc(prompt, p.locked(func() {
+				if p.await != nil {
+					p.free(lent)
+				}
+			}))
+		}
+	})
+}
+
+// Answered counts the work again. It never waits, since what the work has read would grow old.
+func Answered(ctx context.Context) {
+	withPlace(ctx, func(p *place) {
+		if p.await != nil {
+			p.await.Stop()
+			p.await = nil
+		}
+
+		if p.standing != lent {
+			return
+		}
+
+		p.standing = held
+
+		select {
+		case p.taken <- struct{}{}:
+		default:
+			p.over++
+		}
+	})
+}
+
+func withPlace(ctx context.Context, do func(*place)) {
+	if p, ok := ctx.Value(placeKey{}).(*place); ok {
+		p.locked(func() { do(p) })()
 	}
 }
 
-func (p *place) leave() {
-	p.queue.moved.Store(new(time.Now()))
-	p.timer.Stop()
-	p.free()
+func (q *Queue) locked(do func()) func() {
+	return func() {
+		q.mu.Lock()
+		defer q.mu.Unlock()
+
+		do()
+	}
+}
+
+func (p *place) expire() {
+	if left := min(standstill-time.Since(p.moved), longest-time.Since(p.since)); left > 0 && p.standing != ended {
+		p.review.Reset(left)
+	} else {
+		p.free(ended)
+	}
+}
+
+func (p *place) free(next standing) {
+	switch {
+	case p.standing != held:
+	case p.over > 0:
+		p.over--
+	default:
+		<-p.taken
+	}
+
+	p.standing = max(p.standing, next)
 }

@@ -24,7 +24,8 @@ func TestSlowWorkKeepsItsPlaceWhileTheQueueMoves(t *testing.T) {
 		// Each takes four seconds, and one ends every half second.
 		for i := range 100 {
 			all.Go(func() {
-				defer q.Enter(t.Context())()
+				_, leave := q.Enter(t.Context())
+				defer leave()
 				defer inside.Add(-1)
 
 				assert.LessOrEqual(t, inside.Add(1), int32(8))
@@ -45,7 +46,7 @@ func TestWorkThatHangsLosesItsPlace(t *testing.T) {
 			q.Enter(t.Context())
 		}
 
-		q.Enter(t.Context())()
+		q.Enter(t.Context())
 		assert.Equal(t, 2*time.Second, time.Since(began))
 
 		// Also while others get on.
@@ -53,7 +54,7 @@ func TestWorkThatHangsLosesItsPlace(t *testing.T) {
 		q.Enter(t.Context())
 
 		for time.Since(began) < 10*time.Second {
-			leave := q.Enter(t.Context())
+			_, leave := q.Enter(t.Context())
 			time.Sleep(500 * time.Millisecond)
 			leave()
 		}
@@ -61,5 +62,50 @@ func TestWorkThatHangsLosesItsPlace(t *testing.T) {
 		q.Enter(t.Context())
 		q.Enter(t.Context())
 		assert.Equal(t, 10*time.Second, time.Since(began))
+	})
+}
+
+func TestMachinesThatDoNotAnswerCostOthersLittle(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q, began := queue.New(8), time.Now()
+
+		for range 24 {
+			ctx, _ := q.Enter(t.Context())
+			queue.Await(ctx)
+		}
+
+		q.Enter(t.Context())
+		assert.Equal(t, 300*time.Millisecond, time.Since(began))
+	})
+}
+
+func TestWorkThatIsAnsweredCountsAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q, began := queue.New(1), time.Now()
+
+		late, leaveLate := q.Enter(t.Context())
+		queue.Await(late)
+
+		prompt, leavePrompt := q.Enter(t.Context())
+		queue.Await(prompt)
+		queue.Answered(prompt)
+		queue.Answered(late)
+		assert.Equal(t, 100*time.Millisecond, time.Since(began))
+
+		// Two are inside, so the next waits for both.
+		time.AfterFunc(200*time.Millisecond, leaveLate)
+		time.AfterFunc(400*time.Millisecond, leavePrompt)
+
+		gone, leave := q.Enter(t.Context())
+		assert.Equal(t, 500*time.Millisecond, time.Since(began))
+
+		// An answer after the end takes no place.
+		queue.Await(gone)
+		time.Sleep(200 * time.Millisecond)
+		leave()
+		queue.Answered(gone)
+
+		q.Enter(t.Context())
+		assert.Equal(t, 700*time.Millisecond, time.Since(began))
 	})
 }

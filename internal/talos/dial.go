@@ -85,12 +85,23 @@ func ParseAddress(address string) (string, error) {
 
 // Dial returns a connection to the machine with this UUID. With an empty UUID, any machine will do. The first route has a
 // head start, and then all are tried at once.
-func Dial(ctx context.Context, id string, routes []Route) (*Node, error) {
-	if node := borrow(ctx, id, routes); node != nil {
-		return node, nil
+func Dial(ctx context.Context, id string, routes []Route) (node *Node, err error) {
+	if node = borrow(ctx, id, routes); node == nil {
+		node, err = connect(ctx, id, routes)
 	}
 
-	defer handshakes.Enter(ctx)()
+	if err == nil {
+		queue.Answered(ctx)
+	}
+
+	return node, err
+}
+
+func connect(ctx context.Context, id string, routes []Route) (*Node, error) {
+	_, leave := handshakes.Enter(ctx)
+	defer leave()
+
+	queue.Await(ctx)
 
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()

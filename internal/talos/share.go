@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/siderolabs/talos/pkg/machinery/client"
+
+	"cleanslate.dev/cleanslate/internal/queue"
 )
 
 // A shared connection that does not answer within this time may be to a boot that has ended.
@@ -48,6 +50,8 @@ func borrow(ctx context.Context, id string, routes []Route) *Node {
 	if c == nil {
 		return nil
 	}
+
+	queue.Await(ctx)
 
 	ctx, cancel := context.WithTimeout(ctx, borrowTimeout)
 	defer cancel()

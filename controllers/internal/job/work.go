@@ -27,11 +27,11 @@ func (c *Controller) work(ctx context.Context, j *Job) {
 	delay, logged, silent := minDelay, "", false
 
 	for ctx.Err() == nil {
-		leave := func() {}
+		placed, leave := ctx, func() {}
 
 		// A machine that did not answer costs little to try again, and would only keep a place from others.
 		if c.spec.Queued && !silent {
-			leave = c.queue.Enter(ctx)
+			placed, leave = c.queue.Enter(ctx)
 		}
 
 		select {
@@ -40,7 +40,7 @@ func (c *Controller) work(ctx context.Context, j *Job) {
 		}
 
 		began := time.Now()
-		err := c.run(ctx, j)
+		err := c.run(placed, j)
 
 		leave()
 
