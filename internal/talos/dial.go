@@ -2,6 +2,7 @@
 package talos
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -98,7 +99,7 @@ func Dial(ctx context.Context, id string, routes []Route) (node *Node, err error
 }
 
 func connect(ctx context.Context, id string, routes []Route) (*Node, error) {
-	_, leave := handshakes.Enter(ctx)
+	turn, leave := handshakes.Enter(ctx)
 	defer leave()
 
 	queue.Await(ctx)
@@ -122,7 +123,7 @@ func connect(ctx context.Context, id string, routes []Route) (*Node, error) {
 				<-waiting.Done()
 			}
 
-			node, err := route.open(ctx, id)
+			node, err := route.open(ctx, id, dialOnce(turn), leave)
 			attempts <- attempt{node, err}
 		}()
 	}
@@ -156,18 +157,22 @@ func connect(ctx context.Context, id string, routes []Route) (*Node, error) {
 	return found, nil
 }
 
-func (r Route) open(ctx context.Context, want string) (*Node, error) {
+// open calls shaken once the machine has done its part of the handshake, since what follows only waits.
+func (r Route) open(ctx context.Context, want string, dial dialer, shaken func()) (*Node, error) {
 	if ctx.Err() != nil {
 		return nil, fmt.Errorf("%s: no answer", r.Address)
 	}
 
-	credentials := r.Credentials
-	if credentials == nil {
-		credentials = &tls.Config{InsecureSkipVerify: true} // in maintenance mode Talos signs its own certificate
+	// In maintenance mode Talos signs its own certificate.
+	credentials := cmp.Or(r.Credentials.Clone(), &tls.Config{InsecureSkipVerify: true})
+	credentials.VerifyConnection = func(tls.ConnectionState) error {
+		shaken()
+
+		return nil
 	}
 
 	c, err := client.New(ctx, client.WithEndpoints(r.Address), client.WithTLSConfig(credentials),
-		client.WithGRPCDialOptions(grpc.WithContextDialer(dialOnce()), grpc.WithDisableServiceConfig(), grpc.WithChainUnaryInterceptor(announce),
+		client.WithGRPCDialOptions(grpc.WithContextDialer(dial), grpc.WithDisableServiceConfig(), grpc.WithChainUnaryInterceptor(announce),
 			grpc.WithReadBufferSize(bufferSize), grpc.WithWriteBufferSize(bufferSize)))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", r.Address, err)
@@ -220,7 +225,10 @@ func (n *Node) identify(ctx context.Context, want string) error {
 	return nil
 }
 
-func dialOnce() func(context.Context, string) (net.Conn, error) {
+type dialer func(context.Context, string) (net.Conn, error)
+
+// dialOnce lends out its turn to shake hands while the address is silent.
+func dialOnce(turn context.Context) dialer {
 	var used atomic.Bool
 
 	return func(ctx context.Context, address string) (net.Conn, error) {
@@ -229,9 +237,12 @@ func dialOnce() func(context.Context, string) (net.Conn, error) {
 		}
 
 		// A machine whose power is cut closes no connection. This way it is missed within half a minute.
-		dialer := net.Dialer{KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 10 * time.Second, Interval: 5 * time.Second, Count: 3}}
+		tcp := net.Dialer{KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 10 * time.Second, Interval: 5 * time.Second, Count: 3}}
 
-		conn, err := dialer.DialContext(ctx, "tcp", address)
+		queue.Await(turn)
+		defer queue.Answered(turn)
+
+		conn, err := tcp.DialContext(ctx, "tcp", address)
 		if err == nil && used.Swap(true) {
 			return nil, errors.Join(errConnectionLost, conn.Close())
 		}
