@@ -10,6 +10,7 @@ import (
 	"github.com/siderolabs/gen/optional"
 
 	"cleanslate.dev/cleanslate/api/omni"
+	"cleanslate.dev/cleanslate/controllers/internal/job"
 	"cleanslate.dev/cleanslate/controllers/inventory"
 	"cleanslate.dev/cleanslate/controllers/provision"
 	"cleanslate.dev/cleanslate/controllers/teardown"
@@ -19,9 +20,11 @@ import (
 	"cleanslate.dev/cleanslate/internal/record"
 )
 
-// All returns every controller. The guarded state is for the one that declares things, as a client does.
+// All returns every controller. All read from the guarded state, and one declares things in it, as a client does.
 func All(guarded state.State, programs *program.Set, signer *record.Signer, provider power.Provider, imageFactory string) []controller.QController {
-	all := []controller.QController{
+	var all []controller.QController
+
+	for _, c := range []*job.Controller{
 		inventory.NewWatcher(),
 		inventory.NewFollower(),
 		inventory.NewLinks(),
@@ -45,6 +48,8 @@ func All(guarded state.State, programs *program.Set, signer *record.Signer, prov
 		teardown.NewDiskWipe(programs, signer),
 		teardown.NewMachineReset(provider),
 		teardown.NewDebt(),
+	} {
+		all = append(all, c.ReadingFrom(guarded))
 	}
 
 	// A client that is interrupted never sends its final Destroy.

@@ -8,26 +8,20 @@ import (
 )
 
 // Go lets garbage grow as large as all that is in use. A large fleet's memory is mostly idle connections and state, so here
-// garbage gets what a budget leaves, within these shares of the rest. Unlike Go's own limit, that lets a larger fleet go past the
-// budget without collecting all the time.
-const (
-	budget                    = 384 << 20
-	leastPercent, mostPercent = 15, 100
-)
+// garbage gets only what a budget leaves. The program's code and the state file, which are mapped, come on top of it.
+const budget = 396 << 20
 
-// boundGarbage runs for as long as the process does, unless the user has a setting of their own.
+// boundGarbage runs for as long as the process does, unless the user has a setting of their own. It raises the limit for a fleet
+// that outgrows the budget, which would otherwise be collected all the time.
 func boundGarbage() {
-	if os.Getenv("GOGC") != "" {
+	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
 
 	for range time.Tick(time.Second / 2) {
-		live := memory("/gc/heap/live:bytes")
-		overhead := memory("/memory/classes/total:bytes") -
-			memory("/memory/classes/heap/objects:bytes", "/memory/classes/heap/free:bytes", "/memory/classes/heap/released:bytes")
-		percent := 100 * (budget - overhead - live) / (1 + live + memory("/gc/scan/stack:bytes"))
+		needed := memory("/gc/heap/live:bytes", "/memory/classes/heap/stacks:bytes")
 
-		debug.SetGCPercent(int(min(max(percent, leastPercent), mostPercent)))
+		debug.SetMemoryLimit(max(budget, needed*3/2))
 	}
 }
 

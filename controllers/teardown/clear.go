@@ -12,6 +12,7 @@ import (
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
 	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/store"
 )
 
 var (
@@ -24,10 +25,12 @@ var (
 // clearAll removes resources, a list of types at a time, and tells whether all are gone.
 func clearAll(ctx context.Context, j *job.Job, scope state.ListOption, stages ...[]resource.Type) (bool, error) {
 	for _, types := range stages {
-		children, err := fleet.Children(ctx, j, scope, types...)
+		children, err := fleet.Children(store.Shared(ctx), j, scope, types...)
 
 		for _, child := range children {
-			err = cmp.Or(err, j.RemoveFinalizer(ctx, child.Metadata(), fleet.ChainFinalizer))
+			if child.Metadata().Finalizers().Has(fleet.ChainFinalizer) {
+				err = cmp.Or(err, j.RemoveFinalizer(ctx, child.Metadata(), fleet.ChainFinalizer))
+			}
 
 			// A ClusterMachine is its Membership's to remove.
 			if err == nil && child.Metadata().Type() != omni.ClusterMachineType {

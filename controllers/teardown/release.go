@@ -56,6 +56,11 @@ type release struct {
 }
 
 func releaseDisks(ctx context.Context, j *job.Job, programs *program.Set) error {
+	// Each news of each machine comes here, and few machines are being released.
+	if started, err := fleet.Lookup(store.Shared(ctx), j, resources.NewDiskRelease, j.ID); started == nil {
+		return err
+	}
+
 	chain, err := fleet.LoadChain(store.Shared(ctx), j, fleet.OnMachine(j.ID))
 	if err != nil || chain.Releases[j.ID] == nil {
 		return err

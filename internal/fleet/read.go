@@ -53,7 +53,7 @@ func Find[R generic.ResourceWithRD](ctx context.Context, r Reader, id resource.I
 func List[R generic.ResourceWithRD](ctx context.Context, r Reader, options ...state.ListOption) ([]R, error) {
 	list, err := safe.ReaderListAll[R](ctx, r, options...)
 
-	return slices.Collect(list.All()), err
+	return slices.AppendSeq(slices.Grow([]R(nil), list.Len()), list.All()), err
 }
 
 // InCluster limits a list to a cluster.
@@ -96,12 +96,9 @@ func Value[T any, P protobuf.Spec[T], K typed.Extension](res *typed.Resource[res
 
 // Lookup returns the spec of one of our resources, or nil if there is none.
 func Lookup[T any, P protobuf.Spec[T], K typed.Extension](
-	ctx context.Context, r Reader, kind func(resource.ID) *typed.Resource[resources.Spec[T, P], K], id resource.ID,
+	ctx context.Context, r Reader, _ func(resource.ID) *typed.Resource[resources.Spec[T, P], K], id resource.ID,
 ) (P, error) {
-	res, err := safe.ReaderGet[*typed.Resource[resources.Spec[T, P], K]](ctx, r, kind(id).Metadata())
-	if state.IsNotFoundError(err) {
-		return nil, nil
-	}
+	res, err := Find[*typed.Resource[resources.Spec[T, P], K]](ctx, r, id)
 
 	return Value(res), err
 }

@@ -16,9 +16,16 @@ const (
 	OutcomeNot      = "NOT "
 )
 
+var undoneMarks = []string{OutcomeNotDone, OutcomeSkipped, OutcomeTimedOut, OutcomeFailed, OutcomeNot}
+
 func leftUndone(outcome string) bool {
-	return slices.ContainsFunc([]string{OutcomeNotDone, OutcomeSkipped, OutcomeTimedOut, OutcomeFailed, OutcomeNot},
-		func(mark string) bool { return strings.Contains("; "+outcome, "; "+mark) })
+	for part := range strings.SplitSeq(outcome, "; ") {
+		if slices.ContainsFunc(undoneMarks, func(mark string) bool { return strings.HasPrefix(part, mark) }) {
+			return true
+		}
+	}
+
+	return false
 }
 
 // Undone names the steps of a report that ended without having done their work. Wipes and abandoned machines have fields of their own.

@@ -13,14 +13,18 @@ const (
 	standstill = time.Second
 	// Nobody keeps a place for longer than this.
 	longest = 10 * time.Second
-	// A machine that is well has given its first answer by then, unless it or the server is busy.
-	prompt = 100 * time.Millisecond
+	// A machine that is well has given its first answer by then. A busy server hears all answers late, and would only get busier
+	// if it lent out places for that, so it waits for some times as long as they have lately taken.
+	prompt    = 100 * time.Millisecond
+	lateTimes = 4
 )
 
 // Queue has a number of places. Whoever loses one works on.
 type Queue struct {
 	taken chan struct{}
 	moved time.Time
+	// usual is a moving average of the time to an answer.
+	usual time.Duration
 	// over counts those who came back to a full queue. As many must leave before another enters.
 	over int
 	// mu also guards the places.
@@ -44,7 +48,7 @@ const (
 type place struct {
 	*Queue
 
-	since         time.Time
+	since, asked  time.Time
 	review, await *time.Timer
 	standing      standing
 }
@@ -77,11 +81,7 @@ func (q *Queue) Enter(ctx context.Context) (_ context.Context, leave func()) {
 func Await(ctx context.Context) {
 	withPlace(ctx, func(p *place) {
 		if p.await == nil {
-			p.await = time.AfterFunc(prompt, p.locked(func() {
-				if p.await != nil {
-					p.free(lent)
-				}
-			}))
+			p.asked, p.await = time.Now(), time.AfterFunc(prompt, p.locked(p.lend))
 		}
 	})
 }
@@ -92,6 +92,7 @@ func Answered(ctx context.Context) {
 		if p.await != nil {
 			p.await.Stop()
 			p.await = nil
+			p.usual += (min(time.Since(p.asked), standstill) - p.usual) / 8
 		}
 
 		if p.standing != lent {
@@ -120,6 +121,18 @@ func (q *Queue) locked(do func()) func() {
 		defer q.mu.Unlock()
 
 		do()
+	}
+}
+
+func (p *place) lend() {
+	if p.await == nil {
+		return
+	}
+
+	if left := lateTimes*p.usual - time.Since(p.asked); left > 0 {
+		p.await.Reset(left)
+	} else {
+		p.free(lent)
 	}
 }
 

@@ -30,20 +30,20 @@ type file struct {
 	flusher  sync.WaitGroup
 }
 
-func (f *file) put(_ context.Context, res resource.Resource) error {
+func (f *file) put(_ context.Context, old, res resource.Resource) error {
 	value, err := f.seal.MarshalResource(res)
 	if err != nil {
 		return err
 	}
 
-	return f.write(keyOf(res.Metadata()), value)
+	return f.write(keyOf(res.Metadata()), value, append(keysOf(old), keysOf(res)...))
 }
 
 func (f *file) remove(_ context.Context, res resource.Resource) error {
-	return f.write(keyOf(res.Metadata()), nil)
+	return f.write(keyOf(res.Metadata()), nil, keysOf(res))
 }
 
-func (f *file) write(k key, value []byte) error {
+func (f *file) write(k key, value []byte, affected []key) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 
@@ -55,7 +55,11 @@ func (f *file) write(k key, value []byte) error {
 		f.next = &commit{values: map[key][]byte{}, done: make(chan struct{})}
 	}
 
-	f.next.values[k], f.unsynced[k], f.unsynced[k.kind()] = value, f.next, f.next
+	f.next.values[k] = value
+
+	for _, a := range affected {
+		f.unsynced[a] = f.next
+	}
 
 	if !f.flushing {
 		f.flushing = true

@@ -154,7 +154,7 @@ type remote struct {
 	Etcd
 }
 
-func (r *remote) put(ctx context.Context, res resource.Resource) error {
+func (r *remote) put(ctx context.Context, _, res resource.Resource) error {
 	md := res.Metadata()
 
 	return r.write(ctx, md, func(ctx context.Context) error {

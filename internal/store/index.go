@@ -1,9 +1,8 @@
 package store
 
 import (
-	"cmp"
-	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/cosi-project/runtime/pkg/resource"
@@ -14,7 +13,7 @@ import (
 )
 
 // machineLabels are those that a query for one machine goes by.
-var machineLabels = []string{resources.LabelMachine, omni.LabelClusterMachine}
+var machineLabels = [...]string{resources.LabelMachine, omni.LabelClusterMachine}
 
 type shelf struct {
 	typ resource.Type
@@ -25,53 +24,64 @@ type shelf struct {
 
 // index answers a query for one machine without a look at the others, where COSI would scan the type.
 type index struct {
-	shelves map[shelf]map[resource.ID]resource.Resource
+	// Each shelf is sorted by ID.
+	shelves map[shelf][]entry
 	mu      sync.RWMutex
 }
 
-func newIndex() *index { return &index{shelves: map[shelf]map[resource.ID]resource.Resource{}} }
+type entry struct {
+	res resource.Resource
+	id  resource.ID
+}
 
-func shelvesOf(md *resource.Metadata) []shelf {
-	all := []shelf{{typ: md.Type()}}
+func newIndex() *index { return &index{shelves: map[shelf][]entry{}} }
 
-	for _, label := range machineLabels {
+func shelvesOf(md *resource.Metadata) (all [1 + len(machineLabels)]shelf) {
+	all[0] = shelf{typ: md.Type()}
+
+	for i, label := range machineLabels {
 		value, has := md.Labels().Get(label)
-		all = append(all, shelf{typ: md.Type(), label: label, value: value, lacking: !has})
+		all[i+1] = shelf{typ: md.Type(), label: label, value: value, lacking: !has}
 	}
 
 	return all
+}
+
+func search(entries []entry, id resource.ID) (int, bool) {
+	return slices.BinarySearchFunc(entries, id, func(e entry, id resource.ID) int { return strings.Compare(e.id, id) })
 }
 
 func (x *index) put(res resource.Resource) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 
-	x.unshelve(res.Metadata())
+	e, shelves := entry{res: res, id: res.Metadata().ID()}, shelvesOf(res.Metadata())
 
-	for _, s := range shelvesOf(res.Metadata()) {
-		if x.shelves[s] == nil {
-			x.shelves[s] = map[resource.ID]resource.Resource{}
+	if old := x.find(res.Metadata()); old != nil && shelvesOf(old.Metadata()) != shelves {
+		x.unshelve(old)
+	}
+
+	for _, s := range shelves {
+		if i, found := search(x.shelves[s], e.id); found {
+			x.shelves[s][i] = e
+		} else {
+			x.shelves[s] = slices.Insert(x.shelves[s], i, e)
 		}
-
-		x.shelves[s][res.Metadata().ID()] = res
 	}
 }
 
-func (x *index) remove(ptr resource.Pointer) {
+func (x *index) remove(res resource.Resource) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 
-	x.unshelve(ptr)
+	x.unshelve(res)
 }
 
-func (x *index) unshelve(ptr resource.Pointer) {
-	old := x.shelves[shelf{typ: ptr.Type()}][ptr.ID()]
-	if old == nil {
-		return
-	}
+func (x *index) unshelve(res resource.Resource) {
+	for _, s := range shelvesOf(res.Metadata()) {
+		i, _ := search(x.shelves[s], res.Metadata().ID())
 
-	for _, s := range shelvesOf(old.Metadata()) {
-		if delete(x.shelves[s], ptr.ID()); len(x.shelves[s]) == 0 {
+		if x.shelves[s] = slices.Delete(x.shelves[s], i, i+1); len(x.shelves[s]) == 0 {
 			delete(x.shelves, s)
 		}
 	}
@@ -81,7 +91,17 @@ func (x *index) get(ptr resource.Pointer) resource.Resource {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
 
-	return x.shelves[shelf{typ: ptr.Type()}][ptr.ID()]
+	return x.find(ptr)
+}
+
+func (x *index) find(ptr resource.Pointer) resource.Resource {
+	entries := x.shelves[shelf{typ: ptr.Type()}]
+
+	if i, found := search(entries, ptr.ID()); found {
+		return entries[i].res
+	}
+
+	return nil
 }
 
 func (x *index) all() []resource.Resource {
@@ -90,9 +110,11 @@ func (x *index) all() []resource.Resource {
 
 	var all []resource.Resource
 
-	for s, items := range x.shelves {
-		if s.label == "" {
-			all = slices.AppendSeq(all, maps.Values(items))
+	for s, entries := range x.shelves {
+		for _, e := range entries {
+			if s.label == "" {
+				all = append(all, e.res)
+			}
 		}
 	}
 
@@ -103,7 +125,7 @@ func (x *index) all() []resource.Resource {
 func narrowest(typ resource.Type, query resource.LabelQuery) shelf {
 	for _, term := range query.Terms {
 		switch {
-		case !slices.Contains(machineLabels, term.Key):
+		case !slices.Contains(machineLabels[:], term.Key):
 		case term.Op == resource.LabelOpEqual && !term.Invert && len(term.Value) == 1:
 			return shelf{typ: typ, label: term.Key, value: term.Value[0]}
 		case term.Op == resource.LabelOpExists && term.Invert:
@@ -121,18 +143,23 @@ func (x *index) list(typ resource.Type, options state.ListOptions) []resource.Re
 	}
 
 	x.mu.RLock()
+	defer x.mu.RUnlock()
 
 	for _, query := range queries {
-		for _, res := range x.shelves[narrowest(typ, query)] {
-			if query.Matches(*res.Metadata().Labels()) && options.IDQuery.Matches(*res.Metadata()) {
-				found = append(found, res)
+		entries := x.shelves[narrowest(typ, query)]
+		found = slices.Grow(found, len(entries))
+
+		for _, e := range entries {
+			if query.Matches(*e.res.Metadata().Labels()) && options.IDQuery.Matches(*e.res.Metadata()) {
+				found = append(found, e.res)
 			}
 		}
 	}
 
-	x.mu.RUnlock()
+	if len(queries) > 1 {
+		slices.SortFunc(found, func(a, b resource.Resource) int { return strings.Compare(a.Metadata().ID(), b.Metadata().ID()) })
+		found = slices.Compact(found)
+	}
 
-	slices.SortFunc(found, func(a, b resource.Resource) int { return cmp.Compare(a.Metadata().ID(), b.Metadata().ID()) })
-
-	return slices.Compact(found)
+	return found
 }

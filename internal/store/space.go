@@ -7,6 +7,8 @@ import (
 	"github.com/cosi-project/runtime/pkg/resource"
 	"github.com/cosi-project/runtime/pkg/state"
 	"github.com/cosi-project/runtime/pkg/state/impl/inmem"
+
+	"cleanslate.dev/cleanslate/api/resources"
 )
 
 type (
@@ -18,20 +20,32 @@ type (
 // an ordinary one before it acts on them or confirms them.
 func Hasty(ctx context.Context) context.Context { return context.WithValue(ctx, hasteKey{}, true) }
 
-// Shared returns a context whose reads give the store's own resources and no copies. Nobody may change those, so
-// no Modify may use it.
+// Shared returns a context whose reads give the store's own resources and no copies. Nobody may change those.
+// COSI's Modify does not: it changes a copy of its own.
 func Shared(ctx context.Context) context.Context { return context.WithValue(ctx, shareKey{}, true) }
 
-// key names a resource or, without an ID, all of a type.
+// key names a resource. Without an ID it names all of a type or, with a machine, those of them that are labelled with it.
 type key struct {
 	namespace resource.Namespace
 	typ       resource.Type
 	id        resource.ID
+	machine   string
 }
 
-func keyOf(ptr resource.Pointer) key { return key{ptr.Namespace(), ptr.Type(), ptr.ID()} }
+func keyOf(ptr resource.Pointer) key {
+	return key{namespace: ptr.Namespace(), typ: ptr.Type(), id: ptr.ID()}
+}
 
-func (k key) kind() key { return key{namespace: k.namespace, typ: k.typ} }
+// keysOf returns each key that a resource comes under. It may be nil.
+func keysOf(res resource.Resource) []key {
+	if res == nil {
+		return nil
+	}
+
+	md := res.Metadata()
+
+	return []key{keyOf(md), {namespace: md.Namespace(), typ: md.Type()}, {namespace: md.Namespace(), typ: md.Type(), machine: resources.MachineOf(res)}}
+}
 
 // space is a persistent namespace. It holds each call back until what it wrote or read is safe, so that nobody acts on an
 // intent that a crash could take back. Only a watch can be a commit ahead.
@@ -89,7 +103,15 @@ func (s *space) List(ctx context.Context, kind resource.Kind, options ...state.L
 		}
 	}
 
-	return resource.List{Items: items}, s.settle(ctx, key{namespace: kind.Namespace(), typ: kind.Type()}, nil)
+	scope := key{namespace: kind.Namespace(), typ: kind.Type()}
+
+	if len(query.LabelQueries) == 1 {
+		if only := narrowest(kind.Type(), query.LabelQueries[0]); only.label == resources.LabelMachine {
+			scope.machine = only.value
+		}
+	}
+
+	return resource.List{Items: items}, s.settle(ctx, scope, nil)
 }
 
 func (s *space) Create(ctx context.Context, res resource.Resource, options ...state.CreateOption) error {
@@ -121,7 +143,10 @@ func (b backing) Load(_ context.Context, handle inmem.LoadHandler) error {
 }
 
 func (b backing) Put(ctx context.Context, _ resource.Type, res resource.Resource) error {
-	err := b.space.store.backend.put(ctx, res)
+	old := b.space.index.get(res.Metadata())
+	shareUnchanged(old, res)
+
+	err := b.space.store.backend.put(ctx, old, res)
 	if err == nil {
 		b.space.index.put(res)
 		b.space.store.writes.Add(1)
@@ -131,9 +156,11 @@ func (b backing) Put(ctx context.Context, _ resource.Type, res resource.Resource
 }
 
 func (b backing) Destroy(ctx context.Context, _ resource.Type, ptr resource.Pointer) error {
-	err := b.space.store.backend.remove(ctx, b.space.index.get(ptr))
+	old := b.space.index.get(ptr)
+
+	err := b.space.store.backend.remove(ctx, old)
 	if err == nil {
-		b.space.index.remove(ptr)
+		b.space.index.remove(old)
 		b.space.store.writes.Add(1)
 	}
 

@@ -28,8 +28,8 @@ var persistent = []resource.Namespace{resources.DefaultNamespace, resources.Secr
 
 // backend keeps the resources of one writer.
 type backend interface {
-	// put and remove may return before the write is safe. await returns once all under a key are.
-	put(ctx context.Context, res resource.Resource) error
+	// put and remove may return before the write is safe. await returns once all under a key are. old may be nil.
+	put(ctx context.Context, old, res resource.Resource) error
 	remove(ctx context.Context, res resource.Resource) error
 	await(k key) error
 	// snapshot returns the stamp and the sealed resources as they were at one moment.

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"path"
 	"regexp"
 	"slices"
 	"strconv"
@@ -25,7 +24,6 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/resources/hardware"
 	"google.golang.org/grpc"
 
-	"cleanslate.dev/cleanslate/internal/act"
 	"cleanslate.dev/cleanslate/internal/queue"
 )
 
@@ -33,7 +31,7 @@ const (
 	headStart   = 2 * time.Second
 	dialTimeout = headStart + 5*time.Second
 	callTimeout = 30 * time.Second
-	// The server holds a connection to each machine, and nearly all are idle.
+	// The server holds a connection to each machine, and nearly all are idle. For reading, TLS has a buffer already.
 	bufferSize = 4 << 10
 )
 
@@ -172,8 +170,9 @@ func (r Route) open(ctx context.Context, want string, dial dialer, shaken func()
 	}
 
 	c, err := client.New(ctx, client.WithEndpoints(r.Address), client.WithTLSConfig(credentials),
-		client.WithGRPCDialOptions(grpc.WithContextDialer(dial), grpc.WithDisableServiceConfig(), grpc.WithChainUnaryInterceptor(announce),
-			grpc.WithReadBufferSize(bufferSize), grpc.WithWriteBufferSize(bufferSize)))
+		client.WithGRPCDialOptions(grpc.WithContextDialer(dial), grpc.WithDisableServiceConfig(),
+			grpc.WithChainUnaryInterceptor(announce), grpc.WithChainStreamInterceptor(openStream),
+			grpc.WithReadBufferSize(0), grpc.WithWriteBufferSize(bufferSize)))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", r.Address, err)
 	}
@@ -192,19 +191,6 @@ func (c *connection) node(ctx context.Context, want string) (*Node, error) {
 	}
 
 	return node, nil
-}
-
-// reads are the calls that change nothing. Any other is an act.
-var reads = []string{"Get", "Version", "Containers", "EtcdStatus", "EtcdMemberList", "DiskStats"}
-
-func announce(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
-	call := func() error { return invoke(ctx, method, request, reply, conn, options...) }
-
-	if name := path.Base(method); !slices.Contains(reads, name) {
-		return act.Do(ctx, "Talos "+name, call)
-	}
-
-	return call()
 }
 
 func (n *Node) identify(ctx context.Context, want string) error {

@@ -10,22 +10,13 @@ import (
 
 	"github.com/cosi-project/runtime/pkg/controller"
 	"github.com/cosi-project/runtime/pkg/resource"
+	"github.com/cosi-project/runtime/pkg/state"
 	"go.uber.org/zap"
 
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/internal/queue"
 	"cleanslate.dev/cleanslate/internal/store"
 )
-
-// Job is one key's view of the state.
-type Job struct {
-	controller.QRuntime
-
-	Log *zap.Logger
-	// Changed signals a change of an input. A run that receives from it must read its inputs again.
-	Changed <-chan struct{}
-	ID      resource.ID
-}
 
 // Spec describes a controller.
 type Spec struct {
@@ -57,6 +48,7 @@ const atOnce = 32
 type Controller struct {
 	pokes   map[resource.ID]chan struct{}
 	spec    Spec
+	state   state.CoreState
 	queue   *queue.Queue
 	running sync.WaitGroup
 	mu      sync.Mutex
@@ -67,38 +59,45 @@ func New(spec Spec) *Controller {
 	return &Controller{spec: spec, queue: queue.New(atOnce), pokes: map[resource.ID]chan struct{}{}}
 }
 
+// ReadingFrom gives the controller the state that its Reads come from, secrets apart. COSI lets a controller read only its
+// inputs, and would wake it for each of those that is removed.
+func (c *Controller) ReadingFrom(st state.CoreState) *Controller {
+	c.state = st
+
+	return c
+}
+
 // Name implements controller.QController.
 func (c *Controller) Name() string { return c.spec.Name }
 
 // Settings implements controller.QController.
 func (c *Controller) Settings() controller.QSettings {
 	settings := controller.QSettings{ShutdownHook: c.running.Wait}
-	inputs := slices.Concat(c.spec.Keys, c.spec.Reads, slices.Collect(maps.Keys(c.spec.Triggers)))
+	inputs := slices.Concat(c.spec.Keys, slices.Collect(maps.Keys(c.spec.Triggers)))
 	slices.Sort(inputs)
 
 	if c.spec.Background != nil {
 		settings.RunHook = func(ctx context.Context, log *zap.Logger, r controller.QRuntime) error {
-			c.spec.Background(ctx, &Job{QRuntime: r, Log: log})
+			c.spec.Background(ctx, &Job{QRuntime: view{r, c}, Log: log})
 
 			return nil
 		}
 	}
 
 	for _, typ := range slices.Compact(inputs) {
-		// COSI lets a controller read only its inputs. Of all kinds, this one wakes it least.
-		input := controller.Input{Namespace: resources.DefaultNamespace, Type: typ, Kind: controller.InputQMappedDestroyReady}
+		input := controller.Input{Namespace: resources.DefaultNamespace, Type: typ, Kind: controller.InputQMapped}
 
 		if slices.Contains(c.spec.Keys, typ) {
 			input.Kind = controller.InputQPrimary
-		} else if c.spec.Triggers[typ] != nil {
-			input.Kind = controller.InputQMapped
-		}
-
-		if typ == resources.ClusterSecretType {
-			input.Namespace = resources.SecretNamespace
 		}
 
 		settings.Inputs = append(settings.Inputs, input)
+	}
+
+	// Of all kinds of input, this one wakes a controller least.
+	if slices.Contains(c.spec.Reads, resources.ClusterSecretType) {
+		settings.Inputs = append(settings.Inputs,
+			controller.Input{Namespace: resources.SecretNamespace, Type: resources.ClusterSecretType, Kind: controller.InputQMappedDestroyReady})
 	}
 
 	// A step is made by one controller and filled in by another, so outputs are shared and have no owner.
@@ -114,37 +113,49 @@ func (c *Controller) Reconcile(ctx context.Context, log *zap.Logger, r controlle
 	c.mu.Lock()
 	defer c.mu.Unlock()
 
-	poke, awake := c.pokes[ptr.ID()]
-	if !awake {
-		poke = make(chan struct{}, 1)
+	if !c.poke(ptr.ID()) {
+		poke := make(chan struct{}, 1)
 		c.pokes[ptr.ID()] = poke
 
-		c.running.Go(func() { c.work(ctx, &Job{QRuntime: r, ID: ptr.ID(), Log: log, Changed: poke}) })
-	}
-
-	select {
-	case poke <- struct{}{}:
-	default:
+		c.running.Go(func() { c.work(ctx, &Job{QRuntime: view{r, c}, ID: ptr.ID(), Log: log, Changed: poke}) })
 	}
 
 	return nil
 }
 
-// MapInput implements controller.QController.
+// MapInput implements controller.QController. A key that is awake needs no second turn through COSI's queue.
 func (c *Controller) MapInput(ctx context.Context, _ *zap.Logger, r controller.QRuntime, md controller.ReducedResourceMetadata) ([]resource.Pointer, error) {
 	mapper, ok := c.spec.Triggers[md.Type()]
 	if !ok {
 		return nil, nil
 	}
 
-	keys, err := mapper(store.Hasty(store.Shared(ctx)), r, md)
-	pointers := make([]resource.Pointer, 0, len(keys))
+	keys, err := mapper(store.Hasty(store.Shared(ctx)), view{r, c}, md)
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	var asleep []resource.Pointer
 
 	for _, key := range keys {
-		pointers = append(pointers, resource.NewMetadata(resources.DefaultNamespace, c.spec.Keys[0], key, resource.VersionUndefined))
+		if !c.poke(key) {
+			asleep = append(asleep, resource.NewMetadata(resources.DefaultNamespace, c.spec.Keys[0], key, resource.VersionUndefined))
+		}
 	}
 
-	return pointers, err
+	return asleep, err
+}
+
+// poke signals a change to a key's goroutine, and tells whether there is one. The caller has the lock.
+func (c *Controller) poke(key resource.ID) bool {
+	changed, awake := c.pokes[key]
+
+	select {
+	case changed <- struct{}{}:
+	default:
+	}
+
+	return awake
 }
 
 // retire ends a key's goroutine, unless it was poked meanwhile.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/cosi-project/runtime/pkg/controller"
 	"github.com/cosi-project/runtime/pkg/resource"
+	"github.com/cosi-project/runtime/pkg/resource/kvutils"
 	"github.com/cosi-project/runtime/pkg/resource/protobuf"
 	"github.com/cosi-project/runtime/pkg/resource/typed"
 	"github.com/cosi-project/runtime/pkg/safe"
@@ -19,12 +20,23 @@ import (
 
 var anyOwnerless = []controller.ModifyOption{controller.WithModifyNoOwner(), controller.WithExpectedPhaseAny()}
 
+var inherited = []string{omni.LabelCluster, resources.LabelIncarnation, resources.LabelMachine, resources.LabelTeardown}
+
 // Inherit labels a resource with its parent's cluster, incarnation, machine and teardown.
 func Inherit[R resource.Resource](res R, parent resource.Resource) R {
-	for _, key := range []string{omni.LabelCluster, resources.LabelIncarnation, resources.LabelMachine, resources.LabelTeardown} {
-		if value, ok := parent.Metadata().Labels().Get(key); ok {
-			res.Metadata().Labels().Set(key, value)
+	from, labels := parent.Metadata().Labels(), res.Metadata().Labels()
+
+	labels.Do(func(to kvutils.TempKV) {
+		for _, key := range inherited {
+			if value, ok := from.Get(key); ok {
+				to.Set(key, value)
+			}
 		}
+	})
+
+	// COSI copies labels before it changes them, so both can keep one map.
+	if labels.Equal(*from) {
+		*labels = *from
 	}
 
 	return res
