@@ -21,7 +21,7 @@ func boundGarbage() {
 	for range time.Tick(time.Second / 2) {
 		needed := memory("/gc/heap/live:bytes", "/memory/classes/heap/stacks:bytes")
 
-		debug.SetMemoryLimit(max(budget, needed*3/2))
+		debug.SetMemoryLimit(max(budget, needed*7/5))
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/cosi-project/runtime/pkg/resource"
+	"github.com/cosi-project/runtime/pkg/resource/kvutils"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/omnipb"
@@ -80,11 +81,13 @@ func summarise(cluster *omni.Cluster, sets []*omni.MachineSet, nodes []*omni.Mac
 }
 
 func withRole[R resource.Resource](status R, of resource.Resource) R {
-	for _, key := range []string{omni.LabelMachineSet, omni.LabelControlPlane, omni.LabelWorker} {
-		if value, ok := of.Metadata().Labels().Get(key); ok {
-			status.Metadata().Labels().Set(key, value)
+	status.Metadata().Labels().Do(func(labels kvutils.TempKV) {
+		for _, key := range []string{omni.LabelCluster, omni.LabelMachineSet, omni.LabelControlPlane, omni.LabelWorker} {
+			if value, ok := of.Metadata().Labels().Get(key); ok {
+				labels.Set(key, value)
+			}
 		}
-	}
+	})
 
 	return status
 }

@@ -58,7 +58,7 @@ func (r *reset) change(ctx context.Context, change func(*pb.MachineResetSpec)) e
 }
 
 func (r *reset) run(ctx context.Context, provider power.Provider) (string, error) {
-	config, configErr := fleet.Lookup(ctx, r, resources.NewMachineConfig, r.ID)
+	config, configErr := fleet.Lookup(store.Shared(ctx), r, resources.NewMachineConfig, r.ID)
 	chain, chainErr := fleet.LoadChain(store.Shared(ctx), r, fleet.OnMachine(r.ID))
 
 	if err := cmp.Or(configErr, chainErr); err != nil || !chain.Wiped(r.spec.Disks...) {

@@ -5,6 +5,7 @@ package fleet
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/cosi-project/runtime/pkg/controller"
@@ -39,9 +40,32 @@ const (
 // Reader is the state, or a controller's view of it.
 type Reader = controller.Reader
 
+// kinds has the pointer, without an ID, of each Go type that has been read. A definition is built anew whenever it is asked for.
+var kinds sync.Map
+
+type pointer struct{ namespace, typ, id string }
+
+func (p pointer) Namespace() resource.Namespace { return p.namespace }
+func (p pointer) Type() resource.Type           { return p.typ }
+func (p pointer) ID() resource.ID               { return p.id }
+
+func pointerTo[R generic.ResourceWithRD](id resource.ID) pointer {
+	var none R
+
+	known, ok := kinds.Load(none)
+	if !ok {
+		known, _ = kinds.LoadOrStore(none, pointer{namespace: none.ResourceDefinition().DefaultNamespace, typ: none.ResourceDefinition().Type})
+	}
+
+	p := known.(pointer)
+	p.id = id
+
+	return p
+}
+
 // Find returns a resource, or nil if there is none.
 func Find[R generic.ResourceWithRD](ctx context.Context, r Reader, id resource.ID) (R, error) {
-	res, err := safe.ReaderGetByID[R](ctx, r, id)
+	res, err := safe.ReaderGet[R](ctx, r, pointerTo[R](id))
 	if state.IsNotFoundError(err) {
 		return res, nil
 	}
@@ -51,7 +75,7 @@ func Find[R generic.ResourceWithRD](ctx context.Context, r Reader, id resource.I
 
 // List returns the resources of a type, by ID.
 func List[R generic.ResourceWithRD](ctx context.Context, r Reader, options ...state.ListOption) ([]R, error) {
-	list, err := safe.ReaderListAll[R](ctx, r, options...)
+	list, err := safe.ReaderList[R](ctx, r, pointerTo[R](""), options...)
 
 	return slices.AppendSeq(slices.Grow([]R(nil), list.Len()), list.All()), err
 }

@@ -18,6 +18,7 @@ import (
 	"cleanslate.dev/cleanslate/internal/auth"
 	"cleanslate.dev/cleanslate/internal/fleet"
 	"cleanslate.dev/cleanslate/internal/policy"
+	"cleanslate.dev/cleanslate/internal/store"
 )
 
 func (g *Guard) teardown(ctx context.Context, res resource.Resource) (ready bool, err error) {
@@ -129,7 +130,7 @@ func (g *Guard) checkLeaving(ctx context.Context, cluster *omni.Cluster, node re
 	}
 
 	nodes, nodesErr := fleet.List[*omni.MachineSetNode](ctx, g.state, fleet.InCluster(cluster.Metadata().ID()))
-	machine, machineErr := fleet.Lookup(ctx, g.state, resources.NewMachine, id)
+	machine, machineErr := fleet.Lookup(store.Shared(ctx), g.state, resources.NewMachine, id)
 	incarnation, incarnationErr := fleet.Lookup(ctx, g.state, resources.NewIncarnation, cluster.Metadata().ID())
 	declared, declaredErr := policy.Endpoint(cluster)
 	endpoint, endpointErr := url.Parse(declared)

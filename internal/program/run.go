@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"cleanslate.dev/cleanslate/internal/disk"
+	"cleanslate.dev/cleanslate/internal/queue"
 	"cleanslate.dev/cleanslate/internal/talos"
 	"cleanslate.dev/cleanslate/internal/wipe/event"
 )
@@ -98,7 +99,13 @@ func expectation(drive *disk.Drive) string {
 
 func (p *Program) run(ctx context.Context, node *talos.Node, command []string, drives disk.Drives, hear func(int, event.Event) error) error {
 	args := slices.Concat([]string{entrypoint}, command, []string{"--dev", machineDev, "--linger", "-o", "json"})
-	listener := listener{hear: hear}
+	listener := listener{hear: func(i int, e event.Event) error {
+		if e.Progress == nil {
+			queue.Moved(ctx)
+		}
+
+		return hear(i, e)
+	}}
 
 	for _, drive := range drives {
 		path := disk.DevPath(drive.Name())

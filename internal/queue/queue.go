@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// Work that is only slow, because there is much of it, still ends all the time. If none has for this long, those who have
-	// the places wait for something else: a machine that hangs, or a disk.
+	// Work that is only slow, because there is much of it, still gets further all the time. If none has for this long, those who
+	// have the places wait for something else: a machine that hangs, or a disk.
 	standstill = time.Second
 	// Nobody keeps a place for longer than this.
 	longest = 10 * time.Second
@@ -55,7 +55,7 @@ type place struct {
 
 type placeKey struct{}
 
-// Enter waits for a place, or for the context to end. The new context is for Await and Answered.
+// Enter waits for a place, or for the context to end. The new context is for Await, Answered and Moved.
 func (q *Queue) Enter(ctx context.Context) (_ context.Context, leave func()) {
 	select {
 	case <-ctx.Done():
@@ -105,6 +105,15 @@ func Answered(ctx context.Context) {
 		case p.taken <- struct{}{}:
 		default:
 			p.over++
+		}
+	})
+}
+
+// Moved says that the work has got further. Progress within a long wait is no such news.
+func Moved(ctx context.Context) {
+	withPlace(ctx, func(p *place) {
+		if p.standing == held {
+			p.moved = time.Now()
 		}
 	})
 }

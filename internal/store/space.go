@@ -78,14 +78,26 @@ func (s *space) settle(ctx context.Context, k key, err error) error {
 	return cmp.Or(s.store.backend.await(k), err)
 }
 
-func (s *space) Get(ctx context.Context, ptr resource.Pointer, options ...state.GetOption) (resource.Resource, error) {
-	if res := s.index.get(ptr); res != nil && ctx.Value(shareKey{}) != nil {
-		return res, s.settle(ctx, keyOf(ptr), nil)
+// missingError words itself only if it is asked to. Most reads that find nothing expect that.
+type missingError key
+
+func (missingError) NotFoundError() {}
+
+func (e missingError) Error() string {
+	return inmem.ErrNotFound(resource.NewMetadata(e.namespace, e.typ, e.id, resource.VersionUndefined)).Error()
+}
+
+func (s *space) Get(ctx context.Context, ptr resource.Pointer, _ ...state.GetOption) (resource.Resource, error) {
+	res, k := s.index.get(ptr), keyOf(ptr)
+
+	switch {
+	case res == nil:
+		return nil, s.settle(ctx, k, missingError(k))
+	case ctx.Value(shareKey{}) == nil:
+		res = res.DeepCopy()
 	}
 
-	res, err := s.CoreState.Get(ctx, ptr, options...)
-
-	return res, s.settle(ctx, keyOf(ptr), err)
+	return res, s.settle(ctx, k, nil)
 }
 
 func (s *space) List(ctx context.Context, kind resource.Kind, options ...state.ListOption) (resource.List, error) {

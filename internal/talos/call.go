@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc"
 
 	"cleanslate.dev/cleanslate/internal/act"
+	"cleanslate.dev/cleanslate/internal/queue"
 )
 
 // reads are the calls that change nothing. Any other is an act.
@@ -23,6 +24,8 @@ type untimed struct {
 func (untimed) Deadline() (time.Time, bool) { return time.Time{}, false }
 
 func announce(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+	defer queue.Moved(ctx)
+
 	name := path.Base(method)
 	if slices.Contains(reads, name) {
 		return invoke(untimed{ctx}, method, request, reply, conn, options...)

@@ -12,6 +12,7 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/api/machine"
 
 	"cleanslate.dev/cleanslate/internal/act"
+	"cleanslate.dev/cleanslate/internal/queue"
 )
 
 const (
@@ -50,6 +51,8 @@ func (n *Node) send(ctx context.Context, archive []byte) error {
 
 	// After a failed send, this has the reason.
 	_, err = stream.CloseAndRecv()
+
+	queue.Moved(ctx)
 
 	return failed(call, err)
 }

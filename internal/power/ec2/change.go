@@ -15,8 +15,8 @@ import (
 
 // Start implements power.Provider.
 func (p *Provider) Start(ctx context.Context, id string) error {
-	return p.change(ctx, id, "StartInstances", func(ctx context.Context, client *sdk.Client, instances []string) error {
-		_, err := client.StartInstances(ctx, &sdk.StartInstancesInput{InstanceIds: instances})
+	return p.change(ctx, id, "StartInstances", func(ctx context.Context, client *api, instances []string) error {
+		_, err := client.start(ctx, &sdk.StartInstancesInput{InstanceIds: instances})
 
 		return err
 	}, pb.PowerState_POWER_STATE_RUNNING)
@@ -24,14 +24,14 @@ func (p *Provider) Start(ctx context.Context, id string) error {
 
 // Stop implements power.Provider.
 func (p *Provider) Stop(ctx context.Context, id string, force bool) error {
-	return p.change(ctx, id, "StopInstances", func(ctx context.Context, client *sdk.Client, instances []string) error {
+	return p.change(ctx, id, "StopInstances", func(ctx context.Context, client *api, instances []string) error {
 		input := &sdk.StopInstancesInput{InstanceIds: instances}
 		if force {
 			// Force alone would first wait for the guest once more.
 			input.Force, input.SkipOsShutdown = aws.Bool(true), aws.Bool(true)
 		}
 
-		_, err := client.StopInstances(ctx, input)
+		_, err := client.stop(ctx, input)
 
 		return err
 	}, pb.PowerState_POWER_STATE_STOPPING, pb.PowerState_POWER_STATE_STOPPED, pb.PowerState_POWER_STATE_GONE)
@@ -39,8 +39,8 @@ func (p *Provider) Stop(ctx context.Context, id string, force bool) error {
 
 // Delete implements power.Provider. An instance that EC2 does not know is an error, since it may yet be running.
 func (p *Provider) Delete(ctx context.Context, id string) error {
-	return p.change(ctx, id, "TerminateInstances", func(ctx context.Context, client *sdk.Client, instances []string) error {
-		_, err := client.TerminateInstances(ctx, &sdk.TerminateInstancesInput{InstanceIds: instances})
+	return p.change(ctx, id, "TerminateInstances", func(ctx context.Context, client *api, instances []string) error {
+		_, err := client.terminate(ctx, &sdk.TerminateInstancesInput{InstanceIds: instances})
 
 		return err
 	}, pb.PowerState_POWER_STATE_GONE)
@@ -48,8 +48,8 @@ func (p *Provider) Delete(ctx context.Context, id string) error {
 
 // SurvivesHalt implements power.Provider.
 func (p *Provider) SurvivesHalt(ctx context.Context, id string) (survives bool, err error) {
-	err = p.change(ctx, id, "DescribeInstanceAttribute", func(ctx context.Context, client *sdk.Client, instances []string) error {
-		out, err := client.DescribeInstanceAttribute(ctx, &sdk.DescribeInstanceAttributeInput{
+	err = p.change(ctx, id, "DescribeInstanceAttribute", func(ctx context.Context, client *api, instances []string) error {
+		out, err := client.describeAttribute(ctx, &sdk.DescribeInstanceAttributeInput{
 			InstanceId: &instances[0], Attribute: types.InstanceAttributeNameInstanceInitiatedShutdownBehavior,
 		})
 		if err == nil && out.InstanceInitiatedShutdownBehavior != nil {
@@ -64,14 +64,14 @@ func (p *Provider) SurvivesHalt(ctx context.Context, id string) (survives bool, 
 
 // change acts first and reads only after a refusal, because a reading can lag behind the instance.
 func (p *Provider) change(
-	ctx context.Context, id, action string, do func(context.Context, *sdk.Client, []string) error, enough ...pb.PowerState,
+	ctx context.Context, id, action string, do func(context.Context, *api, []string) error, enough ...pb.PowerState,
 ) error {
 	region, instance, err := locate(id)
 	if err != nil {
 		return err
 	}
 
-	refusal := p.call(ctx, region, action, func(ctx context.Context, client *sdk.Client) error {
+	refusal := p.call(ctx, region, action, func(ctx context.Context, client *api) error {
 		return do(ctx, client, []string{instance})
 	})
 	if !errors.Is(refusal, errWrongState) {

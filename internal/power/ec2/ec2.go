@@ -33,8 +33,21 @@ type Options struct {
 
 // Provider is a power.Provider.
 type Provider struct {
-	clients *remote.Clients[*sdk.Client]
+	clients *remote.Clients[*api]
 	options Options
+}
+
+type operation[In, Out any] = func(context.Context, *In, ...func(*sdk.Options)) (*Out, error)
+
+// api is the calls that are made in one region. If it held the SDK's client, the linker would keep all of EC2's other calls
+// too, which are a third of the program.
+type api struct {
+	describe          operation[sdk.DescribeInstancesInput, sdk.DescribeInstancesOutput]
+	describeAttribute operation[sdk.DescribeInstanceAttributeInput, sdk.DescribeInstanceAttributeOutput]
+	start             operation[sdk.StartInstancesInput, sdk.StartInstancesOutput]
+	stop              operation[sdk.StopInstancesInput, sdk.StopInstancesOutput]
+	terminate         operation[sdk.TerminateInstancesInput, sdk.TerminateInstancesOutput]
+	region            string
 }
 
 // New looks for no credentials yet.
@@ -58,7 +71,7 @@ func locate(text string) (region, instance string, err error) {
 }
 
 // connect drops the SDK's errors, which quote configuration files and what a credential process printed.
-func (p *Provider) connect(ctx context.Context, region string) (*sdk.Client, error) {
+func (p *Provider) connect(ctx context.Context, region string) (*api, error) {
 	cfg, err := p.load(ctx, region)
 	if err != nil {
 		return nil, errors.New("the AWS configuration does not load: check AWS_PROFILE and the server's AWS config files")
@@ -76,14 +89,19 @@ func (p *Provider) connect(ctx context.Context, region string) (*sdk.Client, err
 		return nil, errNoCredentials
 	}
 
-	return sdk.NewFromConfig(cfg, func(o *sdk.Options) {
+	c := sdk.NewFromConfig(cfg, func(o *sdk.Options) {
 		o.HTTPClient = plainBodies{o.HTTPClient}
 
 		// One quick retry hides a stale connection. Longer waits are the caller's, who sees all rounds.
 		o.Retryer = retry.NewStandard(func(o *retry.StandardOptions) {
 			o.MaxAttempts, o.MaxBackoff, o.RateLimiter = 2, 200*time.Millisecond, ratelimit.None
 		})
-	}), nil
+	})
+
+	return &api{
+		region: cfg.Region, describe: c.DescribeInstances, describeAttribute: c.DescribeInstanceAttribute,
+		start: c.StartInstances, stop: c.StopInstances, terminate: c.TerminateInstances,
+	}, nil
 }
 
 func (p *Provider) load(ctx context.Context, region string) (aws.Config, error) {
@@ -96,7 +114,7 @@ func (p *Provider) load(ctx context.Context, region string) (aws.Config, error) 
 }
 
 // call makes one call in a region, and returns an error that is fit to show.
-func (p *Provider) call(ctx context.Context, region, action string, do func(context.Context, *sdk.Client) error) error {
+func (p *Provider) call(ctx context.Context, region, action string, do func(context.Context, *api) error) error {
 	client, err := p.clients.Get(ctx, region)
 	if err != nil {
 		return cmp.Or(remote.Unanswered("EC2", err), err)
@@ -113,5 +131,5 @@ func (p *Provider) call(ctx context.Context, region, action string, do func(cont
 		p.clients.Forget(region)
 	}
 
-	return explain(client.Options().Region, action, err)
+	return explain(client.region, action, err)
 }

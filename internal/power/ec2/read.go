@@ -91,9 +91,9 @@ func (p *Provider) describe(ctx context.Context, region string, instances []stri
 	for range maxPages {
 		var page *sdk.DescribeInstancesOutput
 
-		err := p.call(ctx, region, "DescribeInstances", func(ctx context.Context, client *sdk.Client) (err error) {
+		err := p.call(ctx, region, "DescribeInstances", func(ctx context.Context, client *api) (err error) {
 			// The SDK takes any page with status 200 for an empty list, but EC2's has a reservation set, if an empty one.
-			if page, err = client.DescribeInstances(ctx, input); err == nil && page.Reservations == nil {
+			if page, err = client.describe(ctx, input); err == nil && page.Reservations == nil {
 				err = &smithy.DeserializationError{}
 			}
 
