@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"sync"
+	"syscall"
 
 	"github.com/cosi-project/runtime/pkg/resource"
 	"go.etcd.io/bbolt"
@@ -78,7 +79,7 @@ func (f *file) flush() {
 		f.next = nil
 
 		f.mu.Unlock()
-		err := f.db.Update(c.apply)
+		err := f.save(c)
 		f.mu.Lock()
 
 		if err != nil {
@@ -97,6 +98,22 @@ func (f *file) flush() {
 	}
 
 	f.flushing = false
+}
+
+// save then unmaps the pages that bbolt has read. The state is in memory already, and the whole file would come to be so too.
+func (f *file) save(c *commit) error {
+	var size int64
+
+	err := f.db.Update(func(tx *bbolt.Tx) error {
+		size = tx.Size()
+
+		return c.apply(tx)
+	})
+	if err == nil {
+		_, _, _ = syscall.Syscall(syscall.SYS_MADVISE, f.db.Info().Data, uintptr(size), syscall.MADV_DONTNEED) // it is only advice
+	}
+
+	return err
 }
 
 // apply also keeps the sum of all values' checksums. bbolt has none for its pages, and a damaged one can hide entries.
