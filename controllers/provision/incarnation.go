@@ -28,7 +28,7 @@ func NewIncarnation() *job.Controller {
 		Outputs:    []resource.Type{resources.IncarnationType, resources.ClusterSecretType},
 		Run:        incarnate,
 		Background: sweepSecrets,
-		Wide:       true,
+		Pace:       fleet.PaceOfWork,
 	})
 }
 

@@ -31,7 +31,7 @@ func NewStatus() *job.Controller {
 		Outputs: []resource.Type{omni.NotificationType, omni.ClusterMachineStatusType, omni.MachineSetStatusType, omni.ClusterStatusType},
 		Run:     sumUp,
 		Inward:  true,
-		Wide:    true,
+		Pace:    fleet.PaceOfNews,
 	})
 }
 

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -35,7 +36,7 @@ func run() error {
 
 	tenth := *machines / 10
 
-	small, err := measure(ctx, scene{machines: tenth})
+	small, err := typical(ctx, scene{machines: tenth})
 	if err != nil {
 		return err
 	}
@@ -72,6 +73,26 @@ func run() error {
 
 	return nil
 }
+
+// typical gives each figure's median over three runs, since those of a small cluster vary by half.
+func typical(ctx context.Context, s scene) (f figures, err error) {
+	var runs [3]figures
+
+	for i := range runs {
+		if runs[i], err = measure(ctx, s); err != nil {
+			return f, err
+		}
+	}
+
+	a, b, c := runs[0], runs[1], runs[2]
+
+	return figures{
+		wall: median(a.wall, b.wall, c.wall), workers: median(a.workers, b.workers, c.workers),
+		cpu: median(a.cpu, b.cpu, c.cpu), writes: median(a.writes, b.writes, c.writes),
+	}, nil
+}
+
+func median[T cmp.Ordered](a, b, c T) T { return max(min(a, b), min(max(a, b), c)) }
 
 // poll returns when something holds.
 func poll(ctx context.Context, holds func() bool) error {

@@ -6,7 +6,6 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/cosi-project/runtime/pkg/controller"
 	"github.com/cosi-project/runtime/pkg/controller/generic"
@@ -139,16 +138,4 @@ func Specs[T any, P protobuf.Spec[T], K typed.Extension](
 	}
 
 	return specs, err
-}
-
-// Rest follows a look at a whole cluster. It takes at least four times as long as that did, so that no such reader has more than
-// a fifth of a core, and more for a long look: a cluster that takes minutes to change needs no news each second.
-func Rest(ctx context.Context, began time.Time) {
-	look := min(time.Since(began), time.Second)
-	times := 4 + look.Milliseconds()/20
-
-	select {
-	case <-ctx.Done():
-	case <-time.After(min(look*time.Duration(times), 4*time.Second)):
-	}
 }

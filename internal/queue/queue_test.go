@@ -1,6 +1,7 @@
 package queue_test
 
 import (
+	"context"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -107,5 +108,50 @@ func TestWorkThatIsAnsweredCountsAgain(t *testing.T) {
 
 		q.Enter(t.Context())
 		assert.Equal(t, 700*time.Millisecond, time.Since(began))
+	})
+}
+
+func TestWorkThatGetsFurtherKeepsItsPlace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q, began := queue.New(1), time.Now()
+		ctx, _ := q.Enter(t.Context())
+
+		go func() {
+			for range 6 {
+				time.Sleep(500 * time.Millisecond)
+				queue.Moved(ctx)
+			}
+		}()
+
+		q.Enter(t.Context())
+		assert.Equal(t, 4*time.Second, time.Since(began), "a second after its last news")
+	})
+}
+
+func TestNoPlaceIsLentForAnAnswerThatIsAsLateAsAllOthers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q := queue.New(1)
+
+		call := func(ctx context.Context, leave func()) {
+			queue.Await(ctx)
+			time.Sleep(200 * time.Millisecond)
+			queue.Answered(ctx)
+			leave()
+		}
+
+		for range 10 {
+			call(q.Enter(t.Context()))
+		}
+
+		began := time.Now()
+
+		go call(q.Enter(t.Context()))
+
+		silent, _ := q.Enter(t.Context())
+		assert.Equal(t, 200*time.Millisecond, time.Since(began))
+
+		queue.Await(silent)
+		q.Enter(t.Context())
+		assert.Less(t, time.Since(began), time.Second, "one that is much later still lends its place")
 	})
 }

@@ -47,7 +47,7 @@ func (s *service) WatchCluster(request *pb.WatchClusterRequest, stream grpc.Serv
 
 		last = progress
 
-		fleet.Rest(ctx, began)
+		fleet.PaceOfNews.Rest(ctx, began)
 
 		select {
 		case <-ctx.Done():

@@ -100,17 +100,22 @@ func (f *file) flush() {
 	f.flushing = false
 }
 
-// save then unmaps the pages that bbolt has read. The state is in memory already, and the whole file would come to be so too.
+// save now and then unmaps the pages that bbolt has read of a large file. The state is in memory already, and the whole file
+// would come to be so too.
 func (f *file) save(c *commit) error {
-	var size int64
+	const large, every = 8 << 20, 16
+
+	var unmap int64
 
 	err := f.db.Update(func(tx *bbolt.Tx) error {
-		size = tx.Size()
+		if tx.Size() > large && tx.ID()%every == 0 {
+			unmap = tx.Size()
+		}
 
 		return c.apply(tx)
 	})
-	if err == nil {
-		_, _, _ = syscall.Syscall(syscall.SYS_MADVISE, f.db.Info().Data, uintptr(size), syscall.MADV_DONTNEED) // it is only advice
+	if err == nil && unmap > 0 {
+		_, _, _ = syscall.Syscall(syscall.SYS_MADVISE, f.db.Info().Data, uintptr(unmap), syscall.MADV_DONTNEED) // it is only advice
 	}
 
 	return err

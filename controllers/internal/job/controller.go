@@ -14,6 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"cleanslate.dev/cleanslate/api/resources"
+	"cleanslate.dev/cleanslate/internal/fleet"
 	"cleanslate.dev/cleanslate/internal/queue"
 	"cleanslate.dev/cleanslate/internal/store"
 )
@@ -34,8 +35,8 @@ type Spec struct {
 	Outputs []resource.Type
 	// Inward is set if Run changes nothing but the state. It then does not wait for the disk.
 	Inward bool
-	// Wide is set if a run reads a whole cluster, each of whose machines asks for runs. It then rests between them.
-	Wide bool
+	// Pace is set if a run reads a whole cluster, each of whose machines asks for runs. It then rests between them.
+	Pace fleet.Pace
 	// Queued is set if each key is a machine that a run may call, and the watcher's news of it start runs. Only so many then go
 	// on at once. They wait before they read anything, so that none acts on an old intent.
 	Queued bool

@@ -106,8 +106,8 @@ func (c *Controller) run(ctx context.Context, j *Job) (err error) {
 		ctx = store.Hasty(ctx)
 	}
 
-	if c.spec.Wide {
-		defer fleet.Rest(ctx, time.Now())
+	if c.spec.Pace != 0 {
+		defer c.spec.Pace.Rest(ctx, time.Now())
 	}
 
 	return c.spec.Run(act.As(ctx, c.spec.Name), j)
