@@ -20,7 +20,7 @@ import (
 	"cleanslate.dev/cleanslate/internal/record"
 )
 
-// All returns every controller. All read from the guarded state, and one declares things in it, as a client does.
+// All returns every controller. They read through the guarded state, and Allocation declares things in it, as a client does.
 func All(guarded state.State, programs *program.Set, signer *record.Signer, provider power.Provider, imageFactory string) []controller.QController {
 	var all []controller.QController
 

@@ -28,7 +28,7 @@ func NewIncarnation() *job.Controller {
 		Outputs:    []resource.Type{resources.IncarnationType, resources.ClusterSecretType},
 		Run:        incarnate,
 		Background: sweepSecrets,
-		Pace:       fleet.PaceOfWork,
+		Wide:       true,
 	})
 }
 
@@ -48,7 +48,7 @@ func incarnate(ctx context.Context, j *job.Job) error {
 	case err != nil:
 		return err
 	case incarnation == nil:
-		return cmp.Or(conceive(ctx, j, cluster), job.ErrAgain)
+		return cmp.Or(conceive(ctx, j, cluster), job.ErrNoRest)
 	case !fleet.Leaving(cluster):
 		err = bootstrap(ctx, j, cluster, incarnation)
 	}

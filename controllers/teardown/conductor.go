@@ -37,7 +37,7 @@ func NewConductor(programs *program.Set) *job.Controller {
 		Outputs:  append(written, omni.ClusterType),
 		Run:      func(ctx context.Context, j *job.Job) error { return conduct(ctx, j, programs) },
 		Inward:   true,
-		Pace:     fleet.PaceOfWork,
+		Wide:     true,
 	})
 }
 

@@ -5,21 +5,21 @@ import (
 	"time"
 )
 
-// Pace is how often a reader looks at a whole cluster. It is the length of look that adds one more look's length to the rest after it.
-type Pace time.Duration
+const longestRest = 4 * time.Second
 
-// A cluster that takes minutes to change needs no news each second, least of all for a reader that no step waits for.
-const (
-	PaceOfWork = Pace(20 * time.Millisecond)
-	PaceOfNews = Pace(2 * time.Millisecond)
-)
+// Rest follows a look at a whole cluster, so that no such reader has much of a core. It takes four times as long as the look did,
+// and more for a long one, up to longestRest.
+func Rest(ctx context.Context, began time.Time) { RestAfterNews(ctx, began, 0) }
 
-// Rest follows a look. It takes at least four times as long as that did, so that no such reader has more than a fifth of a core.
-func (p Pace) Rest(ctx context.Context, began time.Time) {
+// RestAfterNews is Rest for a reader that only shows a cluster's tasks. A cluster with thousands takes minutes to change, and
+// needs no news each second: 1,000 tasks make for at least 0.1 s, and 6,000 for 3.6 s.
+func RestAfterNews(ctx context.Context, began time.Time, tasks int) {
 	look := min(time.Since(began), time.Second)
+	times := 4 + look.Milliseconds()/20
+	rest := max(look*time.Duration(times), time.Duration(tasks*tasks/10)*time.Microsecond)
 
 	select {
 	case <-ctx.Done():
-	case <-time.After(min(look*(4+look/time.Duration(p)), 4*time.Second)):
+	case <-time.After(min(rest, longestRest)):
 	}
 }

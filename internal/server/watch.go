@@ -47,7 +47,7 @@ func (s *service) WatchCluster(request *pb.WatchClusterRequest, stream grpc.Serv
 
 		last = progress
 
-		fleet.PaceOfNews.Rest(ctx, began)
+		fleet.RestAfterNews(ctx, began, len(progress.Tasks))
 
 		select {
 		case <-ctx.Done():

@@ -100,22 +100,22 @@ func (f *file) flush() {
 	f.flushing = false
 }
 
-// save now and then unmaps the pages that bbolt has read of a large file. The state is in memory already, and the whole file
-// would come to be so too.
+// save now and then gives up the pages that bbolt has read of a large file. The state is in memory already, and the whole file
+// would become resident beside it.
 func (f *file) save(c *commit) error {
 	const large, every = 8 << 20, 16
 
-	var unmap int64
+	var resident int64
 
 	err := f.db.Update(func(tx *bbolt.Tx) error {
 		if tx.Size() > large && tx.ID()%every == 0 {
-			unmap = tx.Size()
+			resident = tx.Size()
 		}
 
 		return c.apply(tx)
 	})
-	if err == nil && unmap > 0 {
-		_, _, _ = syscall.Syscall(syscall.SYS_MADVISE, f.db.Info().Data, uintptr(unmap), syscall.MADV_DONTNEED) // it is only advice
+	if err == nil && resident > 0 {
+		_, _, _ = syscall.Syscall(syscall.SYS_MADVISE, f.db.Info().Data, uintptr(resident), syscall.MADV_DONTNEED) // it is only advice
 	}
 
 	return err

@@ -21,7 +21,7 @@ type (
 func Hasty(ctx context.Context) context.Context { return context.WithValue(ctx, hasteKey{}, true) }
 
 // Shared returns a context whose reads give the store's own resources and no copies. Nobody may change those.
-// COSI's Modify does not: it changes a copy of its own.
+// Modify may use this context, since it changes a copy, as long as its fresh resource is not a shared one.
 func Shared(ctx context.Context) context.Context { return context.WithValue(ctx, shareKey{}, true) }
 
 // key names a resource. Without an ID it names all of a type or, with a machine, those of them that are labelled with it.
@@ -36,7 +36,7 @@ func keyOf(ptr resource.Pointer) key {
 	return key{namespace: ptr.Namespace(), typ: ptr.Type(), id: ptr.ID()}
 }
 
-// keysOf returns each key that a resource comes under. It may be nil.
+// keysOf returns each key that a resource comes under, and none for nil.
 func keysOf(res resource.Resource) []key {
 	if res == nil {
 		return nil

@@ -23,8 +23,12 @@ type untimed struct {
 
 func (untimed) Deadline() (time.Time, bool) { return time.Time{}, false }
 
-func announce(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
-	defer queue.Moved(ctx)
+func announce(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) (err error) {
+	defer func() {
+		if err == nil {
+			queue.Moved(ctx)
+		}
+	}()
 
 	name := path.Base(method)
 	if slices.Contains(reads, name) {

@@ -50,9 +50,9 @@ func (n *Node) send(ctx context.Context, archive []byte) error {
 	}
 
 	// After a failed send, this has the reason.
-	_, err = stream.CloseAndRecv()
-
-	queue.Moved(ctx)
+	if _, err = stream.CloseAndRecv(); err == nil {
+		queue.Moved(ctx)
+	}
 
 	return failed(call, err)
 }

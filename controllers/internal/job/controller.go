@@ -14,7 +14,6 @@ import (
 	"go.uber.org/zap"
 
 	"cleanslate.dev/cleanslate/api/resources"
-	"cleanslate.dev/cleanslate/internal/fleet"
 	"cleanslate.dev/cleanslate/internal/queue"
 	"cleanslate.dev/cleanslate/internal/store"
 )
@@ -35,8 +34,8 @@ type Spec struct {
 	Outputs []resource.Type
 	// Inward is set if Run changes nothing but the state. It then does not wait for the disk.
 	Inward bool
-	// Pace is set if a run reads a whole cluster, each of whose machines asks for runs. It then rests between them.
-	Pace fleet.Pace
+	// Wide is set if a run reads a whole cluster, each of whose machines asks for runs. It then rests between them.
+	Wide bool
 	// Queued is set if each key is a machine that a run may call, and the watcher's news of it start runs. Only so many then go
 	// on at once. They wait before they read anything, so that none acts on an old intent.
 	Queued bool
@@ -60,12 +59,16 @@ func New(spec Spec) *Controller {
 	return &Controller{spec: spec, queue: queue.New(atOnce), pokes: map[resource.ID]chan struct{}{}}
 }
 
-// ReadingFrom gives the controller the state that its Reads come from, secrets apart. COSI lets a controller read only its
-// inputs, and would wake it for each of those that is removed.
+// ReadingFrom lets the controller take its Reads, secrets apart, straight from a state. Otherwise they have to be its inputs,
+// and COSI wakes it for each one that is removed.
 func (c *Controller) ReadingFrom(st state.CoreState) *Controller {
 	c.state = st
 
 	return c
+}
+
+func (c *Controller) readsDirectly(typ resource.Type) bool {
+	return c.state != nil && typ != resources.ClusterSecretType && slices.Contains(c.spec.Reads, typ)
 }
 
 // Name implements controller.QController.
@@ -74,7 +77,7 @@ func (c *Controller) Name() string { return c.spec.Name }
 // Settings implements controller.QController.
 func (c *Controller) Settings() controller.QSettings {
 	settings := controller.QSettings{ShutdownHook: c.running.Wait}
-	inputs := slices.Concat(c.spec.Keys, slices.Collect(maps.Keys(c.spec.Triggers)))
+	inputs := slices.Concat(c.spec.Keys, slices.DeleteFunc(slices.Clone(c.spec.Reads), c.readsDirectly), slices.Collect(maps.Keys(c.spec.Triggers)))
 	slices.Sort(inputs)
 
 	if c.spec.Background != nil {
@@ -86,19 +89,20 @@ func (c *Controller) Settings() controller.QSettings {
 	}
 
 	for _, typ := range slices.Compact(inputs) {
-		input := controller.Input{Namespace: resources.DefaultNamespace, Type: typ, Kind: controller.InputQMapped}
+		// Of all kinds, this one wakes a controller least.
+		input := controller.Input{Namespace: resources.DefaultNamespace, Type: typ, Kind: controller.InputQMappedDestroyReady}
 
 		if slices.Contains(c.spec.Keys, typ) {
 			input.Kind = controller.InputQPrimary
+		} else if c.spec.Triggers[typ] != nil {
+			input.Kind = controller.InputQMapped
+		}
+
+		if typ == resources.ClusterSecretType {
+			input.Namespace = resources.SecretNamespace
 		}
 
 		settings.Inputs = append(settings.Inputs, input)
-	}
-
-	// Of all kinds of input, this one wakes a controller least.
-	if slices.Contains(c.spec.Reads, resources.ClusterSecretType) {
-		settings.Inputs = append(settings.Inputs,
-			controller.Input{Namespace: resources.SecretNamespace, Type: resources.ClusterSecretType, Kind: controller.InputQMappedDestroyReady})
 	}
 
 	// A step is made by one controller and filled in by another, so outputs are shared and have no owner.

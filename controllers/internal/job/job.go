@@ -2,14 +2,12 @@ package job
 
 import (
 	"context"
-	"slices"
 
 	"github.com/cosi-project/runtime/pkg/controller"
 	"github.com/cosi-project/runtime/pkg/resource"
 	"github.com/cosi-project/runtime/pkg/state"
 	"go.uber.org/zap"
 
-	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/internal/store"
 )
 
@@ -30,12 +28,8 @@ type view struct {
 	of *Controller
 }
 
-func (v view) readsDirectly(kind resource.Kind) bool {
-	return kind.Namespace() == resources.DefaultNamespace && slices.Contains(v.of.spec.Reads, kind.Type())
-}
-
 func (v view) Get(ctx context.Context, ptr resource.Pointer, options ...state.GetOption) (resource.Resource, error) {
-	if v.readsDirectly(ptr) {
+	if v.of.readsDirectly(ptr.Type()) {
 		return v.of.state.Get(ctx, ptr, options...)
 	}
 
@@ -43,7 +37,7 @@ func (v view) Get(ctx context.Context, ptr resource.Pointer, options ...state.Ge
 }
 
 func (v view) List(ctx context.Context, kind resource.Kind, options ...state.ListOption) (resource.List, error) {
-	if v.readsDirectly(kind) {
+	if v.of.readsDirectly(kind.Type()) {
 		return v.of.state.List(ctx, kind, options...)
 	}
 

@@ -20,8 +20,12 @@ const (
 	maxDelay = 5 * time.Second
 )
 
-// ErrAgain asks for another run at once. It is no failure.
-var ErrAgain = errors.New("again")
+var (
+	// ErrAgain asks for another run. It is no failure.
+	ErrAgain = errors.New("again")
+	// ErrNoRest is ErrAgain for a wide run whose time did not go into reading its cluster.
+	ErrNoRest = fmt.Errorf("%w, with no rest", ErrAgain)
+)
 
 func (c *Controller) work(ctx context.Context, j *Job) {
 	delay, logged, silent := minDelay, "", false
@@ -106,11 +110,13 @@ func (c *Controller) run(ctx context.Context, j *Job) (err error) {
 		ctx = store.Hasty(ctx)
 	}
 
-	if c.spec.Pace != 0 {
-		defer c.spec.Pace.Rest(ctx, time.Now())
+	began := time.Now()
+
+	if err = c.spec.Run(act.As(ctx, c.spec.Name), j); c.spec.Wide && !errors.Is(err, ErrNoRest) {
+		fleet.Rest(ctx, began)
 	}
 
-	return c.spec.Run(act.As(ctx, c.spec.Name), j)
+	return err
 }
 
 // Sleep ends early with the context, or at a signal.
