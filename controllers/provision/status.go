@@ -5,7 +5,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/cosi-project/runtime/pkg/controller"
 	"github.com/cosi-project/runtime/pkg/resource"
@@ -32,6 +31,7 @@ func NewStatus() *job.Controller {
 		Outputs: []resource.Type{omni.NotificationType, omni.ClusterMachineStatusType, omni.MachineSetStatusType, omni.ClusterStatusType},
 		Run:     sumUp,
 		Inward:  true,
+		Wide:    true,
 	})
 }
 
@@ -45,11 +45,7 @@ func sumUp(ctx context.Context, j *job.Job) error {
 		return summary{}.publish(ctx, j)
 	}
 
-	began := time.Now()
-
 	progress, progressErr := fleet.Progress(store.Shared(ctx), j, cluster)
-	defer fleet.RestAfterNews(ctx, began, len(progress.GetTasks()))
-
 	sets, setsErr := fleet.List[*omni.MachineSet](ctx, j, fleet.InCluster(j.ID))
 	nodes, nodesErr := fleet.List[*omni.MachineSetNode](store.Shared(ctx), j, fleet.InCluster(j.ID))
 	checks, checksErr := fleet.Children(ctx, j, fleet.InCluster(j.ID), omni.KubernetesHealthCheckType)
@@ -59,6 +55,7 @@ func sumUp(ctx context.Context, j *job.Job) error {
 		return err
 	}
 
+	j.Following = len(nodes)
 	s := summarise(cluster, sets, nodes, machines, progress)
 	s.notifications = notifications(j.ID, progress.Tasks, append(checks, cluster))
 

@@ -130,6 +130,8 @@ func (c conductor) advanceMachines(ctx context.Context, t fleet.Teardown, chain 
 			continue
 		}
 
+		c.Following++
+
 		switch abandoned, abandonErr := c.abandon(ctx, t, machine, chain); {
 		case abandoned || abandonErr != nil:
 			err = cmp.Or(err, abandonErr)

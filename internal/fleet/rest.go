@@ -3,23 +3,35 @@ package fleet
 import (
 	"context"
 	"time"
+
+	"cleanslate.dev/cleanslate/api/pb"
 )
 
 const longestRest = 4 * time.Second
 
 // Rest follows a look at a whole cluster, so that no such reader has much of a core. It takes four times as long as the look did,
-// and more for a long one, up to longestRest.
-func Rest(ctx context.Context, began time.Time) { RestAfterNews(ctx, began, 0) }
-
-// RestAfterNews is Rest for a reader that only shows a cluster's tasks. A cluster with thousands takes minutes to change, and
-// needs no news each second: 1,000 tasks make for at least 0.1 s, and 6,000 for 3.6 s.
-func RestAfterNews(ctx context.Context, began time.Time, tasks int) {
+// and more for a long one. It also grows with the machines that the reader follows, since a thousand take minutes to change and
+// need no look each second: 100 make for at least 40 ms, and 1,000 for longestRest.
+func Rest(ctx context.Context, began time.Time, machines int) {
 	look := min(time.Since(began), time.Second)
 	times := 4 + look.Milliseconds()/20
-	rest := max(look*time.Duration(times), time.Duration(tasks*tasks/10)*time.Microsecond)
+	rest := max(look*time.Duration(times), time.Duration(4*machines*machines)*time.Microsecond)
 
 	select {
 	case <-ctx.Done():
 	case <-time.After(min(rest, longestRest)):
 	}
+}
+
+// MachinesOf counts the machines that some tasks are for. Each machine's tasks stand together.
+func MachinesOf(tasks []*pb.Task) (machines int) {
+	last := ""
+
+	for _, t := range tasks {
+		if t.Machine != last {
+			machines, last = machines+1, t.Machine
+		}
+	}
+
+	return machines
 }

@@ -47,7 +47,7 @@ func (s *service) WatchCluster(request *pb.WatchClusterRequest, stream grpc.Serv
 
 		last = progress
 
-		fleet.RestAfterNews(ctx, began, len(progress.Tasks))
+		fleet.Rest(ctx, began, fleet.MachinesOf(progress.Tasks))
 
 		select {
 		case <-ctx.Done():

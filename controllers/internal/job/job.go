@@ -19,6 +19,8 @@ type Job struct {
 	// Changed signals a change of an input. A run that receives from it must read its inputs again.
 	Changed <-chan struct{}
 	ID      resource.ID
+	// Following is set by a wide run to how many machines it follows. The rest after it grows with that.
+	Following int
 }
 
 // view adds a controller's Reads to what COSI lets it read, and spares its writes the copies that COSI only looks at.

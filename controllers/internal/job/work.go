@@ -111,9 +111,10 @@ func (c *Controller) run(ctx context.Context, j *Job) (err error) {
 	}
 
 	began := time.Now()
+	j.Following = 0
 
 	if err = c.spec.Run(act.As(ctx, c.spec.Name), j); c.spec.Wide && !errors.Is(err, ErrNoRest) {
-		fleet.Rest(ctx, began)
+		fleet.Rest(ctx, began, j.Following)
 	}
 
 	return err
