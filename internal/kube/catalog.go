@@ -36,7 +36,7 @@ func (c *catalog) find(ctx context.Context, apiVersion, kind string) (resource s
 			root = "/api"
 		}
 
-		return list, c.cluster.typed.Discovery().RESTClient().Get().AbsPath(root, version.String()).Do(ctx).Into(list)
+		return list, c.cluster.typed.discover(ctx, list, root, version.String())
 	})
 	if err = ignore(err, apierrors.IsNotFound); err != nil {
 		return resource, false, err

@@ -17,7 +17,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -40,7 +39,7 @@ var ErrSilent = errors.New("no answer from Kubernetes")
 
 // Cluster is a connection to an API server.
 type Cluster struct {
-	typed    kubernetes.Interface
+	typed    typed
 	dynamic  dynamic.Interface
 	metadata metadata.Interface
 	http     *http.Client
@@ -67,12 +66,9 @@ func Connect(kubeconfig *clientcmdapi.Config) (*Cluster, error) {
 		return nil, err
 	}
 
-	compact := rest.CopyConfig(config)
-	compact.ContentType = "application/vnd.kubernetes.protobuf"
-
 	var errs [3]error
 
-	c.typed, errs[0] = kubernetes.NewForConfigAndClient(compact, c.http)
+	c.typed, errs[0] = newTyped(*config, c.http)
 	c.dynamic, errs[1] = dynamic.NewForConfigAndClient(config, c.http)
 	c.metadata, errs[2] = metadata.NewForConfigAndClient(config, c.http)
 

@@ -93,7 +93,7 @@ func (c *Cluster) evict(ctx context.Context, pod *corev1.Pod, grace *durationpb.
 	}
 
 	// The client would sit out each refusal's Retry-After, and say nothing meanwhile.
-	err = c.typed.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
+	err = c.typed.core.Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
 		MaxRetries(0).Body(eviction).Do(ctx).Error()
 
 	if cause, ok := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); ok {

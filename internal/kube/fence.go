@@ -60,9 +60,7 @@ func (c *Cluster) changeNodes(ctx context.Context, machine string, change func(*
 		}
 
 		return c.call(ctx, "changing Node "+node.Name, func(ctx context.Context) error {
-			_, err := c.typed.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{})
-
-			return ignore(err, apierrors.IsNotFound)
+			return ignore(c.typed.core.Put().Resource("nodes").Name(node.Name).Body(node).Do(ctx).Error(), apierrors.IsNotFound)
 		})
 	})
 }

@@ -54,7 +54,7 @@ func (c *Cluster) suspendGitOps(ctx context.Context) ([]string, error) {
 	)
 
 	err := c.call(ctx, "listing API groups", func(ctx context.Context) error {
-		return c.typed.Discovery().RESTClient().Get().AbsPath("/apis").Do(ctx).Into(&groups)
+		return c.typed.discover(ctx, &groups, "/apis")
 	})
 
 	for pass, changed := 0, true; err == nil && changed && pass < maxSuspendPasses; pass++ {

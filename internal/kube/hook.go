@@ -14,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
 
 	"cleanslate.dev/cleanslate/api/pb"
 )
@@ -34,6 +35,17 @@ type Job struct {
 // Job names a hook's Job.
 func (c *Cluster) Job(namespace, name string) Job {
 	return Job{cluster: c, Namespace: namespace, Name: name}
+}
+
+// among points a request at the Jobs of this one's namespace.
+func (j Job) among(request *rest.Request) *rest.Request {
+	return request.Namespace(j.Namespace).Resource("jobs")
+}
+
+func (j Job) read(ctx context.Context) (*batchv1.Job, error) {
+	job := &batchv1.Job{}
+
+	return job, j.among(j.cluster.typed.batch.Get()).Name(j.Name).Do(ctx).Into(job)
 }
 
 // Start creates the Job unless it exists, and returns its UID. Unless its spec says otherwise, its pod is run once.
@@ -63,10 +75,8 @@ func (j Job) Start(ctx context.Context, hook *pb.Hook, env map[string]string) (s
 	}
 
 	err := j.cluster.call(ctx, "creating Job "+j.Name, func(ctx context.Context) (err error) {
-		jobs := j.cluster.typed.BatchV1().Jobs(j.Namespace)
-
-		if job, err = jobs.Create(ctx, job, metav1.CreateOptions{}); apierrors.IsAlreadyExists(err) {
-			job, err = jobs.Get(ctx, j.Name, metav1.GetOptions{})
+		if err = j.among(j.cluster.typed.batch.Post()).Body(job).Do(ctx).Into(job); apierrors.IsAlreadyExists(err) {
+			job, err = j.read(ctx)
 		}
 
 		return err
@@ -89,7 +99,7 @@ type JobState struct {
 // State reads how the Job is.
 func (j Job) State(ctx context.Context, uid string) (state JobState, err error) {
 	err = j.cluster.call(ctx, "reading Job "+j.Name, func(ctx context.Context) error {
-		job, err := j.cluster.typed.BatchV1().Jobs(j.Namespace).Get(ctx, j.Name, metav1.GetOptions{})
+		job, err := j.read(ctx)
 		if apierrors.IsNotFound(err) || (err == nil && string(job.UID) != uid) {
 			state = JobState{Ended: true, Failure: "its Job was deleted"}
 
@@ -104,7 +114,9 @@ func (j Job) State(ctx context.Context, uid string) (state JobState, err error) 
 			return nil
 		}
 
-		events, err := j.cluster.typed.CoreV1().Events(j.Namespace).List(ctx, metav1.ListOptions{FieldSelector: "reason=FailedCreate,involvedObject.uid=" + uid, Limit: 1})
+		api, events := j.cluster.typed, &corev1.EventList{}
+
+		err = api.list(ctx, api.core, j.Namespace, "events", metav1.ListOptions{FieldSelector: "reason=FailedCreate,involvedObject.uid=" + uid, Limit: 1}, events)
 		if err == nil && len(events.Items) > 0 {
 			cause := errors.New(events.Items[0].Message)
 			state.Failure = cmp.Or(deadWebhook(cause), cause).Error()
@@ -133,10 +145,10 @@ func stateOf(job *batchv1.Job) JobState {
 // AwaitChange returns when the Job may no longer be as it was.
 func (j Job) AwaitChange(ctx context.Context, was JobState) error {
 	options := metav1.SingleObject(metav1.ObjectMeta{Name: j.Name, ResourceVersion: was.version})
-	options.TimeoutSeconds = new(int64(glanceSeconds))
+	options.Watch, options.TimeoutSeconds = true, new(int64(glanceSeconds))
 
 	return j.cluster.call(ctx, "watching Job "+j.Name, func(ctx context.Context) error {
-		changes, err := j.cluster.typed.BatchV1().Jobs(j.Namespace).Watch(ctx, options)
+		changes, err := j.among(j.cluster.typed.batch.Get()).VersionedParams(&options, j.cluster.typed.parameters).Watch(ctx)
 		if err == nil {
 			<-changes.ResultChan()
 			changes.Stop()
@@ -149,7 +161,7 @@ func (j Job) AwaitChange(ctx context.Context, was JobState) error {
 // Stop deletes the Job and its pods.
 func (j Job) Stop(ctx context.Context, uid string) error {
 	return ignore(j.cluster.call(ctx, "deleting Job "+j.Name, func(ctx context.Context) error {
-		return j.cluster.typed.BatchV1().Jobs(j.Namespace).Delete(ctx, j.Name, options(types.UID(uid), metav1.DeletePropagationBackground, nil))
+		return j.among(j.cluster.typed.batch.Delete()).Name(j.Name).Body(new(options(types.UID(uid), metav1.DeletePropagationBackground, nil))).Do(ctx).Error()
 	}), apierrors.IsNotFound, apierrors.IsConflict)
 }
 
@@ -157,17 +169,17 @@ func (j Job) Stop(ctx context.Context, uid string) error {
 func (j Job) Log(ctx context.Context, uid string) []string {
 	var text []byte
 
-	pods := j.cluster.typed.CoreV1().Pods(j.Namespace)
+	api, list := j.cluster.typed, &corev1.PodList{}
 
 	err := j.cluster.call(ctx, "reading the log", func(ctx context.Context) error {
-		list, err := pods.List(ctx, metav1.ListOptions{LabelSelector: batchv1.ControllerUidLabel + "=" + uid})
+		err := api.list(ctx, api.core, j.Namespace, "pods", metav1.ListOptions{LabelSelector: batchv1.ControllerUidLabel + "=" + uid}, list)
 		if err != nil || len(list.Items) == 0 {
 			return err
 		}
 
 		pod := slices.MaxFunc(list.Items, func(a, b corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
 		options := &corev1.PodLogOptions{Container: pod.Spec.Containers[0].Name, TailLines: new(int64(logLines)), LimitBytes: new(int64(logBytes))}
-		text, err = pods.GetLogs(pod.Name, options).DoRaw(ctx)
+		text, err = api.core.Get().Namespace(j.Namespace).Resource("pods").Name(pod.Name).SubResource("log").VersionedParams(options, api.parameters).DoRaw(ctx)
 
 		return err
 	})

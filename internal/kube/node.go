@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 )
 
@@ -60,9 +59,7 @@ func (c *Cluster) Addresses(ctx context.Context) (map[string]string, error) {
 func (c *Cluster) allNodes(ctx context.Context) ([]*corev1.Node, error) {
 	var nodes []*corev1.Node
 
-	items, err := c.listPages(ctx, func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
-		return c.typed.CoreV1().Nodes().List(ctx, o)
-	})
+	items, err := c.listPages(ctx, pages(c.typed.core, "nodes").ListWithContext)
 
 	for _, item := range items {
 		if node, ok := item.(*corev1.Node); ok {
@@ -88,9 +85,7 @@ func (c *Cluster) patchNodes(ctx context.Context, nodes []*corev1.Node, mark, un
 
 	return each(nodes, func(node *corev1.Node) error {
 		return c.call(ctx, "changing Node "+node.Name, func(ctx context.Context) error {
-			_, err := c.typed.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{})
-
-			return ignore(err, apierrors.IsNotFound)
+			return ignore(c.typed.core.Patch(types.MergePatchType).Resource("nodes").Name(node.Name).Body(patch).Do(ctx).Error(), apierrors.IsNotFound)
 		})
 	})
 }

@@ -11,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -164,9 +163,7 @@ func (o *owners) stoppable(ctx context.Context, objects []object, needed []*core
 func (c *Cluster) cronJobs(ctx context.Context) ([]object, error) {
 	var jobs []object
 
-	items, err := c.listPages(ctx, func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
-		return c.typed.BatchV1().CronJobs(metav1.NamespaceAll).List(ctx, o)
-	})
+	items, err := c.listPages(ctx, pages(c.typed.batch, "cronjobs").ListWithContext)
 
 	for _, item := range items {
 		if cron, ok := item.(*batchv1.CronJob); ok && len(claimsOf(&cron.Spec.JobTemplate.Spec.Template.Spec, "", "")) > 0 {

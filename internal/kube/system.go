@@ -9,7 +9,6 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 )
 
@@ -69,7 +68,9 @@ func (c *Cluster) system(ctx context.Context, namespaces []string) (*System, err
 			seen[ref] = true
 
 			err = c.call(ctx, "reading a webhook's Service", func(ctx context.Context) error {
-				service, err := c.typed.CoreV1().Services(ref.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
+				var service corev1.Service
+
+				err := c.typed.core.Get().Namespace(ref.Namespace).Resource("services").Name(ref.Name).Do(ctx).Into(&service)
 				if err == nil && len(service.Spec.Selector) > 0 {
 					s.backends = append(s.backends, backend{selector: labels.SelectorFromSet(service.Spec.Selector), namespace: ref.Namespace})
 				}

@@ -11,7 +11,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
@@ -53,7 +52,7 @@ func typedSource[T interface {
 	runtime.Object
 	metav1.Object
 }](client rest.Interface, resource string, example T, field func(*View) *[]T) source {
-	return sourceOf(cache.NewListWatchFromClient(client, resource, corev1.NamespaceAll, fields.Everything()), example, field)
+	return sourceOf(pages(client, resource), example, field)
 }
 
 func sourceOf[T interface {
@@ -84,13 +83,13 @@ func (c *Cluster) customLister(resource schema.GroupVersionResource) *cache.List
 
 // sources also shows whether the API server answers, and soon.
 func (c *Cluster) sources(ctx context.Context) ([]source, error) {
-	core := c.typed.CoreV1().RESTClient()
+	core := c.typed.core
 	sources := []source{
 		typedSource(core, "nodes", &corev1.Node{}, func(v *View) *[]*corev1.Node { return &v.Nodes }),
 		typedSource(core, "pods", &corev1.Pod{}, func(v *View) *[]*corev1.Pod { return &v.Pods }),
 		typedSource(core, "persistentvolumeclaims", &corev1.PersistentVolumeClaim{}, func(v *View) *[]*corev1.PersistentVolumeClaim { return &v.Claims }),
 		typedSource(core, "persistentvolumes", &corev1.PersistentVolume{}, func(v *View) *[]*corev1.PersistentVolume { return &v.Volumes }),
-		typedSource(c.typed.StorageV1().RESTClient(), "volumeattachments", &storagev1.VolumeAttachment{},
+		typedSource(c.typed.storage, "volumeattachments", &storagev1.VolumeAttachment{},
 			func(v *View) *[]*storagev1.VolumeAttachment { return &v.Attachments }),
 	}
 

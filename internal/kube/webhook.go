@@ -58,13 +58,16 @@ func (c *Cluster) webhooks(ctx context.Context) ([]webhook, error) {
 	}
 
 	err := c.call(ctx, "listing webhooks", func(ctx context.Context) error {
-		validating, err := c.typed.AdmissionregistrationV1().ValidatingWebhookConfigurations().List(ctx, metav1.ListOptions{})
-		if err != nil {
+		var (
+			validating admissionv1.ValidatingWebhookConfigurationList
+			mutating   admissionv1.MutatingWebhookConfigurationList
+		)
+
+		if err := c.typed.list(ctx, c.typed.admission, "", "validatingwebhookconfigurations", metav1.ListOptions{}, &validating); err != nil {
 			return err
 		}
 
-		mutating, err := c.typed.AdmissionregistrationV1().MutatingWebhookConfigurations().List(ctx, metav1.ListOptions{})
-		if err != nil {
+		if err := c.typed.list(ctx, c.typed.admission, "", "mutatingwebhookconfigurations", metav1.ListOptions{}, &mutating); err != nil {
 			return err
 		}
 
