@@ -8,6 +8,8 @@ import (
 	stateserver "github.com/cosi-project/runtime/pkg/state/protobuf/server"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"cleanslate.dev/cleanslate/internal/store"
 )
 
 // stateService is COSI's own service, with what omnictl needs besides.
@@ -64,6 +66,8 @@ func (s listStream) Send(response *v1alpha1.ListResponse) error {
 }
 
 type watchStream struct{ v1alpha1.State_WatchServer }
+
+func (s watchStream) Context() context.Context { return store.Resumable(s.State_WatchServer.Context()) }
 
 func (s watchStream) Send(response *v1alpha1.WatchResponse) error {
 	for _, event := range response.Event {

@@ -81,10 +81,22 @@ func (x *index) unshelve(res resource.Resource) {
 	for _, s := range shelvesOf(res.Metadata()) {
 		i, _ := search(x.shelves[s], res.Metadata().ID())
 
-		if x.shelves[s] = slices.Delete(x.shelves[s], i, i+1); len(x.shelves[s]) == 0 {
+		if x.shelves[s] = without(x.shelves[s], i); len(x.shelves[s]) == 0 {
 			delete(x.shelves, s)
 		}
 	}
+}
+
+// without closes the gap from the nearer end. A cluster's resources are removed in the order of their IDs.
+func without(entries []entry, i int) []entry {
+	if i >= len(entries)/2 {
+		return slices.Delete(entries, i, i+1)
+	}
+
+	copy(entries[1:], entries[:i])
+	entries[0] = entry{}
+
+	return entries[1:]
 }
 
 func (x *index) get(ptr resource.Pointer) resource.Resource {

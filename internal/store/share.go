@@ -6,7 +6,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
-// shareUnchanged has a new version use the old one's memory for the parts of its spec that are the same. The watch history keeps
+// shareUnchanged has a new version use the old one's memory for the parts of its spec that are the same. The history may keep
 // thousands of versions, most of which differ in one small field, and nobody changes a stored one.
 func shareUnchanged(old, res resource.Resource) {
 	type spec interface{ GetValue() proto.Message }

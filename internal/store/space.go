@@ -52,20 +52,23 @@ func keysOf(res resource.Resource) []key {
 type space struct {
 	state.CoreState
 
-	store *Store
-	index *index
+	store   *Store
+	index   *index
+	history *history
 }
 
 func newSpace(store *Store, name resource.Namespace, loaded []resource.Resource) *space {
 	s := &space{store: store, index: newIndex()}
+	s.history = newHistory(s.index)
 
 	for _, res := range loaded {
 		if res.Metadata().Namespace() == name {
-			s.index.put(res)
+			s.history.record(change{after: res})
 		}
 	}
 
-	s.CoreState = inmem.NewStateWithOptions(inmem.WithHistoryMaxCapacity(watchHistory), inmem.WithBackingStore(backing{s}))(name)
+	// COSI is left the rules of writing. Reads and watches do not reach it.
+	s.CoreState = inmem.NewStateWithOptions(inmem.WithHistoryMaxCapacity(1), inmem.WithBackingStore(backing{s}))(name)
 
 	return s
 }
@@ -138,8 +141,7 @@ func (s *space) Destroy(ctx context.Context, ptr resource.Pointer, options ...st
 	return s.settle(ctx, keyOf(ptr), s.CoreState.Destroy(ctx, ptr, options...))
 }
 
-// backing implements inmem.BackingStore. COSI calls it under the type's lock, with the copy that it keeps, and before
-// any watch hears of the write.
+// backing implements inmem.BackingStore. COSI calls it under the type's lock, with the copy that it keeps.
 type backing struct {
 	space *space
 }
@@ -160,7 +162,7 @@ func (b backing) Put(ctx context.Context, _ resource.Type, res resource.Resource
 
 	err := b.space.store.backend.put(ctx, old, res)
 	if err == nil {
-		b.space.index.put(res)
+		b.space.history.record(change{before: old, after: res})
 		b.space.store.writes.Add(1)
 	}
 
@@ -172,7 +174,7 @@ func (b backing) Destroy(ctx context.Context, _ resource.Type, ptr resource.Poin
 
 	err := b.space.store.backend.remove(ctx, old)
 	if err == nil {
-		b.space.index.remove(old)
+		b.space.history.record(change{before: old})
 		b.space.store.writes.Add(1)
 	}
 

@@ -20,10 +20,6 @@ import (
 	"cleanslate.dev/cleanslate/api/resources"
 )
 
-// A watcher that falls further behind than this many events of one type is cut off, and the controllers with it. Each event keeps
-// a version of its resource in memory.
-const watchHistory = 1 << 12
-
 var persistent = []resource.Namespace{resources.DefaultNamespace, resources.SecretNamespace}
 
 // backend keeps the resources of one writer.
@@ -87,7 +83,7 @@ func assemble(ctx context.Context, b backend, seal *Seal, failure *failure, load
 			return spaces[name]
 		}
 
-		return inmem.NewStateWithOptions(inmem.WithHistoryMaxCapacity(watchHistory))(name)
+		return inmem.NewStateWithOptions(inmem.WithHistoryMaxCapacity(resumeDepth))(name)
 	}))
 
 	if err := define(ctx, s.State); err != nil {
