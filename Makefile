@@ -7,8 +7,9 @@ TAGS ?=
 
 .PHONY: build wipe-builds lab-deps moto-deps demo demo-ui dist test soak test-kernel test-nova bench lint generate check-generated clean
 
+# gRPC's trace pages use templates, for which the linker keeps every method of every type: a sixth of the server.
 build: ## Put the programs in bin/
-	go build -o bin/ ./cmd/...
+	go build -tags grpcnotrace -o bin/ ./cmd/...
 
 wipe-builds: ## Add cleanslate-wipe for machines of either architecture
 	for arch in amd64 arm64; do GOOS=linux GOARCH=$$arch go build -o bin/cleanslate-wipe-linux-$$arch ./cmd/cleanslate-wipe || exit; done

@@ -18,7 +18,7 @@ trap 'rm -rf "$work"' EXIT
 
 # build OS ARCH PROGRAM FILE
 build() {
-	CGO_ENABLED=0 GOOS=$1 GOARCH=$2 go build -trimpath -ldflags "-s -w -X cleanslate.dev/cleanslate/internal/version.linked=$version" -o "$4" "./cmd/$3"
+	CGO_ENABLED=0 GOOS=$1 GOARCH=$2 go build -tags grpcnotrace -trimpath -ldflags "-s -w -X cleanslate.dev/cleanslate/internal/version.linked=$version" -o "$4" "./cmd/$3"
 }
 
 for arch in amd64 arm64; do

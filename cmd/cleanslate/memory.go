@@ -9,7 +9,7 @@ import (
 
 // Go lets garbage grow as large as all that is in use. A large fleet's memory is mostly idle connections and state, so here
 // garbage gets only what a budget leaves. Mapped files, some 60 MB, come on top of it.
-const budget = 410 << 20
+const budget = 425 << 20
 
 // boundGarbage runs for as long as the process does, unless the user has a setting of their own. It raises the limit for a fleet
 // that outgrows the budget, which would otherwise be collected all the time.

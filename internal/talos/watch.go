@@ -77,7 +77,10 @@ func (n *Node) Watch(ctx context.Context) (*Watch, error) {
 
 // open does without COSI's client, which would decode each event, and try a broken watch again for a quarter of an hour.
 func (w *Watch) open(n *Node, s subject) error {
-	ctx, cancel := context.WithCancel(w.life)
+	ctx, cancel := w.life, func() {}
+	if s.once {
+		ctx, cancel = context.WithCancel(ctx)
+	}
 
 	stream, err := v1alpha1.NewStateClient(n.client.Conn()).Watch(ctx,
 		&v1alpha1.WatchRequest{Namespace: s.namespace, Type: s.typ, ApiVersion: 1, Options: &v1alpha1.WatchOptions{BootstrapContents: s.once}})
