@@ -3,7 +3,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -36,7 +35,9 @@ func run() error {
 
 	tenth := *machines / 10
 
-	small, err := typical(ctx, scene{machines: tenth})
+	// Ten small clusters are as much work as the large one, and take as long. Half come before it and half after, since
+	// a shared host's speed drifts.
+	before, err := repeat(ctx, scene{machines: tenth}, 5)
 	if err != nil {
 		return err
 	}
@@ -46,7 +47,7 @@ func run() error {
 		return err
 	}
 
-	delay := hindered.workers.Seconds() / small.workers.Seconds()
+	delay := hindered.workers.Seconds() / mean(before).workers.Seconds()
 
 	fmt.Printf("beside %d that hang and a watcher that never reads, the workers take %.2f x as long; within 1.5: %s\n", tenth, delay, race.Verdict(delay <= 1.5))
 
@@ -55,10 +56,18 @@ func run() error {
 		return err
 	}
 
+	after, err := repeat(ctx, scene{machines: tenth}, 5)
+	if err != nil {
+		return err
+	}
+
+	small := mean(append(before, after...))
+
 	judge := func(name string, value, limit float64) {
 		fmt.Printf("  %-34s %7.2f, at most %g: %s\n", name, value, limit, race.Verdict(value <= limit))
 	}
 
+	fmt.Printf("%d machines, on average: %.1f s, %.1f s of CPU, %.0f writes, %.0f MB\n", tenth, small.wall.Seconds(), small.cpu, small.writes, small.peak/1e6)
 	fmt.Printf("%d machines\n", *machines)
 
 	if *floor {
@@ -74,25 +83,27 @@ func run() error {
 	return nil
 }
 
-// typical gives each figure's median over three runs, since those of a small cluster vary by half.
-func typical(ctx context.Context, s scene) (f figures, err error) {
-	var runs [3]figures
+func repeat(ctx context.Context, s scene, times int) (runs []figures, err error) {
+	runs = make([]figures, times)
 
-	for i := range runs {
-		if runs[i], err = measure(ctx, s); err != nil {
-			return f, err
-		}
+	for i := 0; i < times && err == nil; i++ {
+		runs[i], err = measure(ctx, s)
 	}
 
-	a, b, c := runs[0], runs[1], runs[2]
-
-	return figures{
-		wall: median(a.wall, b.wall, c.wall), workers: median(a.workers, b.workers, c.workers),
-		cpu: median(a.cpu, b.cpu, c.cpu), writes: median(a.writes, b.writes, c.writes),
-	}, nil
+	return runs, err
 }
 
-func median[T cmp.Ordered](a, b, c T) T { return max(min(a, b), min(max(a, b), c)) }
+func mean(runs []figures) (m figures) {
+	for _, f := range runs {
+		m.wall += f.wall / time.Duration(len(runs))
+		m.workers += f.workers / time.Duration(len(runs))
+		m.cpu += f.cpu / float64(len(runs))
+		m.writes += f.writes / float64(len(runs))
+		m.peak += f.peak / float64(len(runs))
+	}
+
+	return m
+}
 
 // poll returns when something holds.
 func poll(ctx context.Context, holds func() bool) error {
