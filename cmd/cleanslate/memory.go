@@ -8,7 +8,7 @@ import (
 )
 
 // Go lets garbage grow as large as all that is in use. A large fleet's memory is mostly idle connections and state, so here
-// garbage gets only what a budget leaves. Mapped files, some 60 MB, come on top of it.
+// garbage gets only what a budget leaves. Mapped files, some 50 MB, come on top of it.
 const budget = 425 << 20
 
 // boundGarbage runs for as long as the process does, unless the user has a setting of their own. It raises the limit for a fleet
