@@ -3,6 +3,7 @@ package kube
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"net/http"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -63,7 +64,14 @@ func pages(group rest.Interface, resource string) *cache.ListWatch {
 	return cache.NewListWatchFromClient(group, resource, metav1.NamespaceAll, fields.Everything())
 }
 
-// discover reads what the API server says that it serves under a path.
+// discover reads what the API server says that it serves under a path. An aggregated API may give its JSON any content type.
 func (t typed) discover(ctx context.Context, into runtime.Object, path ...string) error {
-	return t.core.Get().AbsPath(path...).Do(ctx).Into(into)
+	result := t.core.Get().AbsPath(path...).SetHeader("Accept", runtime.ContentTypeJSON).Do(ctx)
+
+	body, err := result.Raw()
+	if err != nil {
+		return result.Error() // this has the server's own message
+	}
+
+	return json.Unmarshal(body, into)
 }

@@ -10,38 +10,59 @@ import (
 	"github.com/cosi-project/runtime/pkg/resource"
 	"github.com/cosi-project/runtime/pkg/state"
 	"github.com/cosi-project/runtime/pkg/state/impl/inmem"
+
+	"cleanslate.dev/cleanslate/api/resources"
 )
 
 // These count the changes of one type. Each keeps a version of its resource in memory, for the collector to mark.
 const (
-	// tailDepth is kept for whoever may ask for the latest.
-	tailDepth = 256
-	// resumeDepth is kept once a client has a bookmark to come back to.
-	resumeDepth = 1 << 12
+	// fullDepth is kept for tails and bookmarks.
+	fullDepth = 1 << 12
+	// shortDepth takes its place in a large fleet, for the types of which no client has a bookmark.
+	shortDepth = 256
 	// maxLag is kept for a watch that has yet to read it. One that falls further behind is cut off.
 	maxLag = 1 << 14
 )
 
-// trimEvery counts the changes of all types.
-const trimEvery = 1 << 12
+const (
+	// A fleet of more machines than this is large. Below it, memory is not short.
+	largeFleet = 250
+	// All journals are trimmed after so many changes, of whatever type.
+	trimEvery = 1 << 12
+)
 
 // change is one write. A creation has nothing before it, and a removal nothing after.
 type change struct {
 	before, after resource.Resource
 }
 
+func (c change) subject() resource.Resource {
+	if c.after == nil {
+		return c.before
+	}
+
+	return c.after
+}
+
 // journal has the latest changes of a type. Their positions count from its first ever.
 type journal struct {
 	watches map[*watch]struct{}
 	// changes are never overwritten, so a watch reads its share without the lock.
-	changes      []change
-	first, depth int64
+	changes []change
+	// life starts each bookmark, and tells it from one of another type, server or start.
+	life  []byte
+	first int64
+	// bookmarked is set once a client has watched.
+	bookmarked bool
 }
 
 func (j *journal) end() int64 { return j.first + int64(len(j.changes)) }
 
-func (j *journal) trim() {
-	from := j.end() - j.depth
+func (j *journal) trim(large bool) {
+	from := j.end() - fullDepth
+	if large && !j.bookmarked {
+		from = j.end() - shortDepth
+	}
 
 	for w := range j.watches {
 		if j.end()-w.next <= maxLag {
@@ -54,26 +75,40 @@ func (j *journal) trim() {
 	}
 }
 
+// bookmark marks the place where the change at a position comes next.
+func (j *journal) bookmark(next int64) state.Bookmark {
+	return binary.BigEndian.AppendUint64(slices.Clip(j.life), uint64(next))
+}
+
+// resume returns the position that a bookmark marks, if the journal still reaches back to it.
+func (j *journal) resume(bookmark state.Bookmark) (int64, error) {
+	if position, ours := bytes.CutPrefix(bookmark, j.life); ours && len(position) == 8 {
+		if next := int64(binary.BigEndian.Uint64(position)); j.first <= next && next <= j.end() {
+			return next, nil
+		}
+	}
+
+	return 0, inmem.ErrInvalidWatchBookmark
+}
+
 // history keeps of a namespace's changes what a watch may need. COSI's own has one depth for all types and times, and
 // the depth that a large teardown's bursts take would fill an eighth of the server's heap.
 type history struct {
 	index    *index
 	journals map[resource.Type]*journal
-	// life starts each bookmark, and tells it from one of another server or an earlier start.
-	life     []byte
 	recorded int
 	// mu also orders the changes of the index, so that a watch's first contents are those before its first change.
 	mu sync.Mutex
 }
 
 func newHistory(index *index) *history {
-	return &history{index: index, journals: map[resource.Type]*journal{}, life: []byte(rand.Text()[:12])}
+	return &history{index: index, journals: map[resource.Type]*journal{}}
 }
 
 // journal needs the lock.
 func (h *history) journal(typ resource.Type) *journal {
 	if h.journals[typ] == nil {
-		h.journals[typ] = &journal{watches: map[*watch]struct{}{}, depth: tailDepth}
+		h.journals[typ] = &journal{watches: map[*watch]struct{}{}, life: []byte(rand.Text()[:12])}
 	}
 
 	return h.journals[typ]
@@ -99,31 +134,7 @@ func (h *history) record(c change) {
 
 	if h.recorded++; h.recorded%trimEvery == 0 {
 		for _, j := range h.journals {
-			j.trim()
+			j.trim(h.index.count(resources.MachineType) > largeFleet)
 		}
 	}
-}
-
-func (c change) subject() resource.Resource {
-	if c.after == nil {
-		return c.before
-	}
-
-	return c.after
-}
-
-// bookmark marks the place where the change at a position comes next.
-func (h *history) bookmark(next int64) state.Bookmark {
-	return binary.BigEndian.AppendUint64(slices.Clip(h.life), uint64(next))
-}
-
-// resume returns the position that a bookmark marks, if the journal still reaches back to it.
-func (h *history) resume(j *journal, bookmark state.Bookmark) (int64, error) {
-	if position, ours := bytes.CutPrefix(bookmark, h.life); ours && len(position) == 8 {
-		if next := int64(binary.BigEndian.Uint64(position)); j.first <= next && next <= j.end() {
-			return next, nil
-		}
-	}
-
-	return 0, inmem.ErrInvalidWatchBookmark
 }

@@ -116,6 +116,13 @@ func (x *index) find(ptr resource.Pointer) resource.Resource {
 	return nil
 }
 
+func (x *index) count(typ resource.Type) int {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+
+	return len(x.shelves[shelf{typ: typ}])
+}
+
 func (x *index) all() []resource.Resource {
 	x.mu.RLock()
 	defer x.mu.RUnlock()

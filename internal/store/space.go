@@ -67,7 +67,7 @@ func newSpace(store *Store, name resource.Namespace, loaded []resource.Resource)
 		}
 	}
 
-	// COSI is left the rules of writing. Reads and watches do not reach it.
+	// COSI checks each write's version, owner and phase. Reads and watches are served here, so it needs no history.
 	s.CoreState = inmem.NewStateWithOptions(inmem.WithHistoryMaxCapacity(1), inmem.WithBackingStore(backing{s}))(name)
 
 	return s

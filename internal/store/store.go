@@ -83,7 +83,7 @@ func assemble(ctx context.Context, b backend, seal *Seal, failure *failure, load
 			return spaces[name]
 		}
 
-		return inmem.NewStateWithOptions(inmem.WithHistoryMaxCapacity(resumeDepth))(name)
+		return inmem.NewStateWithOptions(inmem.WithHistoryMaxCapacity(fullDepth))(name)
 	}))
 
 	if err := define(ctx, s.State); err != nil {

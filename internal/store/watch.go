@@ -10,6 +10,9 @@ import (
 	"github.com/siderolabs/gen/channel"
 )
 
+// A batch of events is one gRPC message, and clients refuse one of more than 4 MB.
+const maxBatch = 256
+
 var errTwoStarts = errors.New("a watch starts with only one of the present contents, the latest events and a bookmark")
 
 type resumeKey struct{}
@@ -81,10 +84,11 @@ func (s *space) watchKind(ctx context.Context, kind resource.Kind, send func([]s
 		err = w.rewind(o.StartFromBookmark, o.TailEvents, func(resource.Resource) bool { return true })
 
 		mark := func(typ state.EventType) {
-			opening = append(opening, state.Event{Type: typ, Resource: tombstone(kind, ""), Bookmark: s.history.bookmark(w.next)})
+			opening = append(opening, state.Event{Type: typ, Resource: tombstone(kind, ""), Bookmark: w.journal.bookmark(w.next)})
 		}
 
 		if o.BootstrapContents {
+			// As in any event, these are the store's own resources, which nobody may change.
 			for _, res := range s.index.list(kind.Type(), state.ListOptions{IDQuery: o.IDQuery, LabelQueries: o.LabelQueries}) {
 				opening = append(opening, state.Event{Type: state.Created, Resource: res})
 			}
@@ -130,7 +134,7 @@ func (h *history) open(ctx context.Context, typ resource.Type, w *watch, begin f
 	}
 
 	if w.journal.watches[w] = struct{}{}; ctx.Value(resumeKey{}) != nil {
-		w.journal.depth = resumeDepth
+		w.journal.bookmarked = true
 	}
 
 	w.wake()
@@ -140,13 +144,13 @@ func (h *history) open(ctx context.Context, typ resource.Type, w *watch, begin f
 	return nil
 }
 
-// rewind goes back to a bookmark, or over so many changes that count.
+// rewind goes back to a bookmark or, for a tail, until it has passed that many changes for which counts holds.
 func (w *watch) rewind(bookmark state.Bookmark, tail int, counts func(resource.Resource) bool) (err error) {
 	switch j := w.journal; {
 	case bookmark != nil && tail > 0:
 		err = errTwoStarts
 	case bookmark != nil:
-		w.next, err = w.history.resume(j, bookmark)
+		w.next, err = j.resume(bookmark)
 	default:
 		for tail > 0 && w.next > j.first {
 			if w.next--; counts(j.changes[w.next-j.first].subject()) {
@@ -193,17 +197,21 @@ func (w *watch) close() {
 	delete(w.journal.watches, w)
 }
 
-// take returns the changes that are new to the watch, and the position of the first.
+// take returns the next of the changes that are new to the watch, and the position of the first.
 func (w *watch) take() ([]change, int64, error) {
 	w.history.mu.Lock()
 	defer w.history.mu.Unlock()
 
 	j, first := w.journal, w.next
-	if w.next = j.end(); first < j.first {
+	if first < j.first {
 		return nil, 0, fmt.Errorf("buffer overrun: the watch fell more than %d changes behind", maxLag)
 	}
 
-	return j.changes[first-j.first:], first, nil
+	if w.next = min(first+maxBatch, j.end()); w.next < j.end() {
+		w.wake()
+	}
+
+	return j.changes[first-j.first : w.next-j.first], first, nil
 }
 
 // eventsOf shows a resource that comes to match as created, and one that ceases to as destroyed.
@@ -222,7 +230,7 @@ func (w *watch) eventsOf(changes []change, first int64) (events []state.Event) {
 			continue
 		}
 
-		event.Bookmark = w.history.bookmark(first + int64(i) + 1)
+		event.Bookmark = w.journal.bookmark(first + int64(i) + 1)
 		events = append(events, event)
 	}
 

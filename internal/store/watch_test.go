@@ -124,7 +124,7 @@ func playWatches(t *testing.T, st state.State, seed uint64) (heard [][]string) {
 
 func TestWatchesHearWhatCOSIsOwnDo(t *testing.T) {
 	for seed := range uint64(20) {
-		peer := state.WrapCore(inmem.NewStateWithOptions(inmem.WithHistoryInitialCapacity(resumeDepth))(resources.DefaultNamespace))
+		peer := state.WrapCore(inmem.NewStateWithOptions(inmem.WithHistoryInitialCapacity(fullDepth))(resources.DefaultNamespace))
 
 		require.Equal(t, playWatches(t, peer, seed), playWatches(t, open(t, filepath.Join(t.TempDir(), "state.db")), seed), "seed %d", seed)
 	}
@@ -180,13 +180,28 @@ func TestAWatchThatLagsMissesNothingOrIsToldAndStallsNoWriter(t *testing.T) {
 	assert.Zero(t, read)
 }
 
-func TestTheHistoryIsDeepOnlyForAClientThatMayComeBack(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) { checkDepth(t.Context(), t, tailDepth) })
-	synctest.Test(t, func(t *testing.T) { checkDepth(Resumable(t.Context()), t, resumeDepth) })
+func TestABacklogComesInBatches(t *testing.T) {
+	st, batches := open(t, filepath.Join(t.TempDir(), "state.db")), make(chan []state.Event)
+
+	churn(t, st, 2*maxBatch+1)
+	require.NoError(t, st.WatchKindAggregated(t.Context(), machineKind, batches, state.WithKindTailEvents(fullDepth)))
+	assert.Equal(t, []int{maxBatch, maxBatch, 1}, []int{len(<-batches), len(<-batches), len(<-batches)})
 }
 
-func checkDepth(ctx context.Context, t *testing.T, depth int) {
+func TestTheHistoryIsShortOnlyInALargeFleetAndIfNoClientMayComeBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) { checkDepth(t.Context(), t, largeFleet, fullDepth) })
+	synctest.Test(t, func(t *testing.T) { checkDepth(t.Context(), t, largeFleet+1, shortDepth) })
+	synctest.Test(t, func(t *testing.T) { checkDepth(Resumable(t.Context()), t, largeFleet+1, fullDepth) })
+}
+
+func checkDepth(ctx context.Context, t *testing.T, machines, depth int) {
 	st, events := open(t, filepath.Join(t.TempDir(), "state.db")), make(chan state.Event)
+
+	for i := range machines - 1 {
+		require.NoError(t, st.Create(Hasty(ctx), resources.NewMachine(strconv.Itoa(i))))
+	}
+
+	churns := 2*trimEvery - (machines - 1)
 
 	bookmarkAfter := func(changes int) state.Bookmark {
 		churn(t, st, changes)
@@ -200,18 +215,18 @@ func checkDepth(ctx context.Context, t *testing.T, depth int) {
 		return (<-events).Bookmark
 	}
 
-	tooOld, oldest := bookmarkAfter(2*trimEvery-depth-1), bookmarkAfter(1)
+	tooOld, oldest := bookmarkAfter(churns-depth-1), bookmarkAfter(1)
 	churn(t, st, depth)
 
 	require.True(t, state.IsInvalidWatchBookmarkError(st.WatchKind(ctx, machineKind, events, state.WithKindStartFromBookmark(tooOld))))
 	require.NoError(t, st.WatchKind(ctx, machineKind, events, state.WithKindStartFromBookmark(oldest)))
 
-	read, err := sightings(t, events, 2*trimEvery)
+	read, err := sightings(t, events, uint64(churns))
 	require.NoError(t, err)
 	assert.EqualValues(t, depth, read)
 }
 
-func TestABookmarkOfAnotherStartIsRefused(t *testing.T) {
+func TestABookmarkOfAnotherStartOrTypeIsRefused(t *testing.T) {
 	st, other, events := open(t, filepath.Join(t.TempDir(), "state.db")), open(t, filepath.Join(t.TempDir(), "state.db")), make(chan state.Event)
 	require.NoError(t, st.WatchKind(t.Context(), machineKind, events, state.WithBootstrapBookmark(true)))
 
@@ -223,4 +238,5 @@ func TestABookmarkOfAnotherStartIsRefused(t *testing.T) {
 	require.NoError(t, resume(st, bookmark))
 	assert.True(t, state.IsInvalidWatchBookmarkError(resume(other, bookmark)))
 	assert.True(t, state.IsInvalidWatchBookmarkError(resume(st, bookmark[:len(bookmark)-1])))
+	assert.True(t, state.IsInvalidWatchBookmarkError(st.WatchKind(t.Context(), resources.NewDebt("").Metadata(), events, state.WithKindStartFromBookmark(bookmark))))
 }

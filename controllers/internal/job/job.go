@@ -19,7 +19,7 @@ type Job struct {
 	// Changed signals a change of an input. A run that receives from it must read its inputs again.
 	Changed <-chan struct{}
 	ID      resource.ID
-	// Following is set by a wide run to how many machines it follows. The rest after it grows with that.
+	// A wide run may set Following to how many machines it follows, which lengthens the rest after it.
 	Following int
 }
 
