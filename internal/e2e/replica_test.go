@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -153,27 +154,31 @@ func TestATeardownSurvivesTheDeathOfItsLeaderAFrozenLeaderAndTheDeathOfAnEtcdMem
 	h.checkRelay()
 
 	// The teardown waits at this call for as long as the test says.
-	var gate atomic.Pointer[string]
+	var (
+		gate    atomic.Pointer[string]
+		waiting sync.Map
+	)
 
-	reached := make(chan struct{}, 1)
-	holdAt := func(method string) {
-		gate.Store(&method)
+	workers := []string{worker, secondWorker}
+	holdAt := func(method string) { gate.Store(&method) }
 
-		select {
-		case <-reached:
-		default:
-		}
+	// Once both wait, the leader is not between its check of the lease and a call.
+	awaitBoth := func() {
+		r.eventually(func(c *assert.CollectT) {
+			for _, id := range workers {
+				_, waits := waiting.Load(id + *gate.Load())
+				assert.True(c, waits)
+			}
+		})
 	}
 
 	holdAt("ContainerRun")
 
-	for _, id := range []string{worker, secondWorker} {
+	for _, id := range workers {
 		r.lab.Machine(id).Intercept(func(method string, handle func() error) error {
 			for *gate.Load() == method && t.Context().Err() == nil {
-				select {
-				case reached <- struct{}{}:
-				case <-time.After(20 * time.Millisecond):
-				}
+				waiting.Store(id+method, true)
+				time.Sleep(20 * time.Millisecond)
 			}
 
 			return handle()
@@ -182,17 +187,17 @@ func TestATeardownSurvivesTheDeathOfItsLeaderAFrozenLeaderAndTheDeathOfAnEtcdMem
 
 	finish := second.startDeleting()
 
-	<-reached
+	awaitBoth()
 	h.handOver(1, "kill -9", h.servers[0].Kill)
 	h.start(0)
 
 	holdAt("Read")
-	<-reached
-	h.handOver(0, "a freeze", func() { h.servers[1].Signal(syscall.SIGSTOP) })
+	awaitBoth()
+	h.handOver(0, "a freeze", func() { h.servers[1].Freeze(t) })
 
 	// It wakes up with the answer that it was waiting for, and may do nothing with it.
 	first.ok("teardown", "pause", "test")
-	h.servers[0].Signal(syscall.SIGSTOP)
+	h.servers[0].Freeze(t)
 	holdAt("")
 
 	calls := r.changes()

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 )
 
 // Process is a program that runs until the test ends, at the latest.
@@ -47,6 +48,12 @@ func Run(t testing.TB, program string, args ...string) *Process {
 
 // Signal sends a signal, unless the program has ended.
 func (p *Process) Signal(signal syscall.Signal) { _ = p.cmd.Process.Signal(signal) }
+
+// Freeze returns when all of the program's threads stand still. SIGCONT ends that.
+func (p *Process) Freeze(t testing.TB) {
+	p.Signal(syscall.SIGSTOP)
+	require.NoError(t, unix.Waitid(unix.P_PID, p.cmd.Process.Pid, &unix.Siginfo{}, unix.WSTOPPED|unix.WEXITED|unix.WNOWAIT, nil))
+}
 
 // Kill is kill -9, and returns when the program has ended.
 func (p *Process) Kill() {
