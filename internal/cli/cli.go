@@ -32,12 +32,15 @@ type app struct {
 	dataDir string
 	caFile  string
 	format  string
+
+	flagCompletions []flagCompletion
 }
 
 // Run runs a command line, and returns its exit code.
 func Run(ctx context.Context, args []string, streams Streams) int {
 	a := newApp(streams)
 	a.root.SetArgs(args)
+	a.completeFlagsIfAsked(args)
 
 	if err := a.root.ExecuteContext(ctx); err != nil {
 		if !errors.Is(err, errReported) {
@@ -108,7 +111,7 @@ func arguments(least, most int) cobra.PositionalArgs {
 func (a *app) withFormats(command *cobra.Command, formats ...string) *cobra.Command {
 	chosen := command.Flags().StringP("output", "o", formats[0], "one of "+strings.Join(formats, ", "))
 
-	_ = command.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)) // the flag is there
+	a.flagCompletions = append(a.flagCompletions, flagCompletion{command, "output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)})
 
 	command.PreRunE = func(*cobra.Command, []string) error {
 		if a.format = *chosen; !slices.Contains(formats, a.format) {

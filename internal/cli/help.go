@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -91,9 +92,26 @@ func (a *app) addHelp(command *cobra.Command) {
 		command.ValidArgsFunction = a.complete
 	}
 
-	// Each fails only for a command that has no such flag.
-	_ = command.RegisterFlagCompletionFunc("role", a.completeAs("reader|operator|admin"))
-	_ = command.RegisterFlagCompletionFunc("machine", a.completeAs("UUID"))
+	a.flagCompletions = append(a.flagCompletions,
+		flagCompletion{command, "role", a.completeAs("reader|operator|admin")}, flagCompletion{command, "machine", a.completeAs("UUID")})
+}
+
+type flagCompletion struct {
+	command *cobra.Command
+	flag    string
+	offer   cobra.CompletionFunc
+}
+
+// completeFlagsIfAsked hands the completions to cobra only when a shell asks. Cobra keeps them, and with them the
+// whole app, until the process ends, which a process that runs thousands of commands cannot afford.
+func (a *app) completeFlagsIfAsked(args []string) {
+	if !slices.Contains(args, cobra.ShellCompRequestCmd) && !slices.Contains(args, cobra.ShellCompNoDescRequestCmd) {
+		return
+	}
+
+	for _, c := range a.flagCompletions {
+		_ = c.command.RegisterFlagCompletionFunc(c.flag, c.offer) // it fails only for a command that has no such flag
+	}
 }
 
 func (a *app) completeAs(wanted string) cobra.CompletionFunc {

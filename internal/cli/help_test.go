@@ -2,8 +2,10 @@ package cli
 
 import (
 	"bytes"
+	"runtime"
 	"strings"
 	"testing"
+	"weak"
 
 	"github.com/spf13/cobra"
 	"github.com/stretchr/testify/assert"
@@ -40,4 +42,22 @@ func TestAMisspeltShellGetsNoCompletionScript(t *testing.T) {
 	assert.Zero(t, Run(t.Context(), []string{"completion", "bash"}, Streams{Out: &out, Err: &out}))
 	assert.Contains(t, out.String(), "complete -o default -F __start_cleanslate cleanslate")
 	assert.NotZero(t, Run(t.Context(), []string{"completion", "bsah"}, Streams{Out: &out, Err: &out}))
+}
+
+func TestAShellIsOfferedTheValuesOfFlags(t *testing.T) {
+	for line, want := range map[string]string{"__complete owed -o": "text\njson\n", "--data-dir none __completeNoDesc token --role": "reader\noperator\nadmin\n"} {
+		var out bytes.Buffer
+
+		assert.Zero(t, Run(t.Context(), append(strings.Fields(line), ""), Streams{Out: &out, Err: &out}))
+		assert.Contains(t, out.String(), want)
+	}
+}
+
+func TestACommandThatHasRunIsNotKeptInMemory(t *testing.T) {
+	out := &bytes.Buffer{}
+	kept := weak.Make(out)
+
+	require.Zero(t, Run(t.Context(), []string{"version"}, Streams{Out: out, Err: out}))
+	runtime.GC()
+	assert.Nil(t, kept.Value())
 }
