@@ -8,16 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cosi-project/runtime/pkg/resource"
-	"github.com/cosi-project/runtime/pkg/state"
 	"github.com/siderolabs/gen/xslices"
 	"github.com/siderolabs/talos/pkg/machinery/config"
 
-	"cleanslate.dev/cleanslate/api/omni"
-	"cleanslate.dev/cleanslate/api/pb"
-	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
-	"cleanslate.dev/cleanslate/internal/fleet"
 	"cleanslate.dev/cleanslate/internal/machineconfig"
 )
 
@@ -77,25 +71,6 @@ func (r *release) stopWorkloads(ctx context.Context, live config.Provider) error
 	}
 
 	return r.node.Apply(ctx, text)
-}
-
-// awaitIssuer keeps a worker from rebooting while no control plane answers: it would come back without an API.
-func (r *release) awaitIssuer(ctx context.Context) error {
-	live, liveErr := r.node.Config(ctx)
-	members, membersErr := fleet.List[*omni.ClusterMachine](ctx, r, state.WithLabelQuery(resource.LabelEqual(resources.LabelIncarnation, resources.IncarnationOf(r.res))))
-
-	if err := cmp.Or(liveErr, membersErr); err != nil || live.Machine().Type().IsControlPlane() {
-		return err
-	}
-
-	for _, member := range xslices.Filter(members, func(m *omni.ClusterMachine) bool { return omni.IsControlPlane(m) }) {
-		if machine, err := fleet.Lookup(ctx, r, resources.NewMachine, member.Metadata().ID()); err != nil || machine.GetMode() == pb.MachineMode_MACHINE_MODE_CONFIGURED {
-			return err
-		}
-	}
-
-	return job.Wait("a control plane to answer: the machine must reboot to free a disk, and would come back without an API",
-		"power on a control plane, boot this machine into maintenance mode, or "+r.wayToGiveUp())
 }
 
 func (r *release) wayToGiveUp() string {

@@ -85,6 +85,23 @@ func TestAWorkerIsNotRebootedWhileNoControlPlaneAnswers(t *testing.T) {
 	assert.Zero(t, r.nonZero(worker, "sdb"))
 }
 
+// A control plane whose power is cut closes no connection, so the server's watch on it lasts.
+func TestAWorkerIsNotRebootedForAControlPlaneThatIsNotMissedYet(t *testing.T) {
+	r := newRig(t, withWorker(dataDisk("sdb", "B")), withOldTalos)
+	r.create(atTalos(r.template(ownB), oldTalos))
+	r.volumeGroup(worker, "sdb")
+	r.lab.Machine(controlPlane).Intercept(func(string, func() error) error { return status.Error(codes.Unavailable, "no answer") })
+
+	finish := r.startDeleting()
+
+	r.awaitStatus("a control plane to answer")
+	assert.Zero(t, r.calls(worker, "Reset", ""))
+
+	r.lab.Machine(controlPlane).Intercept(nil)
+	finish()
+	assert.Zero(t, r.nonZero(worker, "sdb"))
+}
+
 func TestWithoutAScanADiskThatLooksBlankIsWipedOnJoiningAllTheSame(t *testing.T) {
 	r := newRig(t, withWorker(dataDisk("sdb", "B")), withOldTalos)
 	r.noise(worker, "sdb")
