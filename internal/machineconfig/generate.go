@@ -37,6 +37,8 @@ type Inputs struct {
 	Contract string
 	// Customization stands for the declared extensions and kernel arguments. It is empty if neither is declared.
 	Customization string
+	// CertSANs are names and addresses that the Talos API's certificate is to have besides the machine's own.
+	CertSANs []string
 	// Patches apply in order.
 	Patches        []Patch
 	ControlPlane   bool
@@ -58,6 +60,10 @@ func (in Inputs) Digest() string {
 
 	if in.Customization != "" {
 		text = fmt.Appendf(text, " image %q", in.Customization)
+	}
+
+	if len(in.CertSANs) > 0 {
+		text = fmt.Appendf(text, " sans %q", in.CertSANs)
 	}
 
 	sum := sha256.Sum256(text)
@@ -94,6 +100,10 @@ func Generate(in Inputs, s *Secrets) (config.Provider, error) {
 		if cfg, err = applyPatch(cfg, patch.Data); err != nil {
 			return nil, &PatchError{ID: patch.ID, Err: err}
 		}
+	}
+
+	if cfg, err = withCertSANs(cfg, in.CertSANs); err != nil {
+		return nil, err
 	}
 
 	if in.DiskEncryption {

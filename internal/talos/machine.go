@@ -11,9 +11,7 @@ import (
 	"github.com/siderolabs/gen/xslices"
 	"github.com/siderolabs/talos/pkg/machinery/api/common"
 	"github.com/siderolabs/talos/pkg/machinery/api/machine"
-	"github.com/siderolabs/talos/pkg/machinery/config"
 	"github.com/siderolabs/talos/pkg/machinery/constants"
-	configres "github.com/siderolabs/talos/pkg/machinery/resources/config"
 	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
 )
 
@@ -99,19 +97,6 @@ func (n *Node) BootID(ctx context.Context) (string, error) {
 	_ = file.Close() // it has been read to its end, and reports the same error again
 
 	return strings.TrimSpace(string(text)), failed("reading the boot ID", err)
-}
-
-// Config reads the configuration in force.
-func (n *Node) Config(ctx context.Context) (config.Provider, error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-
-	res, err := safe.StateGetByID[*configres.MachineConfig](ctx, n.client.COSI, configres.ActiveID)
-	if err != nil {
-		return nil, failed("reading the configuration", err)
-	}
-
-	return res.Provider(), nil
 }
 
 // Apply sends a configuration. Talos reboots if the change needs it.
