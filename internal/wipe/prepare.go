@@ -90,6 +90,11 @@ func (r *run) admit(ctx context.Context, j *job) (err error) {
 		return err
 	}
 
+	// A device with a stack is claimed only after the stack is taken down, which would be too late to learn this.
+	if err := j.device.MayWrite(); err != nil {
+		return err
+	}
+
 	if err := r.locks.Take(ctx, j.device, true); err != nil {
 		return err
 	}

@@ -38,8 +38,22 @@ func (r *run) announce() {
 			WWID:     j.device.WWID,
 			Found:    j.mapped.Found,
 			Unmapped: j.mapped.Unmapped,
+			Denied:   r.denial(j),
 		}})
 	}
+}
+
+// denial lets a caller learn from a scan that a wipe would not be permitted.
+func (r *run) denial(j *job) string {
+	if r.Action != Scan {
+		return ""
+	}
+
+	if err := j.device.MayWrite(); err != nil {
+		return err.Error()
+	}
+
+	return ""
 }
 
 type scanResult struct {

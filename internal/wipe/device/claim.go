@@ -81,6 +81,18 @@ func (d *Device) Available(ctx context.Context) error {
 	return fault.WhileBusy(ctx, func() error { return d.Block.Unopened(true) })
 }
 
+// MayWrite fails if the kernel would refuse Claim for want of permission: by the node's mode, SELinux or the device
+// cgroup. It does not open the device for writing, because the close would make udev probe it again.
+func (d *Device) MayWrite() error {
+	// unix.Faccessat would take EPERM for a missing system call, and then judge by the mode alone.
+	err := unix.Faccessat2(int(d.reader.Fd()), "", unix.W_OK, unix.AT_EMPTY_PATH|unix.AT_EACCESS)
+	if !errors.Is(err, fs.ErrPermission) {
+		return nil
+	}
+
+	return fault.Denied("this process may not open %s for writing: %w", d.path, err)
+}
+
 // Claim opens the device for writing. The kernel refuses that while the device or a partition is mounted or held in
 // any namespace, and refuses mounts and holders from then on.
 func (d *Device) Claim(ctx context.Context) error {
@@ -100,7 +112,7 @@ func (d *Device) Claim(ctx context.Context) error {
 		case errors.Is(err, unix.EBUSY):
 			return fault.Busy("it or a partition is mounted or held, perhaps in another namespace; release it, or reboot")
 		case errors.Is(err, fs.ErrPermission):
-			return fmt.Errorf("%w; run as a user who may write to it", err)
+			return fault.Denied("%w; run as a user who may write to it", err)
 		case err != nil:
 			return fmt.Errorf("cannot open it for writing: %w", err)
 		}

@@ -40,6 +40,10 @@ type Device struct {
 // Open opens a device for reading, and learns what it is from the open file.
 func Open(h *host.Host, path string) (*Device, error) {
 	info, err := h.Stat(path)
+	if errors.Is(err, fs.ErrPermission) {
+		return nil, fault.Denied("%w; run as a user who may read it", err)
+	}
+
 	if err != nil {
 		return nil, fault.Identity("cannot find the device: %w", err)
 	}
@@ -55,7 +59,7 @@ func Open(h *host.Host, path string) (*Device, error) {
 
 	switch {
 	case errors.Is(err, fs.ErrPermission):
-		return nil, fmt.Errorf("%w; run as a user who may read it", err)
+		return nil, fault.Denied("%w; run as a user who may read it", err)
 	case err != nil:
 		return nil, fault.Identity("cannot open the device: %w", err)
 	}

@@ -21,6 +21,9 @@ type Scanned struct {
 	WWID     string           `json:"wwid,omitempty"`
 	Found    []scan.Structure `json:"found,omitempty"`
 	Unmapped []string         `json:"unmapped,omitempty"`
+
+	// Denied is why this process may not open the device for writing, if it lacks the permission. Only `scan` sets it.
+	Denied string `json:"denied,omitempty"`
 }
 
 // Progress is how far a full wipe has come.
@@ -60,6 +63,9 @@ const (
 	// CauseShared means that a volume group or array extends onto a disk that was not given. Nothing was written to
 	// any device.
 	CauseShared Cause = "shared"
+	// CauseDenied means that the kernel did not permit the device, or one stacked on it, to be opened. Nothing was
+	// written to any device.
+	CauseDenied Cause = "denied"
 	// CauseMedium means that a read or write failed, or that the device gave back something other than zeroes.
 	CauseMedium Cause = "medium"
 	// CauseBystander means that the device was not written because another was refused. The other's event says why.

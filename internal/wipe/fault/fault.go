@@ -32,6 +32,11 @@ func Shared(format string, args ...any) error {
 	return caused{error: fmt.Errorf(format, args...), cause: event.CauseShared}
 }
 
+// Denied is for a device that this process lacks the permission to open.
+func Denied(format string, args ...any) error {
+	return caused{error: fmt.Errorf(format, args...), cause: event.CauseDenied}
+}
+
 // Bystander is for a device that is left alone because another was refused.
 func Bystander(refused string) error {
 	return caused{error: fmt.Errorf("not written, because %s was refused", refused), cause: event.CauseBystander}

@@ -116,6 +116,10 @@ func scanned(device string, s *event.Scanned) []string {
 		lines = append(lines, "  not looked into: "+unmapped)
 	}
 
+	if s.Denied != "" {
+		lines = append(lines, "  cannot be wiped: "+s.Denied)
+	}
+
 	return lines
 }
 

@@ -102,6 +102,8 @@ func openExclusive(device host.Block) (*os.File, error) {
 	switch {
 	case errors.Is(err, unix.EBUSY):
 		return nil, fault.Busy("%s is mounted or held, perhaps in another namespace; release it, or reboot", device.Node())
+	case errors.Is(err, os.ErrPermission):
+		return nil, fault.Denied("cannot tell whether %s is in use: %w", device.Name, err)
 	case err != nil:
 		return nil, fmt.Errorf("cannot tell whether %s is in use: %w", device.Name, err)
 	}

@@ -71,6 +71,10 @@ func (l Layer) openCount() (int, error) {
 
 func (l Layer) mapperCall(request uintptr) (*unix.DmIoctl, error) {
 	control, err := l.host.Open("/dev/mapper/control", os.O_RDWR)
+	if errors.Is(err, os.ErrPermission) {
+		return nil, fault.Denied("%w", err)
+	}
+
 	if err != nil {
 		return nil, err
 	}
