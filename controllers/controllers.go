@@ -3,6 +3,7 @@ package controllers
 
 import (
 	"slices"
+	"time"
 
 	"github.com/cosi-project/runtime/pkg/controller"
 	"github.com/cosi-project/runtime/pkg/controller/generic/destroy"
@@ -20,33 +21,45 @@ import (
 	"cleanslate.dev/cleanslate/internal/record"
 )
 
+// Options are what the controllers need from outside the state.
+type Options struct {
+	Programs *program.Set
+	Signer   *record.Signer
+	Provider power.Provider
+	// ImageFactory is a URL, or empty for none.
+	ImageFactory string
+	// RebootTimeout is how long a machine may take to stop for a reboot or reset before that is forced.
+	RebootTimeout time.Duration
+}
+
 // All returns every controller. They read through the guarded state, and Allocation declares things in it, as a client does.
-func All(guarded state.State, programs *program.Set, signer *record.Signer, provider power.Provider, imageFactory string) []controller.QController {
+func All(guarded state.State, o Options) []controller.QController {
 	var all []controller.QController
 
 	for _, c := range []*job.Controller{
 		inventory.NewWatcher(),
 		inventory.NewFollower(),
+		inventory.NewAgentCheck(o.Programs),
 		inventory.NewLinks(),
-		inventory.NewPower(provider),
+		inventory.NewPower(o.Provider),
 
 		provision.NewIncarnation(),
 		provision.NewAllocation(guarded),
 		provision.NewMembership(),
-		provision.NewBinding(programs),
-		provision.NewConfig(imageFactory),
+		provision.NewBinding(o.Programs),
+		provision.NewConfig(o.ImageFactory, o.RebootTimeout),
 		provision.NewManifests(),
 		provision.NewStatus(),
 
-		teardown.NewConductor(programs),
-		teardown.NewPowerOn(provider),
+		teardown.NewConductor(o.Programs),
+		teardown.NewPowerOn(o.Provider),
 		teardown.NewFence(),
 		teardown.NewHookRun(),
 		teardown.NewNodeStep(),
 		teardown.NewStorageFinalizer(),
-		teardown.NewDiskRelease(programs),
-		teardown.NewDiskWipe(programs, signer),
-		teardown.NewMachineReset(provider),
+		teardown.NewDiskRelease(o.Programs, o.RebootTimeout),
+		teardown.NewDiskWipe(o.Programs, o.Signer),
+		teardown.NewMachineReset(o.Provider, o.RebootTimeout),
 		teardown.NewDebt(),
 	} {
 		all = append(all, c.ReadingFrom(guarded))

@@ -195,8 +195,10 @@ type DiskIdentity struct {
 	// Set if only one partition of the disk is meant.
 	PartitionUuid  string `protobuf:"bytes,6,opt,name=partition_uuid,json=partitionUuid,proto3" json:"partition_uuid,omitempty"`
 	PartitionLabel string `protobuf:"bytes,7,opt,name=partition_label,json=partitionLabel,proto3" json:"partition_label,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// What the partition measured when it was bound. It is only shown, and tells no two partitions apart.
+	PartitionSize uint64 `protobuf:"varint,8,opt,name=partition_size,json=partitionSize,proto3" json:"partition_size,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *DiskIdentity) Reset() {
@@ -278,6 +280,13 @@ func (x *DiskIdentity) GetPartitionLabel() string {
 	return ""
 }
 
+func (x *DiskIdentity) GetPartitionSize() uint64 {
+	if x != nil {
+		return x.PartitionSize
+	}
+	return 0
+}
+
 // Content is what Talos's probe made of a disk or partition. An empty format means nothing that Talos knows.
 type Content struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -351,7 +360,9 @@ type Partition struct {
 	// The devices stacked on the partition, at any height.
 	Holders []string `protobuf:"bytes,7,rep,name=holders,proto3" json:"holders,omitempty"`
 	// The Talos volumes that lie on the partition.
-	Volumes       []string `protobuf:"bytes,8,rep,name=volumes,proto3" json:"volumes,omitempty"`
+	Volumes []string `protobuf:"bytes,8,rep,name=volumes,proto3" json:"volumes,omitempty"`
+	// Talos raises it with each write that it notices, within one boot.
+	Generation    uint64 `protobuf:"varint,9,opt,name=generation,proto3" json:"generation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -442,6 +453,13 @@ func (x *Partition) GetVolumes() []string {
 	return nil
 }
 
+func (x *Partition) GetGeneration() uint64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
 // Disk is one kernel name of a disk, as Talos reports it. Names can change at any boot.
 type Disk struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
@@ -472,8 +490,10 @@ type Disk struct {
 	// The Talos volumes that lie on the disk or its partitions.
 	Volumes []string `protobuf:"bytes,22,rep,name=volumes,proto3" json:"volumes,omitempty"`
 	// The LVM volume groups with an active volume on the disk.
-	VolumeGroups  []string `protobuf:"bytes,23,rep,name=volume_groups,json=volumeGroups,proto3" json:"volume_groups,omitempty"`
-	PrettySize    string   `protobuf:"bytes,24,opt,name=pretty_size,json=prettySize,proto3" json:"pretty_size,omitempty"`
+	VolumeGroups []string `protobuf:"bytes,23,rep,name=volume_groups,json=volumeGroups,proto3" json:"volume_groups,omitempty"`
+	PrettySize   string   `protobuf:"bytes,24,opt,name=pretty_size,json=prettySize,proto3" json:"pretty_size,omitempty"`
+	// Talos raises it with each write that it notices, within one boot.
+	Generation    uint64 `protobuf:"varint,25,opt,name=generation,proto3" json:"generation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -676,6 +696,83 @@ func (x *Disk) GetPrettySize() string {
 	return ""
 }
 
+func (x *Disk) GetGeneration() uint64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
+// DiskScan is what cleanslate-wipe found on a disk that Talos shows as empty.
+type DiskScan struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Identity *DiskIdentity          `protobuf:"bytes,1,opt,name=identity,proto3" json:"identity,omitempty"`
+	Found    string                 `protobuf:"bytes,2,opt,name=found,proto3" json:"found,omitempty"`
+	// While these two stay the same, another scan would find the same.
+	BootId        string `protobuf:"bytes,3,opt,name=boot_id,json=bootId,proto3" json:"boot_id,omitempty"`
+	Generation    uint64 `protobuf:"varint,4,opt,name=generation,proto3" json:"generation,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DiskScan) Reset() {
+	*x = DiskScan{}
+	mi := &file_cleanslate_v1_disk_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DiskScan) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DiskScan) ProtoMessage() {}
+
+func (x *DiskScan) ProtoReflect() protoreflect.Message {
+	mi := &file_cleanslate_v1_disk_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DiskScan.ProtoReflect.Descriptor instead.
+func (*DiskScan) Descriptor() ([]byte, []int) {
+	return file_cleanslate_v1_disk_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *DiskScan) GetIdentity() *DiskIdentity {
+	if x != nil {
+		return x.Identity
+	}
+	return nil
+}
+
+func (x *DiskScan) GetFound() string {
+	if x != nil {
+		return x.Found
+	}
+	return ""
+}
+
+func (x *DiskScan) GetBootId() string {
+	if x != nil {
+		return x.BootId
+	}
+	return ""
+}
+
+func (x *DiskScan) GetGeneration() uint64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
 // DiskSummary is one disk of a machine, as listings, plans and reports show it.
 type DiskSummary struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -705,7 +802,7 @@ type DiskSummary struct {
 
 func (x *DiskSummary) Reset() {
 	*x = DiskSummary{}
-	mi := &file_cleanslate_v1_disk_proto_msgTypes[4]
+	mi := &file_cleanslate_v1_disk_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -717,7 +814,7 @@ func (x *DiskSummary) String() string {
 func (*DiskSummary) ProtoMessage() {}
 
 func (x *DiskSummary) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_disk_proto_msgTypes[4]
+	mi := &file_cleanslate_v1_disk_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -730,7 +827,7 @@ func (x *DiskSummary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiskSummary.ProtoReflect.Descriptor instead.
 func (*DiskSummary) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_disk_proto_rawDescGZIP(), []int{4}
+	return file_cleanslate_v1_disk_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *DiskSummary) GetNames() []string {
@@ -835,7 +932,7 @@ var File_cleanslate_v1_disk_proto protoreflect.FileDescriptor
 
 const file_cleanslate_v1_disk_proto_rawDesc = "" +
 	"\n" +
-	"\x18cleanslate/v1/disk.proto\x12\rcleanslate.v1\"\xcf\x01\n" +
+	"\x18cleanslate/v1/disk.proto\x12\rcleanslate.v1\"\xf6\x01\n" +
 	"\fDiskIdentity\x12\x12\n" +
 	"\x04wwid\x18\x01 \x01(\tR\x04wwid\x12\x16\n" +
 	"\x06serial\x18\x02 \x01(\tR\x06serial\x12\x12\n" +
@@ -843,11 +940,12 @@ const file_cleanslate_v1_disk_proto_rawDesc = "" +
 	"\bbus_path\x18\x04 \x01(\tR\abusPath\x12\x14\n" +
 	"\x05model\x18\x05 \x01(\tR\x05model\x12%\n" +
 	"\x0epartition_uuid\x18\x06 \x01(\tR\rpartitionUuid\x12'\n" +
-	"\x0fpartition_label\x18\a \x01(\tR\x0epartitionLabel\"K\n" +
+	"\x0fpartition_label\x18\a \x01(\tR\x0epartitionLabel\x12%\n" +
+	"\x0epartition_size\x18\b \x01(\x04R\rpartitionSize\"K\n" +
 	"\aContent\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\tR\x06format\x12\x12\n" +
 	"\x04uuid\x18\x02 \x01(\tR\x04uuid\x12\x14\n" +
-	"\x05label\x18\x03 \x01(\tR\x05label\"\xdb\x01\n" +
+	"\x05label\x18\x03 \x01(\tR\x05label\"\xfb\x01\n" +
 	"\tPartition\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05label\x18\x02 \x01(\tR\x05label\x12\x12\n" +
@@ -856,7 +954,10 @@ const file_cleanslate_v1_disk_proto_rawDesc = "" +
 	"\x04size\x18\x05 \x01(\x04R\x04size\x120\n" +
 	"\acontent\x18\x06 \x01(\v2\x16.cleanslate.v1.ContentR\acontent\x12\x18\n" +
 	"\aholders\x18\a \x03(\tR\aholders\x12\x18\n" +
-	"\avolumes\x18\b \x03(\tR\avolumes\"\xc7\x05\n" +
+	"\avolumes\x18\b \x03(\tR\avolumes\x12\x1e\n" +
+	"\n" +
+	"generation\x18\t \x01(\x04R\n" +
+	"generation\"\xe7\x05\n" +
 	"\x04Disk\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x04R\x04size\x12\x12\n" +
@@ -889,7 +990,17 @@ const file_cleanslate_v1_disk_proto_rawDesc = "" +
 	"\avolumes\x18\x16 \x03(\tR\avolumes\x12#\n" +
 	"\rvolume_groups\x18\x17 \x03(\tR\fvolumeGroups\x12\x1f\n" +
 	"\vpretty_size\x18\x18 \x01(\tR\n" +
-	"prettySize\"\xd8\x03\n" +
+	"prettySize\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x19 \x01(\x04R\n" +
+	"generation\"\x92\x01\n" +
+	"\bDiskScan\x127\n" +
+	"\bidentity\x18\x01 \x01(\v2\x1b.cleanslate.v1.DiskIdentityR\bidentity\x12\x14\n" +
+	"\x05found\x18\x02 \x01(\tR\x05found\x12\x17\n" +
+	"\aboot_id\x18\x03 \x01(\tR\x06bootId\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x04 \x01(\x04R\n" +
+	"generation\"\xd8\x03\n" +
 	"\vDiskSummary\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\x127\n" +
 	"\bidentity\x18\x02 \x01(\v2\x1b.cleanslate.v1.DiskIdentityR\bidentity\x12\x12\n" +
@@ -938,7 +1049,7 @@ func file_cleanslate_v1_disk_proto_rawDescGZIP() []byte {
 }
 
 var file_cleanslate_v1_disk_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_cleanslate_v1_disk_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_cleanslate_v1_disk_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_cleanslate_v1_disk_proto_goTypes = []any{
 	(WipeMethod)(0),      // 0: cleanslate.v1.WipeMethod
 	(WipeMechanism)(0),   // 1: cleanslate.v1.WipeMechanism
@@ -947,21 +1058,23 @@ var file_cleanslate_v1_disk_proto_goTypes = []any{
 	(*Content)(nil),      // 4: cleanslate.v1.Content
 	(*Partition)(nil),    // 5: cleanslate.v1.Partition
 	(*Disk)(nil),         // 6: cleanslate.v1.Disk
-	(*DiskSummary)(nil),  // 7: cleanslate.v1.DiskSummary
+	(*DiskScan)(nil),     // 7: cleanslate.v1.DiskScan
+	(*DiskSummary)(nil),  // 8: cleanslate.v1.DiskSummary
 }
 var file_cleanslate_v1_disk_proto_depIdxs = []int32{
 	4, // 0: cleanslate.v1.Partition.content:type_name -> cleanslate.v1.Content
 	4, // 1: cleanslate.v1.Disk.content:type_name -> cleanslate.v1.Content
 	5, // 2: cleanslate.v1.Disk.partitions:type_name -> cleanslate.v1.Partition
-	3, // 3: cleanslate.v1.DiskSummary.identity:type_name -> cleanslate.v1.DiskIdentity
-	2, // 4: cleanslate.v1.DiskSummary.role:type_name -> cleanslate.v1.DiskRole
-	0, // 5: cleanslate.v1.DiskSummary.wipe:type_name -> cleanslate.v1.WipeMethod
-	1, // 6: cleanslate.v1.DiskSummary.mechanism:type_name -> cleanslate.v1.WipeMechanism
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	3, // 3: cleanslate.v1.DiskScan.identity:type_name -> cleanslate.v1.DiskIdentity
+	3, // 4: cleanslate.v1.DiskSummary.identity:type_name -> cleanslate.v1.DiskIdentity
+	2, // 5: cleanslate.v1.DiskSummary.role:type_name -> cleanslate.v1.DiskRole
+	0, // 6: cleanslate.v1.DiskSummary.wipe:type_name -> cleanslate.v1.WipeMethod
+	1, // 7: cleanslate.v1.DiskSummary.mechanism:type_name -> cleanslate.v1.WipeMechanism
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_cleanslate_v1_disk_proto_init() }
@@ -975,7 +1088,7 @@ func file_cleanslate_v1_disk_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_cleanslate_v1_disk_proto_rawDesc), len(file_cleanslate_v1_disk_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   5,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

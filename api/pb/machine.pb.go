@@ -230,6 +230,13 @@ type MachineSpec struct {
 	Restored bool `protobuf:"varint,22,opt,name=restored,proto3" json:"restored,omitempty"`
 	// The provider ID is the one in Talos's platform metadata.
 	OwnProviderId bool `protobuf:"varint,23,opt,name=own_provider_id,json=ownProviderId,proto3" json:"own_provider_id,omitempty"`
+	// The names and addresses at which it is dialled, and that Talos does not put in its certificate by itself.
+	CertSans []string    `protobuf:"bytes,24,rep,name=cert_sans,json=certSans,proto3" json:"cert_sans,omitempty"`
+	Agent    *AgentCheck `protobuf:"bytes,25,opt,name=agent,proto3" json:"agent,omitempty"`
+	// Talos's name for where it runs, such as metal or aws.
+	Platform string `protobuf:"bytes,26,opt,name=platform,proto3" json:"platform,omitempty"`
+	// When it was last seen configured, its kernel command line named a configuration to fetch.
+	FetchesConfig bool `protobuf:"varint,27,opt,name=fetches_config,json=fetchesConfig,proto3" json:"fetches_config,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -425,6 +432,114 @@ func (x *MachineSpec) GetOwnProviderId() bool {
 	return false
 }
 
+func (x *MachineSpec) GetCertSans() []string {
+	if x != nil {
+		return x.CertSans
+	}
+	return nil
+}
+
+func (x *MachineSpec) GetAgent() *AgentCheck {
+	if x != nil {
+		return x.Agent
+	}
+	return nil
+}
+
+func (x *MachineSpec) GetPlatform() string {
+	if x != nil {
+		return x.Platform
+	}
+	return ""
+}
+
+func (x *MachineSpec) GetFetchesConfig() bool {
+	if x != nil {
+		return x.FetchesConfig
+	}
+	return false
+}
+
+// AgentCheck is the last try at running cleanslate-wipe on a machine. With neither refusal nor failure, it ran.
+type AgentCheck struct {
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	BootId       string                 `protobuf:"bytes,1,opt,name=boot_id,json=bootId,proto3" json:"boot_id,omitempty"`
+	TalosVersion string                 `protobuf:"bytes,2,opt,name=talos_version,json=talosVersion,proto3" json:"talos_version,omitempty"`
+	// The digest of the configuration that had been applied.
+	Config string `protobuf:"bytes,3,opt,name=config,proto3" json:"config,omitempty"`
+	// The machine does not let it run, or does not let it write to a disk.
+	Refusal string `protobuf:"bytes,4,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	// It failed for another reason, which may pass.
+	Failure       string `protobuf:"bytes,5,opt,name=failure,proto3" json:"failure,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AgentCheck) Reset() {
+	*x = AgentCheck{}
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AgentCheck) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AgentCheck) ProtoMessage() {}
+
+func (x *AgentCheck) ProtoReflect() protoreflect.Message {
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AgentCheck.ProtoReflect.Descriptor instead.
+func (*AgentCheck) Descriptor() ([]byte, []int) {
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *AgentCheck) GetBootId() string {
+	if x != nil {
+		return x.BootId
+	}
+	return ""
+}
+
+func (x *AgentCheck) GetTalosVersion() string {
+	if x != nil {
+		return x.TalosVersion
+	}
+	return ""
+}
+
+func (x *AgentCheck) GetConfig() string {
+	if x != nil {
+		return x.Config
+	}
+	return ""
+}
+
+func (x *AgentCheck) GetRefusal() string {
+	if x != nil {
+		return x.Refusal
+	}
+	return ""
+}
+
+func (x *AgentCheck) GetFailure() string {
+	if x != nil {
+		return x.Failure
+	}
+	return ""
+}
+
 // FenceSpec is a machine whose Node is tainted as shut down and out of service. Its ID is the machine's.
 type FenceSpec struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
@@ -441,7 +556,7 @@ type FenceSpec struct {
 
 func (x *FenceSpec) Reset() {
 	*x = FenceSpec{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[2]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -453,7 +568,7 @@ func (x *FenceSpec) String() string {
 func (*FenceSpec) ProtoMessage() {}
 
 func (x *FenceSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[2]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -466,7 +581,7 @@ func (x *FenceSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FenceSpec.ProtoReflect.Descriptor instead.
 func (*FenceSpec) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{2}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *FenceSpec) GetCluster() string {
@@ -527,7 +642,7 @@ type IncarnationSpec struct {
 
 func (x *IncarnationSpec) Reset() {
 	*x = IncarnationSpec{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[3]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -539,7 +654,7 @@ func (x *IncarnationSpec) String() string {
 func (*IncarnationSpec) ProtoMessage() {}
 
 func (x *IncarnationSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[3]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -552,7 +667,7 @@ func (x *IncarnationSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IncarnationSpec.ProtoReflect.Descriptor instead.
 func (*IncarnationSpec) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{3}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *IncarnationSpec) GetId() string {
@@ -628,7 +743,7 @@ type ClusterSecretSpec struct {
 
 func (x *ClusterSecretSpec) Reset() {
 	*x = ClusterSecretSpec{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[4]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -640,7 +755,7 @@ func (x *ClusterSecretSpec) String() string {
 func (*ClusterSecretSpec) ProtoMessage() {}
 
 func (x *ClusterSecretSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[4]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -653,7 +768,7 @@ func (x *ClusterSecretSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterSecretSpec.ProtoReflect.Descriptor instead.
 func (*ClusterSecretSpec) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{4}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ClusterSecretSpec) GetBundle() []byte {
@@ -678,7 +793,7 @@ type TemplateSyncSpec struct {
 
 func (x *TemplateSyncSpec) Reset() {
 	*x = TemplateSyncSpec{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[5]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -690,7 +805,7 @@ func (x *TemplateSyncSpec) String() string {
 func (*TemplateSyncSpec) ProtoMessage() {}
 
 func (x *TemplateSyncSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[5]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -703,7 +818,7 @@ func (x *TemplateSyncSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TemplateSyncSpec.ProtoReflect.Descriptor instead.
 func (*TemplateSyncSpec) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{5}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *TemplateSyncSpec) GetOpen() bool {
@@ -751,7 +866,7 @@ type BoundEntry struct {
 
 func (x *BoundEntry) Reset() {
 	*x = BoundEntry{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[6]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -763,7 +878,7 @@ func (x *BoundEntry) String() string {
 func (*BoundEntry) ProtoMessage() {}
 
 func (x *BoundEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[6]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -776,7 +891,7 @@ func (x *BoundEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BoundEntry.ProtoReflect.Descriptor instead.
 func (*BoundEntry) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{6}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *BoundEntry) GetName() string {
@@ -830,15 +945,17 @@ type DiskBindingSpec struct {
 	InstallDisk     *DiskIdentity `protobuf:"bytes,3,opt,name=install_disk,json=installDisk,proto3" json:"install_disk,omitempty"`
 	InstallSelector string        `protobuf:"bytes,4,opt,name=install_selector,json=installSelector,proto3" json:"install_selector,omitempty"`
 	// The digest of the declarations that this answers.
-	Declarations  string   `protobuf:"bytes,5,opt,name=declarations,proto3" json:"declarations,omitempty"`
-	Blocker       *Blocker `protobuf:"bytes,6,opt,name=blocker,proto3" json:"blocker,omitempty"`
+	Declarations string   `protobuf:"bytes,5,opt,name=declarations,proto3" json:"declarations,omitempty"`
+	Blocker      *Blocker `protobuf:"bytes,6,opt,name=blocker,proto3" json:"blocker,omitempty"`
+	// The latest scan of each disk on which one has found something.
+	Scans         []*DiskScan `protobuf:"bytes,7,rep,name=scans,proto3" json:"scans,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *DiskBindingSpec) Reset() {
 	*x = DiskBindingSpec{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[7]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -850,7 +967,7 @@ func (x *DiskBindingSpec) String() string {
 func (*DiskBindingSpec) ProtoMessage() {}
 
 func (x *DiskBindingSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[7]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -863,7 +980,7 @@ func (x *DiskBindingSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiskBindingSpec.ProtoReflect.Descriptor instead.
 func (*DiskBindingSpec) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{7}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *DiskBindingSpec) GetPhase() BindingPhase {
@@ -908,6 +1025,13 @@ func (x *DiskBindingSpec) GetBlocker() *Blocker {
 	return nil
 }
 
+func (x *DiskBindingSpec) GetScans() []*DiskScan {
+	if x != nil {
+		return x.Scans
+	}
+	return nil
+}
+
 // OwnedDiskSpec is a disk that a cluster owns.
 type OwnedDiskSpec struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -934,7 +1058,7 @@ type OwnedDiskSpec struct {
 
 func (x *OwnedDiskSpec) Reset() {
 	*x = OwnedDiskSpec{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[8]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -946,7 +1070,7 @@ func (x *OwnedDiskSpec) String() string {
 func (*OwnedDiskSpec) ProtoMessage() {}
 
 func (x *OwnedDiskSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[8]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -959,7 +1083,7 @@ func (x *OwnedDiskSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OwnedDiskSpec.ProtoReflect.Descriptor instead.
 func (*OwnedDiskSpec) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{8}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *OwnedDiskSpec) GetMachine() string {
@@ -1071,7 +1195,7 @@ type MachineConfigSpec struct {
 
 func (x *MachineConfigSpec) Reset() {
 	*x = MachineConfigSpec{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[9]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1083,7 +1207,7 @@ func (x *MachineConfigSpec) String() string {
 func (*MachineConfigSpec) ProtoMessage() {}
 
 func (x *MachineConfigSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[9]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1096,7 +1220,7 @@ func (x *MachineConfigSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MachineConfigSpec.ProtoReflect.Descriptor instead.
 func (*MachineConfigSpec) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{9}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *MachineConfigSpec) GetAddresses() []string {
@@ -1213,7 +1337,7 @@ type TalosUpgrade struct {
 
 func (x *TalosUpgrade) Reset() {
 	*x = TalosUpgrade{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[10]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1225,7 +1349,7 @@ func (x *TalosUpgrade) String() string {
 func (*TalosUpgrade) ProtoMessage() {}
 
 func (x *TalosUpgrade) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[10]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1238,7 +1362,7 @@ func (x *TalosUpgrade) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TalosUpgrade.ProtoReflect.Descriptor instead.
 func (*TalosUpgrade) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{10}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *TalosUpgrade) GetImage() string {
@@ -1314,7 +1438,7 @@ type InstallationCheck struct {
 
 func (x *InstallationCheck) Reset() {
 	*x = InstallationCheck{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[11]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1326,7 +1450,7 @@ func (x *InstallationCheck) String() string {
 func (*InstallationCheck) ProtoMessage() {}
 
 func (x *InstallationCheck) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[11]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1339,7 +1463,7 @@ func (x *InstallationCheck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InstallationCheck.ProtoReflect.Descriptor instead.
 func (*InstallationCheck) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{11}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *InstallationCheck) GetInputs() string {
@@ -1388,7 +1512,7 @@ type TemplateSyncSpec_Machine struct {
 
 func (x *TemplateSyncSpec_Machine) Reset() {
 	*x = TemplateSyncSpec_Machine{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[13]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1400,7 +1524,7 @@ func (x *TemplateSyncSpec_Machine) String() string {
 func (*TemplateSyncSpec_Machine) ProtoMessage() {}
 
 func (x *TemplateSyncSpec_Machine) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[13]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1413,7 +1537,7 @@ func (x *TemplateSyncSpec_Machine) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TemplateSyncSpec_Machine.ProtoReflect.Descriptor instead.
 func (*TemplateSyncSpec_Machine) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{5, 0}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{6, 0}
 }
 
 func (x *TemplateSyncSpec_Machine) GetDeclarations() string {
@@ -1440,7 +1564,7 @@ type BoundEntry_PassedOver struct {
 
 func (x *BoundEntry_PassedOver) Reset() {
 	*x = BoundEntry_PassedOver{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[15]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1452,7 +1576,7 @@ func (x *BoundEntry_PassedOver) String() string {
 func (*BoundEntry_PassedOver) ProtoMessage() {}
 
 func (x *BoundEntry_PassedOver) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[15]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1465,7 +1589,7 @@ func (x *BoundEntry_PassedOver) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BoundEntry_PassedOver.ProtoReflect.Descriptor instead.
 func (*BoundEntry_PassedOver) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{6, 0}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{7, 0}
 }
 
 func (x *BoundEntry_PassedOver) GetIdentity() *DiskIdentity {
@@ -1490,7 +1614,7 @@ const file_cleanslate_v1_machine_proto_rawDesc = "" +
 	"\aBlocker\x12\x1b\n" +
 	"\twaits_for\x18\x01 \x01(\tR\bwaitsFor\x12\x17\n" +
 	"\away_out\x18\x02 \x01(\tR\x06wayOut\x120\n" +
-	"\x05since\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\xe3\a\n" +
+	"\x05since\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\xf4\b\n" +
 	"\vMachineSpec\x12/\n" +
 	"\x13maintenance_address\x18\x01 \x01(\tR\x12maintenanceAddress\x12-\n" +
 	"\x12configured_address\x18\x02 \x01(\tR\x11configuredAddress\x12.\n" +
@@ -1518,10 +1642,21 @@ const file_cleanslate_v1_machine_proto_rawDesc = "" +
 	"etcdMember\x12\x1c\n" +
 	"\tforgotten\x18\x15 \x01(\bR\tforgotten\x12\x1a\n" +
 	"\brestored\x18\x16 \x01(\bR\brestored\x12&\n" +
-	"\x0fown_provider_id\x18\x17 \x01(\bR\rownProviderId\x1aC\n" +
+	"\x0fown_provider_id\x18\x17 \x01(\bR\rownProviderId\x12\x1b\n" +
+	"\tcert_sans\x18\x18 \x03(\tR\bcertSans\x12/\n" +
+	"\x05agent\x18\x19 \x01(\v2\x19.cleanslate.v1.AgentCheckR\x05agent\x12\x1a\n" +
+	"\bplatform\x18\x1a \x01(\tR\bplatform\x12%\n" +
+	"\x0efetches_config\x18\x1b \x01(\bR\rfetchesConfig\x1aC\n" +
 	"\x15KubernetesImagesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xab\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x96\x01\n" +
+	"\n" +
+	"AgentCheck\x12\x17\n" +
+	"\aboot_id\x18\x01 \x01(\tR\x06bootId\x12#\n" +
+	"\rtalos_version\x18\x02 \x01(\tR\ftalosVersion\x12\x16\n" +
+	"\x06config\x18\x03 \x01(\tR\x06config\x12\x18\n" +
+	"\arefusal\x18\x04 \x01(\tR\arefusal\x12\x18\n" +
+	"\afailure\x18\x05 \x01(\tR\afailure\"\xab\x01\n" +
 	"\tFenceSpec\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\tR\vincarnation\x12\x16\n" +
@@ -1564,14 +1699,15 @@ const file_cleanslate_v1_machine_proto_rawDesc = "" +
 	"\n" +
 	"PassedOver\x127\n" +
 	"\bidentity\x18\x01 \x01(\v2\x1b.cleanslate.v1.DiskIdentityR\bidentity\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason\"\xba\x02\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"\xe9\x02\n" +
 	"\x0fDiskBindingSpec\x121\n" +
 	"\x05phase\x18\x01 \x01(\x0e2\x1b.cleanslate.v1.BindingPhaseR\x05phase\x123\n" +
 	"\aentries\x18\x02 \x03(\v2\x19.cleanslate.v1.BoundEntryR\aentries\x12>\n" +
 	"\finstall_disk\x18\x03 \x01(\v2\x1b.cleanslate.v1.DiskIdentityR\vinstallDisk\x12)\n" +
 	"\x10install_selector\x18\x04 \x01(\tR\x0finstallSelector\x12\"\n" +
 	"\fdeclarations\x18\x05 \x01(\tR\fdeclarations\x120\n" +
-	"\ablocker\x18\x06 \x01(\v2\x16.cleanslate.v1.BlockerR\ablocker\"\x8a\x03\n" +
+	"\ablocker\x18\x06 \x01(\v2\x16.cleanslate.v1.BlockerR\ablocker\x12-\n" +
+	"\x05scans\x18\a \x03(\v2\x17.cleanslate.v1.DiskScanR\x05scans\"\x8a\x03\n" +
 	"\rOwnedDiskSpec\x12\x18\n" +
 	"\amachine\x18\x01 \x01(\tR\amachine\x12\x14\n" +
 	"\x05entry\x18\x02 \x01(\tR\x05entry\x127\n" +
@@ -1643,65 +1779,69 @@ func file_cleanslate_v1_machine_proto_rawDescGZIP() []byte {
 }
 
 var file_cleanslate_v1_machine_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_cleanslate_v1_machine_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_cleanslate_v1_machine_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_cleanslate_v1_machine_proto_goTypes = []any{
 	(MachineMode)(0),                 // 0: cleanslate.v1.MachineMode
 	(BindingPhase)(0),                // 1: cleanslate.v1.BindingPhase
 	(*Blocker)(nil),                  // 2: cleanslate.v1.Blocker
 	(*MachineSpec)(nil),              // 3: cleanslate.v1.MachineSpec
-	(*FenceSpec)(nil),                // 4: cleanslate.v1.FenceSpec
-	(*IncarnationSpec)(nil),          // 5: cleanslate.v1.IncarnationSpec
-	(*ClusterSecretSpec)(nil),        // 6: cleanslate.v1.ClusterSecretSpec
-	(*TemplateSyncSpec)(nil),         // 7: cleanslate.v1.TemplateSyncSpec
-	(*BoundEntry)(nil),               // 8: cleanslate.v1.BoundEntry
-	(*DiskBindingSpec)(nil),          // 9: cleanslate.v1.DiskBindingSpec
-	(*OwnedDiskSpec)(nil),            // 10: cleanslate.v1.OwnedDiskSpec
-	(*MachineConfigSpec)(nil),        // 11: cleanslate.v1.MachineConfigSpec
-	(*TalosUpgrade)(nil),             // 12: cleanslate.v1.TalosUpgrade
-	(*InstallationCheck)(nil),        // 13: cleanslate.v1.InstallationCheck
-	nil,                              // 14: cleanslate.v1.MachineSpec.KubernetesImagesEntry
-	(*TemplateSyncSpec_Machine)(nil), // 15: cleanslate.v1.TemplateSyncSpec.Machine
-	nil,                              // 16: cleanslate.v1.TemplateSyncSpec.MachinesEntry
-	(*BoundEntry_PassedOver)(nil),    // 17: cleanslate.v1.BoundEntry.PassedOver
-	(*timestamppb.Timestamp)(nil),    // 18: google.protobuf.Timestamp
-	(*Disk)(nil),                     // 19: cleanslate.v1.Disk
-	(*Power)(nil),                    // 20: cleanslate.v1.Power
-	(*DiskIdentity)(nil),             // 21: cleanslate.v1.DiskIdentity
-	(WipeMethod)(0),                  // 22: cleanslate.v1.WipeMethod
+	(*AgentCheck)(nil),               // 4: cleanslate.v1.AgentCheck
+	(*FenceSpec)(nil),                // 5: cleanslate.v1.FenceSpec
+	(*IncarnationSpec)(nil),          // 6: cleanslate.v1.IncarnationSpec
+	(*ClusterSecretSpec)(nil),        // 7: cleanslate.v1.ClusterSecretSpec
+	(*TemplateSyncSpec)(nil),         // 8: cleanslate.v1.TemplateSyncSpec
+	(*BoundEntry)(nil),               // 9: cleanslate.v1.BoundEntry
+	(*DiskBindingSpec)(nil),          // 10: cleanslate.v1.DiskBindingSpec
+	(*OwnedDiskSpec)(nil),            // 11: cleanslate.v1.OwnedDiskSpec
+	(*MachineConfigSpec)(nil),        // 12: cleanslate.v1.MachineConfigSpec
+	(*TalosUpgrade)(nil),             // 13: cleanslate.v1.TalosUpgrade
+	(*InstallationCheck)(nil),        // 14: cleanslate.v1.InstallationCheck
+	nil,                              // 15: cleanslate.v1.MachineSpec.KubernetesImagesEntry
+	(*TemplateSyncSpec_Machine)(nil), // 16: cleanslate.v1.TemplateSyncSpec.Machine
+	nil,                              // 17: cleanslate.v1.TemplateSyncSpec.MachinesEntry
+	(*BoundEntry_PassedOver)(nil),    // 18: cleanslate.v1.BoundEntry.PassedOver
+	(*timestamppb.Timestamp)(nil),    // 19: google.protobuf.Timestamp
+	(*Disk)(nil),                     // 20: cleanslate.v1.Disk
+	(*Power)(nil),                    // 21: cleanslate.v1.Power
+	(*DiskIdentity)(nil),             // 22: cleanslate.v1.DiskIdentity
+	(*DiskScan)(nil),                 // 23: cleanslate.v1.DiskScan
+	(WipeMethod)(0),                  // 24: cleanslate.v1.WipeMethod
 }
 var file_cleanslate_v1_machine_proto_depIdxs = []int32{
-	18, // 0: cleanslate.v1.Blocker.since:type_name -> google.protobuf.Timestamp
+	19, // 0: cleanslate.v1.Blocker.since:type_name -> google.protobuf.Timestamp
 	0,  // 1: cleanslate.v1.MachineSpec.mode:type_name -> cleanslate.v1.MachineMode
-	19, // 2: cleanslate.v1.MachineSpec.disks:type_name -> cleanslate.v1.Disk
-	18, // 3: cleanslate.v1.MachineSpec.mode_since:type_name -> google.protobuf.Timestamp
-	14, // 4: cleanslate.v1.MachineSpec.kubernetes_images:type_name -> cleanslate.v1.MachineSpec.KubernetesImagesEntry
-	20, // 5: cleanslate.v1.MachineSpec.power:type_name -> cleanslate.v1.Power
-	20, // 6: cleanslate.v1.MachineSpec.reading:type_name -> cleanslate.v1.Power
-	20, // 7: cleanslate.v1.MachineSpec.confirmed:type_name -> cleanslate.v1.Power
-	2,  // 8: cleanslate.v1.FenceSpec.blocker:type_name -> cleanslate.v1.Blocker
-	2,  // 9: cleanslate.v1.IncarnationSpec.blocker:type_name -> cleanslate.v1.Blocker
-	16, // 10: cleanslate.v1.TemplateSyncSpec.machines:type_name -> cleanslate.v1.TemplateSyncSpec.MachinesEntry
-	17, // 11: cleanslate.v1.BoundEntry.passed_over:type_name -> cleanslate.v1.BoundEntry.PassedOver
-	21, // 12: cleanslate.v1.BoundEntry.refused:type_name -> cleanslate.v1.DiskIdentity
-	1,  // 13: cleanslate.v1.DiskBindingSpec.phase:type_name -> cleanslate.v1.BindingPhase
-	8,  // 14: cleanslate.v1.DiskBindingSpec.entries:type_name -> cleanslate.v1.BoundEntry
-	21, // 15: cleanslate.v1.DiskBindingSpec.install_disk:type_name -> cleanslate.v1.DiskIdentity
-	2,  // 16: cleanslate.v1.DiskBindingSpec.blocker:type_name -> cleanslate.v1.Blocker
-	21, // 17: cleanslate.v1.OwnedDiskSpec.identity:type_name -> cleanslate.v1.DiskIdentity
-	22, // 18: cleanslate.v1.OwnedDiskSpec.wipe:type_name -> cleanslate.v1.WipeMethod
-	18, // 19: cleanslate.v1.MachineConfigSpec.sent:type_name -> google.protobuf.Timestamp
-	2,  // 20: cleanslate.v1.MachineConfigSpec.blocker:type_name -> cleanslate.v1.Blocker
-	12, // 21: cleanslate.v1.MachineConfigSpec.upgrade:type_name -> cleanslate.v1.TalosUpgrade
-	13, // 22: cleanslate.v1.MachineConfigSpec.installation:type_name -> cleanslate.v1.InstallationCheck
-	18, // 23: cleanslate.v1.TalosUpgrade.sent:type_name -> google.protobuf.Timestamp
-	21, // 24: cleanslate.v1.TemplateSyncSpec.Machine.wiped_on_join:type_name -> cleanslate.v1.DiskIdentity
-	15, // 25: cleanslate.v1.TemplateSyncSpec.MachinesEntry.value:type_name -> cleanslate.v1.TemplateSyncSpec.Machine
-	21, // 26: cleanslate.v1.BoundEntry.PassedOver.identity:type_name -> cleanslate.v1.DiskIdentity
-	27, // [27:27] is the sub-list for method output_type
-	27, // [27:27] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	20, // 2: cleanslate.v1.MachineSpec.disks:type_name -> cleanslate.v1.Disk
+	19, // 3: cleanslate.v1.MachineSpec.mode_since:type_name -> google.protobuf.Timestamp
+	15, // 4: cleanslate.v1.MachineSpec.kubernetes_images:type_name -> cleanslate.v1.MachineSpec.KubernetesImagesEntry
+	21, // 5: cleanslate.v1.MachineSpec.power:type_name -> cleanslate.v1.Power
+	21, // 6: cleanslate.v1.MachineSpec.reading:type_name -> cleanslate.v1.Power
+	21, // 7: cleanslate.v1.MachineSpec.confirmed:type_name -> cleanslate.v1.Power
+	4,  // 8: cleanslate.v1.MachineSpec.agent:type_name -> cleanslate.v1.AgentCheck
+	2,  // 9: cleanslate.v1.FenceSpec.blocker:type_name -> cleanslate.v1.Blocker
+	2,  // 10: cleanslate.v1.IncarnationSpec.blocker:type_name -> cleanslate.v1.Blocker
+	17, // 11: cleanslate.v1.TemplateSyncSpec.machines:type_name -> cleanslate.v1.TemplateSyncSpec.MachinesEntry
+	18, // 12: cleanslate.v1.BoundEntry.passed_over:type_name -> cleanslate.v1.BoundEntry.PassedOver
+	22, // 13: cleanslate.v1.BoundEntry.refused:type_name -> cleanslate.v1.DiskIdentity
+	1,  // 14: cleanslate.v1.DiskBindingSpec.phase:type_name -> cleanslate.v1.BindingPhase
+	9,  // 15: cleanslate.v1.DiskBindingSpec.entries:type_name -> cleanslate.v1.BoundEntry
+	22, // 16: cleanslate.v1.DiskBindingSpec.install_disk:type_name -> cleanslate.v1.DiskIdentity
+	2,  // 17: cleanslate.v1.DiskBindingSpec.blocker:type_name -> cleanslate.v1.Blocker
+	23, // 18: cleanslate.v1.DiskBindingSpec.scans:type_name -> cleanslate.v1.DiskScan
+	22, // 19: cleanslate.v1.OwnedDiskSpec.identity:type_name -> cleanslate.v1.DiskIdentity
+	24, // 20: cleanslate.v1.OwnedDiskSpec.wipe:type_name -> cleanslate.v1.WipeMethod
+	19, // 21: cleanslate.v1.MachineConfigSpec.sent:type_name -> google.protobuf.Timestamp
+	2,  // 22: cleanslate.v1.MachineConfigSpec.blocker:type_name -> cleanslate.v1.Blocker
+	13, // 23: cleanslate.v1.MachineConfigSpec.upgrade:type_name -> cleanslate.v1.TalosUpgrade
+	14, // 24: cleanslate.v1.MachineConfigSpec.installation:type_name -> cleanslate.v1.InstallationCheck
+	19, // 25: cleanslate.v1.TalosUpgrade.sent:type_name -> google.protobuf.Timestamp
+	22, // 26: cleanslate.v1.TemplateSyncSpec.Machine.wiped_on_join:type_name -> cleanslate.v1.DiskIdentity
+	16, // 27: cleanslate.v1.TemplateSyncSpec.MachinesEntry.value:type_name -> cleanslate.v1.TemplateSyncSpec.Machine
+	22, // 28: cleanslate.v1.BoundEntry.PassedOver.identity:type_name -> cleanslate.v1.DiskIdentity
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_cleanslate_v1_machine_proto_init() }
@@ -1717,7 +1857,7 @@ func file_cleanslate_v1_machine_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_cleanslate_v1_machine_proto_rawDesc), len(file_cleanslate_v1_machine_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   16,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -770,9 +770,11 @@ type MachinePlan struct {
 	Joined bool   `protobuf:"varint,5,opt,name=joined,proto3" json:"joined,omitempty"`
 	Set    string `protobuf:"bytes,6,opt,name=set,proto3" json:"set,omitempty"`
 	// How many machines of the set may leave at once. 0 is no limit.
-	MaxLeaving    uint32          `protobuf:"varint,7,opt,name=max_leaving,json=maxLeaving,proto3" json:"max_leaving,omitempty"`
-	Shutdown      *ShutdownPolicy `protobuf:"bytes,8,opt,name=shutdown,proto3" json:"shutdown,omitempty"`
-	ProviderId    string          `protobuf:"bytes,9,opt,name=provider_id,json=providerId,proto3" json:"provider_id,omitempty"`
+	MaxLeaving uint32          `protobuf:"varint,7,opt,name=max_leaving,json=maxLeaving,proto3" json:"max_leaving,omitempty"`
+	Shutdown   *ShutdownPolicy `protobuf:"bytes,8,opt,name=shutdown,proto3" json:"shutdown,omitempty"`
+	ProviderId string          `protobuf:"bytes,9,opt,name=provider_id,json=providerId,proto3" json:"provider_id,omitempty"`
+	// The system volumes that its reset erases.
+	SystemVolumes []string `protobuf:"bytes,10,rep,name=system_volumes,json=systemVolumes,proto3" json:"system_volumes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -868,6 +870,13 @@ func (x *MachinePlan) GetProviderId() string {
 		return x.ProviderId
 	}
 	return ""
+}
+
+func (x *MachinePlan) GetSystemVolumes() []string {
+	if x != nil {
+		return x.SystemVolumes
+	}
+	return nil
 }
 
 // Plan is what deleting a cluster does, or taking one machine out of it.
@@ -1516,10 +1525,12 @@ func (x *PowerOnSpec) GetSent() *timestamppb.Timestamp {
 
 // BootAct is a call that ends in a reboot, stored before it is sent.
 type BootAct struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	FromBootId    string                 `protobuf:"bytes,1,opt,name=from_boot_id,json=fromBootId,proto3" json:"from_boot_id,omitempty"`
-	Sent          *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=sent,proto3" json:"sent,omitempty"`
-	Attempts      uint32                 `protobuf:"varint,3,opt,name=attempts,proto3" json:"attempts,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	FromBootId string                 `protobuf:"bytes,1,opt,name=from_boot_id,json=fromBootId,proto3" json:"from_boot_id,omitempty"`
+	Sent       *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=sent,proto3" json:"sent,omitempty"`
+	Attempts   uint32                 `protobuf:"varint,3,opt,name=attempts,proto3" json:"attempts,omitempty"`
+	// The machine hung on its way down, and was asked for a forced reboot.
+	Forced        bool `protobuf:"varint,4,opt,name=forced,proto3" json:"forced,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1573,6 +1584,13 @@ func (x *BootAct) GetAttempts() uint32 {
 		return x.Attempts
 	}
 	return 0
+}
+
+func (x *BootAct) GetForced() bool {
+	if x != nil {
+		return x.Forced
+	}
+	return false
 }
 
 // DiskReleaseSpec makes sure that nothing holds or writes to a machine's owned disks. Its ID is the machine's.
@@ -1879,7 +1897,9 @@ type MachineResetSpec struct {
 	// How the machine went off without its reset being seen to end. The step then passes to a Debt.
 	Interrupted string `protobuf:"bytes,7,opt,name=interrupted,proto3" json:"interrupted,omitempty"`
 	// The instance that the plan showed. No other is deleted.
-	ProviderId    string `protobuf:"bytes,8,opt,name=provider_id,json=providerId,proto3" json:"provider_id,omitempty"`
+	ProviderId string `protobuf:"bytes,8,opt,name=provider_id,json=providerId,proto3" json:"provider_id,omitempty"`
+	// The file system UUID of each system volume when the reset was last asked for.
+	Erasing       map[string]string `protobuf:"bytes,9,rep,name=erasing,proto3" json:"erasing,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1968,6 +1988,13 @@ func (x *MachineResetSpec) GetProviderId() string {
 		return x.ProviderId
 	}
 	return ""
+}
+
+func (x *MachineResetSpec) GetErasing() map[string]string {
+	if x != nil {
+		return x.Erasing
+	}
+	return nil
 }
 
 type MachineReport struct {
@@ -2315,7 +2342,7 @@ const file_cleanslate_v1_teardown_proto_rawDesc = "" +
 	"\x04size\x18\x06 \x01(\x04R\x04size\x12-\n" +
 	"\x04fate\x18\a \x01(\x0e2\x19.cleanslate.v1.VolumeFateR\x04fate\x12\x12\n" +
 	"\x04note\x18\b \x01(\tR\x04note\x12\x1a\n" +
-	"\bsnapshot\x18\t \x01(\bR\bsnapshot\"\xcd\x02\n" +
+	"\bsnapshot\x18\t \x01(\bR\bsnapshot\"\xf4\x02\n" +
 	"\vMachinePlan\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12#\n" +
 	"\rcontrol_plane\x18\x02 \x01(\bR\fcontrolPlane\x120\n" +
@@ -2327,7 +2354,9 @@ const file_cleanslate_v1_teardown_proto_rawDesc = "" +
 	"maxLeaving\x129\n" +
 	"\bshutdown\x18\b \x01(\v2\x1d.cleanslate.v1.ShutdownPolicyR\bshutdown\x12\x1f\n" +
 	"\vprovider_id\x18\t \x01(\tR\n" +
-	"providerId\"\xfc\x03\n" +
+	"providerId\x12%\n" +
+	"\x0esystem_volumes\x18\n" +
+	" \x03(\tR\rsystemVolumes\"\xfc\x03\n" +
 	"\x04Plan\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\tR\vincarnation\x126\n" +
@@ -2381,12 +2410,13 @@ const file_cleanslate_v1_teardown_proto_rawDesc = "" +
 	"\tstrangers\x18\a \x03(\tR\tstrangers\"f\n" +
 	"\vPowerOnSpec\x12'\n" +
 	"\x04step\x18\x01 \x01(\v2\x13.cleanslate.v1.StepR\x04step\x12.\n" +
-	"\x04sent\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04sent\"w\n" +
+	"\x04sent\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04sent\"\x8f\x01\n" +
 	"\aBootAct\x12 \n" +
 	"\ffrom_boot_id\x18\x01 \x01(\tR\n" +
 	"fromBootId\x12.\n" +
 	"\x04sent\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04sent\x12\x1a\n" +
-	"\battempts\x18\x03 \x01(\rR\battempts\"\xeb\x03\n" +
+	"\battempts\x18\x03 \x01(\rR\battempts\x12\x16\n" +
+	"\x06forced\x18\x04 \x01(\bR\x06forced\"\xeb\x03\n" +
 	"\x0fDiskReleaseSpec\x12'\n" +
 	"\x04step\x18\x01 \x01(\v2\x13.cleanslate.v1.StepR\x04step\x12?\n" +
 	"\x05disks\x18\x02 \x03(\v2).cleanslate.v1.DiskReleaseSpec.DisksEntryR\x05disks\x12.\n" +
@@ -2423,7 +2453,7 @@ const file_cleanslate_v1_teardown_proto_rawDesc = "" +
 	"\astopped\x18\x04 \x01(\tR\astopped\x122\n" +
 	"\x06forced\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x06forced\x120\n" +
 	"\x05ended\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x05ended\x12!\n" +
-	"\fcannot_force\x18\a \x01(\bR\vcannotForce\"\xc0\x02\n" +
+	"\fcannot_force\x18\a \x01(\bR\vcannotForce\"\xc4\x03\n" +
 	"\x10MachineResetSpec\x12'\n" +
 	"\x04step\x18\x01 \x01(\v2\x13.cleanslate.v1.StepR\x04step\x12\x14\n" +
 	"\x05disks\x18\x02 \x03(\tR\x05disks\x12*\n" +
@@ -2433,7 +2463,11 @@ const file_cleanslate_v1_teardown_proto_rawDesc = "" +
 	"\bshutdown\x18\x06 \x01(\v2\x17.cleanslate.v1.ShutdownR\bshutdown\x12 \n" +
 	"\vinterrupted\x18\a \x01(\tR\vinterrupted\x12\x1f\n" +
 	"\vprovider_id\x18\b \x01(\tR\n" +
-	"providerId\"\xa4\x02\n" +
+	"providerId\x12F\n" +
+	"\aerasing\x18\t \x03(\v2,.cleanslate.v1.MachineResetSpec.ErasingEntryR\aerasing\x1a:\n" +
+	"\fErasingEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa4\x02\n" +
 	"\rMachineReport\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12#\n" +
 	"\rcontrol_plane\x18\x02 \x01(\bR\fcontrolPlane\x12)\n" +
@@ -2489,7 +2523,7 @@ func file_cleanslate_v1_teardown_proto_rawDescGZIP() []byte {
 }
 
 var file_cleanslate_v1_teardown_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_cleanslate_v1_teardown_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_cleanslate_v1_teardown_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_cleanslate_v1_teardown_proto_goTypes = []any{
 	(VolumePolicy)(0),                        // 0: cleanslate.v1.VolumePolicy
 	(After)(0),                               // 1: cleanslate.v1.After
@@ -2519,25 +2553,26 @@ var file_cleanslate_v1_teardown_proto_goTypes = []any{
 	(*TeardownRequestSpec_Confirmation)(nil), // 25: cleanslate.v1.TeardownRequestSpec.Confirmation
 	nil,                                      // 26: cleanslate.v1.DiskReleaseSpec.DisksEntry
 	nil,                                      // 27: cleanslate.v1.DiskReleaseSpec.UnlabelledEntry
-	(*durationpb.Duration)(nil),              // 28: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),            // 29: google.protobuf.Timestamp
-	(*DiskSummary)(nil),                      // 30: cleanslate.v1.DiskSummary
-	(*Blocker)(nil),                          // 31: cleanslate.v1.Blocker
-	(*Wipe)(nil),                             // 32: cleanslate.v1.Wipe
+	nil,                                      // 28: cleanslate.v1.MachineResetSpec.ErasingEntry
+	(*durationpb.Duration)(nil),              // 29: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),            // 30: google.protobuf.Timestamp
+	(*DiskSummary)(nil),                      // 31: cleanslate.v1.DiskSummary
+	(*Blocker)(nil),                          // 32: cleanslate.v1.Blocker
+	(*Wipe)(nil),                             // 33: cleanslate.v1.Wipe
 }
 var file_cleanslate_v1_teardown_proto_depIdxs = []int32{
 	0,  // 0: cleanslate.v1.StoragePolicy.volumes:type_name -> cleanslate.v1.VolumePolicy
-	28, // 1: cleanslate.v1.StoragePolicy.timeout:type_name -> google.protobuf.Duration
-	28, // 2: cleanslate.v1.DrainPolicy.timeout:type_name -> google.protobuf.Duration
-	28, // 3: cleanslate.v1.DrainPolicy.grace_period:type_name -> google.protobuf.Duration
+	29, // 1: cleanslate.v1.StoragePolicy.timeout:type_name -> google.protobuf.Duration
+	29, // 2: cleanslate.v1.DrainPolicy.timeout:type_name -> google.protobuf.Duration
+	29, // 3: cleanslate.v1.DrainPolicy.grace_period:type_name -> google.protobuf.Duration
 	1,  // 4: cleanslate.v1.ShutdownPolicy.after:type_name -> cleanslate.v1.After
-	28, // 5: cleanslate.v1.ShutdownPolicy.timeout:type_name -> google.protobuf.Duration
-	28, // 6: cleanslate.v1.Hook.timeout:type_name -> google.protobuf.Duration
-	29, // 7: cleanslate.v1.Amendment.at:type_name -> google.protobuf.Timestamp
+	29, // 5: cleanslate.v1.ShutdownPolicy.timeout:type_name -> google.protobuf.Duration
+	29, // 6: cleanslate.v1.Hook.timeout:type_name -> google.protobuf.Duration
+	30, // 7: cleanslate.v1.Amendment.at:type_name -> google.protobuf.Timestamp
 	7,  // 8: cleanslate.v1.TeardownRequestSpec.amendments:type_name -> cleanslate.v1.Amendment
 	25, // 9: cleanslate.v1.TeardownRequestSpec.confirmed:type_name -> cleanslate.v1.TeardownRequestSpec.Confirmation
 	2,  // 10: cleanslate.v1.Volume.fate:type_name -> cleanslate.v1.VolumeFate
-	30, // 11: cleanslate.v1.MachinePlan.disks:type_name -> cleanslate.v1.DiskSummary
+	31, // 11: cleanslate.v1.MachinePlan.disks:type_name -> cleanslate.v1.DiskSummary
 	4,  // 12: cleanslate.v1.MachinePlan.drain:type_name -> cleanslate.v1.DrainPolicy
 	5,  // 13: cleanslate.v1.MachinePlan.shutdown:type_name -> cleanslate.v1.ShutdownPolicy
 	3,  // 14: cleanslate.v1.Plan.storage:type_name -> cleanslate.v1.StoragePolicy
@@ -2546,49 +2581,50 @@ var file_cleanslate_v1_teardown_proto_depIdxs = []int32{
 	6,  // 17: cleanslate.v1.Plan.hooks:type_name -> cleanslate.v1.Hook
 	11, // 18: cleanslate.v1.TeardownSpec.plan:type_name -> cleanslate.v1.Plan
 	6,  // 19: cleanslate.v1.TeardownSpec.hooks:type_name -> cleanslate.v1.Hook
-	31, // 20: cleanslate.v1.TeardownSpec.blocker:type_name -> cleanslate.v1.Blocker
-	29, // 21: cleanslate.v1.Step.finished:type_name -> google.protobuf.Timestamp
-	31, // 22: cleanslate.v1.Step.blocker:type_name -> cleanslate.v1.Blocker
+	32, // 20: cleanslate.v1.TeardownSpec.blocker:type_name -> cleanslate.v1.Blocker
+	30, // 21: cleanslate.v1.Step.finished:type_name -> google.protobuf.Timestamp
+	32, // 22: cleanslate.v1.Step.blocker:type_name -> cleanslate.v1.Blocker
 	13, // 23: cleanslate.v1.StorageFinalizerSpec.step:type_name -> cleanslate.v1.Step
 	3,  // 24: cleanslate.v1.StorageFinalizerSpec.policy:type_name -> cleanslate.v1.StoragePolicy
 	9,  // 25: cleanslate.v1.StorageFinalizerSpec.volumes:type_name -> cleanslate.v1.Volume
 	13, // 26: cleanslate.v1.HookRunSpec.step:type_name -> cleanslate.v1.Step
-	29, // 27: cleanslate.v1.HookRunSpec.started:type_name -> google.protobuf.Timestamp
+	30, // 27: cleanslate.v1.HookRunSpec.started:type_name -> google.protobuf.Timestamp
 	13, // 28: cleanslate.v1.NodeStepSpec.step:type_name -> cleanslate.v1.Step
 	9,  // 29: cleanslate.v1.NodeStepSpec.volumes:type_name -> cleanslate.v1.Volume
 	13, // 30: cleanslate.v1.PowerOnSpec.step:type_name -> cleanslate.v1.Step
-	29, // 31: cleanslate.v1.PowerOnSpec.sent:type_name -> google.protobuf.Timestamp
-	29, // 32: cleanslate.v1.BootAct.sent:type_name -> google.protobuf.Timestamp
+	30, // 31: cleanslate.v1.PowerOnSpec.sent:type_name -> google.protobuf.Timestamp
+	30, // 32: cleanslate.v1.BootAct.sent:type_name -> google.protobuf.Timestamp
 	13, // 33: cleanslate.v1.DiskReleaseSpec.step:type_name -> cleanslate.v1.Step
 	26, // 34: cleanslate.v1.DiskReleaseSpec.disks:type_name -> cleanslate.v1.DiskReleaseSpec.DisksEntry
 	18, // 35: cleanslate.v1.DiskReleaseSpec.reboot:type_name -> cleanslate.v1.BootAct
 	27, // 36: cleanslate.v1.DiskReleaseSpec.unlabelled:type_name -> cleanslate.v1.DiskReleaseSpec.UnlabelledEntry
-	29, // 37: cleanslate.v1.DiskReleaseSpec.wipe_only_sent:type_name -> google.protobuf.Timestamp
+	30, // 37: cleanslate.v1.DiskReleaseSpec.wipe_only_sent:type_name -> google.protobuf.Timestamp
 	13, // 38: cleanslate.v1.DiskWipeSpec.step:type_name -> cleanslate.v1.Step
-	32, // 39: cleanslate.v1.DiskWipeSpec.wipe:type_name -> cleanslate.v1.Wipe
-	29, // 40: cleanslate.v1.Shutdown.asked:type_name -> google.protobuf.Timestamp
-	29, // 41: cleanslate.v1.Shutdown.forced:type_name -> google.protobuf.Timestamp
-	29, // 42: cleanslate.v1.Shutdown.ended:type_name -> google.protobuf.Timestamp
+	33, // 39: cleanslate.v1.DiskWipeSpec.wipe:type_name -> cleanslate.v1.Wipe
+	30, // 40: cleanslate.v1.Shutdown.asked:type_name -> google.protobuf.Timestamp
+	30, // 41: cleanslate.v1.Shutdown.forced:type_name -> google.protobuf.Timestamp
+	30, // 42: cleanslate.v1.Shutdown.ended:type_name -> google.protobuf.Timestamp
 	13, // 43: cleanslate.v1.MachineResetSpec.step:type_name -> cleanslate.v1.Step
 	18, // 44: cleanslate.v1.MachineResetSpec.call:type_name -> cleanslate.v1.BootAct
 	5,  // 45: cleanslate.v1.MachineResetSpec.policy:type_name -> cleanslate.v1.ShutdownPolicy
 	21, // 46: cleanslate.v1.MachineResetSpec.shutdown:type_name -> cleanslate.v1.Shutdown
-	32, // 47: cleanslate.v1.MachineReport.wipes:type_name -> cleanslate.v1.Wipe
-	30, // 48: cleanslate.v1.MachineReport.spared:type_name -> cleanslate.v1.DiskSummary
-	21, // 49: cleanslate.v1.MachineReport.shutdown:type_name -> cleanslate.v1.Shutdown
-	8,  // 50: cleanslate.v1.TeardownReportSpec.request:type_name -> cleanslate.v1.TeardownRequestSpec
-	29, // 51: cleanslate.v1.TeardownReportSpec.started:type_name -> google.protobuf.Timestamp
-	29, // 52: cleanslate.v1.TeardownReportSpec.finished:type_name -> google.protobuf.Timestamp
-	3,  // 53: cleanslate.v1.TeardownReportSpec.storage:type_name -> cleanslate.v1.StoragePolicy
-	9,  // 54: cleanslate.v1.TeardownReportSpec.volumes:type_name -> cleanslate.v1.Volume
-	23, // 55: cleanslate.v1.TeardownReportSpec.machines:type_name -> cleanslate.v1.MachineReport
-	15, // 56: cleanslate.v1.TeardownReportSpec.hooks:type_name -> cleanslate.v1.HookRunSpec
-	16, // 57: cleanslate.v1.TeardownReportSpec.steps:type_name -> cleanslate.v1.NodeStepSpec
-	58, // [58:58] is the sub-list for method output_type
-	58, // [58:58] is the sub-list for method input_type
-	58, // [58:58] is the sub-list for extension type_name
-	58, // [58:58] is the sub-list for extension extendee
-	0,  // [0:58] is the sub-list for field type_name
+	28, // 47: cleanslate.v1.MachineResetSpec.erasing:type_name -> cleanslate.v1.MachineResetSpec.ErasingEntry
+	33, // 48: cleanslate.v1.MachineReport.wipes:type_name -> cleanslate.v1.Wipe
+	31, // 49: cleanslate.v1.MachineReport.spared:type_name -> cleanslate.v1.DiskSummary
+	21, // 50: cleanslate.v1.MachineReport.shutdown:type_name -> cleanslate.v1.Shutdown
+	8,  // 51: cleanslate.v1.TeardownReportSpec.request:type_name -> cleanslate.v1.TeardownRequestSpec
+	30, // 52: cleanslate.v1.TeardownReportSpec.started:type_name -> google.protobuf.Timestamp
+	30, // 53: cleanslate.v1.TeardownReportSpec.finished:type_name -> google.protobuf.Timestamp
+	3,  // 54: cleanslate.v1.TeardownReportSpec.storage:type_name -> cleanslate.v1.StoragePolicy
+	9,  // 55: cleanslate.v1.TeardownReportSpec.volumes:type_name -> cleanslate.v1.Volume
+	23, // 56: cleanslate.v1.TeardownReportSpec.machines:type_name -> cleanslate.v1.MachineReport
+	15, // 57: cleanslate.v1.TeardownReportSpec.hooks:type_name -> cleanslate.v1.HookRunSpec
+	16, // 58: cleanslate.v1.TeardownReportSpec.steps:type_name -> cleanslate.v1.NodeStepSpec
+	59, // [59:59] is the sub-list for method output_type
+	59, // [59:59] is the sub-list for method input_type
+	59, // [59:59] is the sub-list for extension type_name
+	59, // [59:59] is the sub-list for extension extendee
+	0,  // [0:59] is the sub-list for field type_name
 }
 
 func init() { file_cleanslate_v1_teardown_proto_init() }
@@ -2605,7 +2641,7 @@ func file_cleanslate_v1_teardown_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_cleanslate_v1_teardown_proto_rawDesc), len(file_cleanslate_v1_teardown_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   25,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -109,7 +109,7 @@ func NewOwnedDisk(id resource.ID) *OwnedDisk {
 type ownedDiskKind struct{}
 
 func (ownedDiskKind) ResourceDefinition() meta.ResourceDefinitionSpec {
-	return kind.Define(OwnedDiskType, DefaultNamespace, kind.Column("Serial", ".identity.serial"), kind.Column("WWID", ".identity.wwid"), kind.Column("Size", ".identity.size"), kind.Column("Wipe", ".wipe"))
+	return kind.Define(OwnedDiskType, DefaultNamespace, kind.Column("Serial", ".identity.serial"), kind.Column("WWID", ".identity.wwid"), kind.Column("Disk-Size", ".identity.size"), kind.Column("Partition-Size", ".identity.partitionSize"), kind.Column("Wipe", ".wipe"))
 }
 
 // MachineConfigType is the resource type of MachineConfig.

@@ -3,7 +3,9 @@ package inventory
 import (
 	"cmp"
 	"context"
+	"slices"
 
+	"github.com/siderolabs/gen/xslices"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"cleanslate.dev/cleanslate/api/pb"
@@ -22,11 +24,17 @@ type sight struct {
 // observeBoot reads what stays the same for as long as a connection lasts.
 func observeBoot(ctx context.Context, node *talos.Node) (*sight, error) {
 	running, err := node.Installation(ctx)
-	seen := &sight{MachineSpec: &pb.MachineSpec{TalosVersion: "v" + running.Version.String(), Arch: running.Arch, Schematic: running.Schematic}}
+	seen := &sight{MachineSpec: &pb.MachineSpec{TalosVersion: "v" + running.Version.String(), Arch: running.Arch, Schematic: running.Schematic, Platform: running.Platform}}
 
-	if err == nil && node.Configured {
-		seen.BootId, err = node.BootID(ctx)
+	if err != nil || !node.Configured {
+		return seen, err
 	}
+
+	if seen.BootId, err = node.BootID(ctx); err != nil {
+		return seen, err
+	}
+
+	seen.FetchesConfig, err = node.FetchesConfig(ctx)
 
 	return seen, err
 }
@@ -79,17 +87,20 @@ func record(m *pb.MachineSpec, node *talos.Node, seen *sight) {
 		m.Disks = seen.Disks
 	}
 
-	m.TalosVersion, m.Arch = seen.TalosVersion, seen.Arch
+	m.TalosVersion, m.Arch, m.Platform = seen.TalosVersion, seen.Arch, seen.Platform
 	m.Schematic, m.KubernetesImages = seen.Schematic, seen.KubernetesImages
 	m.Stage, m.Ready, m.UnmetConditions = seen.Stage, seen.Ready, seen.UnmetConditions
 
 	if node.Configured {
 		m.ConfiguredAddress, m.BootId, m.EtcdMember = node.Address, seen.BootId, cmp.Or(seen.EtcdMember, m.EtcdMember)
+		m.FetchesConfig = seen.FetchesConfig
 		setMode(m, pb.MachineMode_MACHINE_MODE_CONFIGURED)
 	} else {
 		m.MaintenanceAddress = node.Address
 		setMode(m, pb.MachineMode_MACHINE_MODE_MAINTENANCE)
 	}
+
+	m.CertSans = certSANs(m, node)
 
 	if seen.ProviderId != "" && !power.SameInstance(m.ProviderId, seen.ProviderId) {
 		m.ProviderId, m.InstanceSeen = seen.ProviderId, false
@@ -98,6 +109,19 @@ func record(m *pb.MachineSpec, node *talos.Node, seen *sight) {
 	m.OwnProviderId = seen.ProviderId != ""
 
 	power.Judge(m)
+}
+
+// certSANs keeps a name for as long as the machine is dialled by it: once it is in the configuration, the certificate has it.
+func certSANs(m *pb.MachineSpec, node *talos.Node) []string {
+	sans := xslices.Filter(m.CertSans, func(san string) bool {
+		return san == talos.SAN(m.MaintenanceAddress) || san == talos.SAN(m.ConfiguredAddress)
+	})
+
+	if san := talos.SAN(node.Address); !node.NamesItsAddress() && !slices.Contains(sans, san) {
+		sans = append(sans, san)
+	}
+
+	return sans
 }
 
 func setMode(m *pb.MachineSpec, mode pb.MachineMode) {

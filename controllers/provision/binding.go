@@ -31,7 +31,7 @@ func NewBinding(programs *program.Set) *job.Controller {
 			With(job.ItsMachine, resources.DiskWipeType, resources.OwnedDiskType),
 		Reads:   slices.Concat(fleet.DialReads, fleet.ChainReads),
 		Queued:  true,
-		Outputs: []resource.Type{resources.DiskBindingType, resources.OwnedDiskType, resources.DiskReleaseType, resources.DiskWipeType},
+		Outputs: []resource.Type{resources.DiskBindingType, resources.OwnedDiskType, resources.DiskReleaseType, resources.DiskWipeType, resources.MachineType},
 		Run:     func(ctx context.Context, j *job.Job) error { return bindDisks(ctx, j, programs) },
 	})
 }
@@ -88,13 +88,15 @@ func bind(ctx context.Context, j *job.Job, member *omni.ClusterMachine, programs
 		return err
 	}
 
-	request, err := survey(ctx, j, declared, state, machine.GetSighting(), programs)
+	surveyed := &survey{Job: j, programs: programs, machine: machine, state: state, reuse: spec.GetDeclarations() == declared.Declarations()}
+
+	request, err := surveyed.run(ctx, declared)
 	if err != nil {
 		return err
 	}
 
 	request.Agreed, request.InstallChoice = synced, install
-	result := binding.Bind(state, request)
+	result := binding.Bind(surveyed.state, request)
 
 	if err = storeBinding(ctx, j, member, state.StillDeclared(request.Entries), result, declared.Declarations()); err != nil {
 		return err
@@ -145,7 +147,7 @@ func storeBinding(ctx context.Context, j *job.Job, member *omni.ClusterMachine, 
 
 	err = job.Put(ctx, j, job.Inherit(resources.NewDiskBinding(j.ID), member), func(s *pb.DiskBindingSpec) {
 		s.Phase, s.Entries, s.Declarations = phase, result.State.Entries, declarations
-		s.InstallDisk, s.InstallSelector = result.Install, result.InstallSelector
+		s.InstallDisk, s.InstallSelector, s.Scans = result.Install, result.InstallSelector, result.Scans
 
 		// With the declarations marked as answered, only the blocker says that something is left to try again.
 		s.Blocker = job.Blocker(s.Blocker, firstProblem(result))

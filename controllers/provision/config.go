@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"sync"
+	"time"
 
 	"github.com/cosi-project/runtime/pkg/resource"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -21,15 +22,16 @@ import (
 
 // configurer is what the runs for all machines share.
 type configurer struct {
-	factory *installer.Factory
+	factory       *installer.Factory
+	rebootTimeout time.Duration
 	// turns is held from counting the machines that have a turn until one more is stored.
 	turns sync.Mutex
 }
 
 // NewConfig returns the controller that keeps each member's Talos configuration and installation in line with the
 // declared ones. Without the URL of an Image Factory, it calls none.
-func NewConfig(imageFactory string) *job.Controller {
-	c := &configurer{factory: installer.NewFactory(imageFactory)}
+func NewConfig(imageFactory string, rebootTimeout time.Duration) *job.Controller {
+	c := &configurer{factory: installer.NewFactory(imageFactory), rebootTimeout: rebootTimeout}
 
 	return job.New(job.Spec{
 		Name: "MachineConfig",
@@ -102,7 +104,7 @@ func loadSubject(ctx context.Context, r fleet.Reader, declared *fleet.Member, in
 	bound, boundErr := fleet.Binding(ctx, r, declared.ID())
 	custom, customErr := fleet.LoadCustomization(ctx, r, declared)
 	endpoint, endpointErr := policy.Endpoint(declared.Cluster)
-	inputs, inputsErr := declared.BoundInputs(cmp.Or(endpoint, incarnation.GetEndpoint()), bound, custom)
+	inputs, inputsErr := declared.BoundInputs(cmp.Or(endpoint, incarnation.GetEndpoint()), machine, bound, custom)
 
 	return subject{declared: declared, machine: machine, custom: custom, inputs: inputs}, cmp.Or(machineErr, boundErr, customErr, endpointErr, inputsErr)
 }

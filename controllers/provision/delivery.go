@@ -64,7 +64,8 @@ func (d *delivery) change(ctx context.Context, change func(*pb.MachineConfigSpec
 func (d *delivery) deliver(ctx context.Context) error {
 	var err error
 
-	if d.node, d.status, err = job.Dial(ctx, d.Job, d.ID); err != nil {
+	reboot := job.Reboot{FromBoot: d.spec.RebootsFrom, Sent: d.spec.Sent.AsTime(), Timeout: d.rebootTimeout}
+	if d.node, d.status, err = job.DialAfter(ctx, d.Job, d.ID, reboot); err != nil {
 		return err
 	}
 

@@ -56,6 +56,13 @@ func prepare(ctx context.Context, j *job.Job, member *omni.ClusterMachine, state
 		return err
 	}
 
+	err := job.Change(ctx, j, resources.NewDiskBinding, j.ID, func(s *pb.DiskBindingSpec) {
+		s.Scans = slices.DeleteFunc(s.Scans, func(scan *pb.DiskScan) bool { return slices.Contains(disks, state.Owner(scan.Identity)) })
+	})
+	if err != nil {
+		return err
+	}
+
 	for _, id := range disks {
 		if err := job.Change(ctx, j, resources.NewOwnedDisk, id, func(s *pb.OwnedDiskSpec) { s.WipeOnJoin = false }); err != nil {
 			return err

@@ -1,22 +1,35 @@
 package provision
 
 import (
-	"cmp"
 	"context"
+	"slices"
 
+	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
 	"cleanslate.dev/cleanslate/internal/binding"
 	"cleanslate.dev/cleanslate/internal/disk"
 	"cleanslate.dev/cleanslate/internal/fleet"
 	"cleanslate.dev/cleanslate/internal/machineconfig"
 	"cleanslate.dev/cleanslate/internal/program"
+	"cleanslate.dev/cleanslate/internal/talos"
 )
 
 // survey reads the disks from the machine itself, since the stored ones may be from before a reboot. If the machine
 // can run cleanslate-wipe, it scans those that Talos takes for blank and that are about to be bound.
-func survey(ctx context.Context, j *job.Job, declared *fleet.Member, state binding.State, sighting uint64, programs *program.Set) (binding.Request, error) {
+type survey struct {
+	*job.Job
+	programs *program.Set
+	machine  *pb.MachineSpec
+	// state is what is bound. Its scans are brought up to date.
+	state binding.State
+	// reuse is set while the declarations are those of the last survey, so that a disk is not scanned again unless it has changed.
+	reuse bool
+}
+
+func (s *survey) run(ctx context.Context, declared *fleet.Member) (binding.Request, error) {
 	entries, err := declared.Entries()
-	request := binding.Request{Machine: j.ID, Entries: entries, Sighting: sighting}
+	request := binding.Request{Machine: s.ID, Entries: entries, Sighting: s.machine.GetSighting(), Found: map[string]string{}}
 
 	if err != nil {
 		return request, err
@@ -26,46 +39,97 @@ func survey(ctx context.Context, j *job.Job, declared *fleet.Member, state bindi
 		return request, job.Refused(err, wayOutPatch)
 	}
 
-	node, _, err := job.Dial(ctx, j, j.ID)
+	node, _, err := job.Dial(ctx, s.Job, s.ID)
+	if err != nil {
+		return request, err
+	}
+	defer node.Close()
+
+	disks, err := node.Disks(ctx)
 	if err != nil {
 		return request, err
 	}
 
-	defer node.Close()
-
-	disks, disksErr := node.Disks(ctx)
-	tag, arch, versionErr := node.Version(ctx)
-
-	if err = cmp.Or(disksErr, versionErr); err != nil {
+	tag, arch, err := node.Version(ctx)
+	if err != nil {
 		return request, err
 	}
 
-	prog, obstacle := programs.For(tag, arch)
+	agent, obstacle := s.programs.For(tag, arch, s.machine.GetAgent())
 	request.Drives, request.Scannable = disk.Group(disks), obstacle == nil
 
-	trial := binding.Bind(state, request)
-
-	var unscanned disk.Drives
-
-	for _, id := range trial.Provisional() {
-		drive, err := request.Drives.Resolve(trial.Owned[id].Identity)
-		if err != nil {
-			return request, err
-		}
-
-		unscanned = append(unscanned, drive)
-	}
+	unscanned, err := toScan(s.state, request)
 
 	switch {
 	case len(unscanned) == 0:
-		return request, nil
+		return request, err
 	case node.Configured:
-		request.Scans, err = prog.Scan(ctx, node, unscanned)
-
-		return request, job.Refused(err, "it is tried again; to own the disk unscanned, give its entry `existingData: keep` and no `volume`, and sync")
-	case state.Member:
+		return request, s.scan(ctx, node, agent, tag, unscanned, request.Found)
+	case s.state.Member:
 		return request, job.Wait("the machine to leave maintenance mode, so that its disks can be scanned", "see its join step")
 	default:
 		return request, nil
 	}
+}
+
+func toScan(state binding.State, request binding.Request) (disk.Drives, error) {
+	var drives disk.Drives
+
+	trial := binding.Bind(state, request)
+
+	for _, id := range trial.Provisional() {
+		drive, err := request.Drives.Resolve(trial.Owned[id].Identity)
+		if err != nil {
+			return nil, err
+		}
+
+		drives = append(drives, drive)
+	}
+
+	return drives, nil
+}
+
+// scan notes in found what is on each drive, by its kernel name.
+func (s *survey) scan(ctx context.Context, node *talos.Node, agent *program.Program, talosVersion string, drives disk.Drives, found map[string]string) error {
+	boot, err := node.BootID(ctx)
+	if err != nil {
+		return err
+	}
+
+	drives = slices.DeleteFunc(drives, func(drive *disk.Drive) bool {
+		last := s.state.Scan(drive)
+		if s.reuse && last.GetBootId() == boot && last.Generation == drive.Paths[0].Generation {
+			found[drive.Name()] = last.Found
+		}
+
+		return found[drive.Name()] != ""
+	})
+	if len(drives) == 0 {
+		return nil
+	}
+
+	scanned, err := agent.Scan(ctx, node, drives)
+
+	check := program.Outcome(boot, talosVersion, err)
+	if check.Failure != "" {
+		return job.Refused(err, "it is tried again; to own the disk unscanned, give its entry `existingData: keep` and no `volume`, and sync")
+	}
+
+	if err = job.Change(ctx, s.Job, resources.NewMachine, s.ID, func(m *pb.MachineSpec) { m.Agent = check }); err != nil {
+		return err
+	}
+
+	if check.Refusal != "" {
+		return job.ErrAgain
+	}
+
+	for _, drive := range drives {
+		s.state.Scans = slices.DeleteFunc(s.state.Scans, func(last *pb.DiskScan) bool { return drive.Is(last.Identity) })
+
+		if found[drive.Name()] = scanned[drive.Name()]; scanned[drive.Name()] != "" {
+			s.state.Scans = append(s.state.Scans, &pb.DiskScan{Identity: drive.Identity, Found: scanned[drive.Name()], BootId: boot, Generation: drive.Paths[0].Generation})
+		}
+	}
+
+	return nil
 }

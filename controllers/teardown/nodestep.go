@@ -132,7 +132,8 @@ func (s nodeStep) unmount(ctx context.Context, drain kube.Drain) (string, error)
 		}
 	}
 
-	if errors.Is(err, kube.ErrSilent) {
+	// A Kubernetes that never came up ran no pod, so nothing is left undone.
+	if errors.Is(err, kube.ErrSilent) && s.incarnation.CameUp {
 		return fleet.OutcomeNotDone + err.Error(), nil
 	}
 

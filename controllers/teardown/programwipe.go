@@ -13,10 +13,12 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
 	"cleanslate.dev/cleanslate/internal/disk"
 	"cleanslate.dev/cleanslate/internal/fleet"
 	"cleanslate.dev/cleanslate/internal/program"
+	"cleanslate.dev/cleanslate/internal/store"
 	"cleanslate.dev/cleanslate/internal/talos"
 	"cleanslate.dev/cleanslate/internal/wipe/event"
 	"cleanslate.dev/cleanslate/internal/wipe/scan"
@@ -44,11 +46,15 @@ func (w *programWipe) run(ctx context.Context, programs *program.Set, disks []st
 	err := w.attempt(ctx, programs, disks)
 	_, waiting := errors.AsType[*job.WaitError](err)
 	_, silent := errors.AsType[*fleet.UnreachableError](err)
+	_, refused := errors.AsType[*program.RefusalError](err)
 
 	for _, id := range w.open {
-		if waiting || silent || talos.Unanswered(err) {
+		switch {
+		case refused:
+			w.waits = cmp.Or(w.block(ctx, id, job.Refused(err, wayOutRefused(id))), w.waits)
+		case waiting || silent || talos.Unanswered(err):
 			w.waits = cmp.Or(w.block(ctx, id, err), w.waits)
-		} else if err != nil {
+		case err != nil:
 			w.waits = cmp.Or(w.fail(ctx, id, err), w.waits)
 		}
 	}
@@ -69,7 +75,12 @@ func (w *programWipe) attempt(ctx context.Context, programs *program.Set, disks 
 		return err
 	}
 
-	if w.program, err = programs.For(tag, arch); err != nil || !node.Configured {
+	machine, err := fleet.Lookup(store.Shared(ctx), w, resources.NewMachine, w.ID)
+	if err != nil {
+		return err
+	}
+
+	if w.program, err = programs.For(tag, arch, machine.GetAgent()); err != nil || !node.Configured {
 		return w.reopen(ctx)
 	}
 
@@ -108,7 +119,7 @@ func (w *programWipe) close(id string) {
 
 // claim finds a disk in this boot, and stores what is about to be done to it.
 func (w *programWipe) claim(ctx context.Context, id string, drives disk.Drives) error {
-	drive, err := target(drives, w.chain, id)
+	drive, err := target(drives, w.chain, id, true)
 	if err != nil {
 		w.close(id)
 		w.waits = w.block(ctx, id, err)
@@ -137,7 +148,7 @@ func (w *programWipe) claim(ctx context.Context, id string, drives disk.Drives) 
 	// A blocker stays until the program gets on with the disk, so that a refusal keeps its age from try to try.
 	return w.change(ctx, id, func(s *pb.DiskWipeSpec) {
 		s.Wipe.Mechanism, s.Wipe.Size, s.Wipe.Found = drive.Mechanism(method, true), drive.Size(), cmp.Or(s.Wipe.Found, before)
-		s.Wipe.Started, s.Verified = cmp.Or(s.Wipe.Started, timestamppb.Now()), t.Resume
+		s.Wipe.Identity, s.Wipe.Started, s.Verified = drive.Identity, cmp.Or(s.Wipe.Started, timestamppb.Now()), t.Resume
 	})
 }
 
@@ -209,7 +220,11 @@ func (w *programWipe) judge(ctx context.Context) error {
 		switch w.failures[id].Cause {
 		case event.CauseBusy:
 			cause = w.block(ctx, id, w.reopen(ctx, id))
-		case event.CauseShared, event.CauseIdentity:
+		case event.CauseShared:
+			cause = w.block(ctx, id, job.Refused(cause, wayOutShared(id)))
+		case event.CauseDenied:
+			cause = w.block(ctx, id, job.Refused(cause, wayOutRefused(id)))
+		case event.CauseIdentity:
 			cause = w.block(ctx, id, job.Refused(cause, wayOutDisk(id)))
 		case event.CauseBystander:
 			cause = w.block(ctx, id, job.Wait("another disk of the machine; "+cause.Error(), "see that disk's wipe"))

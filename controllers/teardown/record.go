@@ -51,7 +51,7 @@ func (w wiping) finish(ctx context.Context, id string, complete func(*pb.Record)
 	default:
 		account.Occasion = "existingData: wipe"
 
-		if slices.ContainsFunc(sync.GetMachines()[w.ID].GetWipedOnJoin(), func(d *pb.DiskIdentity) bool { return disk.Same(d, account.Wipe.Identity) }) {
+		if slices.ContainsFunc(sync.GetMachines()[w.ID].GetWipedOnJoin(), func(d *pb.DiskIdentity) bool { return disk.Matches(d, account.Wipe.Identity) }) {
 			account.RequestedBy = sync.By
 		}
 	}

@@ -3,6 +3,7 @@ package teardown
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -29,7 +30,7 @@ var errRebooting = job.AwaitMachine("the machine to reboot", fleet.WayOutUnreach
 
 // NewDiskRelease returns the controller that makes sure that nothing holds a machine's owned disks, or writes to
 // them again.
-func NewDiskRelease(programs *program.Set) *job.Controller {
+func NewDiskRelease(programs *program.Set, rebootTimeout time.Duration) *job.Controller {
 	return job.New(job.Spec{
 		Name:     "DiskRelease",
 		Keys:     []resource.Type{resources.DiskReleaseType, resources.MachineType, resources.DebtType},
@@ -37,7 +38,7 @@ func NewDiskRelease(programs *program.Set) *job.Controller {
 		Queued:   true,
 		Reads:    stepReads,
 		Outputs:  []resource.Type{resources.DiskReleaseType},
-		Run:      func(ctx context.Context, j *job.Job) error { return releaseDisks(ctx, j, programs) },
+		Run:      func(ctx context.Context, j *job.Job) error { return releaseDisks(ctx, j, programs, rebootTimeout) },
 	})
 }
 
@@ -51,11 +52,12 @@ type release struct {
 	spec     *pb.DiskReleaseSpec
 	node     *talos.Node
 	boot     string
+	drives   disk.Drives
 	// forProgram is set if cleanslate-wipe is going to do the wipes.
 	forProgram bool
 }
 
-func releaseDisks(ctx context.Context, j *job.Job, programs *program.Set) error {
+func releaseDisks(ctx context.Context, j *job.Job, programs *program.Set, rebootTimeout time.Duration) error {
 	// Each news of each machine comes here, and few machines are being released.
 	if started, err := fleet.Lookup(store.Shared(ctx), j, resources.NewDiskRelease, j.ID); started == nil {
 		return err
@@ -73,7 +75,7 @@ func releaseDisks(ctx context.Context, j *job.Job, programs *program.Set) error 
 	return runStep(ctx, j, resources.NewDiskRelease, j.ID, func(res *resources.DiskRelease) (string, error) {
 		chain.Releases[j.ID] = fleet.Value(res)
 
-		return (&release{Job: j, chain: chain, spec: fleet.Value(res), res: res, programs: programs}).run(ctx)
+		return (&release{Job: j, chain: chain, spec: fleet.Value(res), res: res, programs: programs}).run(ctx, rebootTimeout)
 	})
 }
 
@@ -88,15 +90,22 @@ func followRebinds(spec *pb.DiskReleaseSpec, chain fleet.Chain) {
 	}
 }
 
-func (r *release) run(ctx context.Context) (string, error) {
+func (r *release) run(ctx context.Context, rebootTimeout time.Duration) (string, error) {
 	owed := xslices.Filter(slices.Sorted(maps.Keys(r.spec.Disks)), func(id string) bool { return owes(r.chain, id) })
 	if len(owed) == 0 {
 		return "no disk is left to free", nil
 	}
 
-	var err error
+	machine, err := fleet.Lookup(store.Shared(ctx), r, resources.NewMachine, r.ID)
+	if err != nil {
+		return "", err
+	}
 
-	if r.node, _, err = job.Dial(ctx, r.Job, r.ID); err != nil {
+	reboot := rebootOf(r.spec.Reboot, rebootTimeout, func() error {
+		return job.Change(ctx, r.Job, resources.NewDiskRelease, r.ID, func(s *pb.DiskReleaseSpec) { s.Reboot.Forced = true })
+	})
+
+	if r.node, _, err = job.DialAfter(ctx, r.Job, r.ID, reboot); err != nil {
 		return "", err
 	}
 
@@ -107,7 +116,7 @@ func (r *release) run(ctx context.Context) (string, error) {
 		return "", err
 	}
 
-	_, obstacle := r.programs.For(tag, arch)
+	_, obstacle := r.programs.For(tag, arch, machine.GetAgent())
 
 	if r.node.Configured {
 		r.forProgram, err = obstacle == nil, r.quiesce(ctx)
@@ -129,6 +138,8 @@ func (r *release) run(ctx context.Context) (string, error) {
 		return "", err
 	case len(held) > 0:
 		return "", r.free(ctx, held, tag)
+	case r.spec.Reboot.GetForced():
+		return "the disks are free, after a reboot that hung and was forced", nil
 	case r.spec.Reboot != nil:
 		return "the disks are free, after a reboot", nil
 	default:
@@ -143,10 +154,16 @@ func (r *release) held(ctx context.Context, owed []string) (map[string]*disk.Dri
 		return nil, err
 	}
 
-	drives, held := disk.Group(disks), map[string]*disk.Drive{}
+	r.drives = disk.Group(disks)
+	drives, held := r.drives, map[string]*disk.Drive{}
 
 	for _, id := range owed {
-		drive, err := target(drives, r.chain, id)
+		// A driver in user space, such as SPDK, takes a disk away from the kernel until the next boot.
+		if _, err = drives.Find(r.chain.Owned[id].GetIdentity()); errors.Is(err, disk.ErrMissing) && r.mayHaveRunPods() {
+			return nil, r.reboot(ctx, nil, job.Refused(err, wayOutDisk(id)))
+		}
+
+		drive, err := target(drives, r.chain, id, r.forProgram)
 		if err != nil {
 			return nil, err
 		}
@@ -183,7 +200,19 @@ func (r *release) free(ctx context.Context, held map[string]*disk.Drive, talosVe
 		return drive.IsPartition() || (!r.rebooted() && (r.forProgram || len(drive.Holders()) == 0))
 	})
 
+	// It is Talos that clears the labels.
+	for id := range held {
+		if _, err := target(r.drives, r.chain, id, false); err != nil {
+			return err
+		}
+	}
+
 	return r.reboot(ctx, held, job.Wait(fmt.Sprintf("disk %s to be free: it is still held after %d reboots", first, maxBoots), wayOutDisk(first)))
+}
+
+// mayHaveRunPods tells whether this boot began under a configuration that was not the release's own.
+func (r *release) mayHaveRunPods() bool {
+	return r.node.Configured && !r.rebooted() && r.spec.WipeOnlySent == nil
 }
 
 func (r *release) rebooted() bool { return r.spec.Reboot != nil && r.spec.Reboot.FromBootId != r.boot }

@@ -124,7 +124,7 @@ func machineReport(machine *pb.MachinePlan, chain fleet.Chain) *pb.MachineReport
 
 	// `disk rebind` may since have chosen a disk that the plan spared.
 	for _, d := range machine.Disks {
-		if d.Role == pb.DiskRole_DISK_ROLE_SPARED && !slices.ContainsFunc(report.Wipes, func(w *pb.Wipe) bool { return disk.Same(w.Identity, d.Identity) }) {
+		if d.Role == pb.DiskRole_DISK_ROLE_SPARED && !slices.ContainsFunc(report.Wipes, func(w *pb.Wipe) bool { return disk.Matches(d.Identity, w.Identity) }) {
 			report.Spared = append(report.Spared, d)
 		}
 	}

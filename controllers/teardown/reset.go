@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
+	"time"
 
 	"github.com/cosi-project/runtime/pkg/resource"
 	"github.com/siderolabs/gen/xslices"
@@ -23,7 +25,7 @@ var errResetting = job.AwaitMachine("the machine to come back in maintenance mod
 
 // NewMachineReset returns the controller that resets machines. Talos reports nothing of a reset's outcome, so the step
 // ends only when the machine is seen in maintenance mode with its wiped disks still blank, or with its shutdown.
-func NewMachineReset(provider power.Provider) *job.Controller {
+func NewMachineReset(provider power.Provider, rebootTimeout time.Duration) *job.Controller {
 	return job.New(job.Spec{
 		Name:     "MachineReset",
 		Keys:     []resource.Type{resources.MachineResetType, resources.MachineType, resources.DebtType},
@@ -33,7 +35,7 @@ func NewMachineReset(provider power.Provider) *job.Controller {
 		Outputs:  []resource.Type{resources.MachineResetType},
 		Run: func(ctx context.Context, j *job.Job) error {
 			return runStep(ctx, j, resources.NewMachineReset, j.ID, func(res *resources.MachineReset) (string, error) {
-				return (&reset{Job: j, res: res, spec: fleet.Value(res)}).run(ctx, provider)
+				return (&reset{Job: j, res: res, spec: fleet.Value(res), rebootTimeout: rebootTimeout}).run(ctx, provider)
 			})
 		},
 	})
@@ -47,7 +49,8 @@ type reset struct {
 	spec  *pb.MachineResetSpec
 	chain fleet.Chain
 	// configured is set if the machine was ever sent a configuration.
-	configured bool
+	configured    bool
+	rebootTimeout time.Duration
 }
 
 // change makes a change to this run's copy too.
@@ -79,16 +82,21 @@ func (r *reset) run(ctx context.Context, provider power.Provider) (string, error
 }
 
 func (r *reset) toMaintenance(ctx context.Context) (string, error) {
-	return r.advance(ctx, func(node *talos.Node) error { return node.Reset(ctx, false) })
+	return r.advance(ctx, func(node *talos.Node, volumes []string) error { return node.Reset(ctx, volumes, false) })
 }
 
-// advance takes the reset one step further, and words what it has seen once the machine is in maintenance mode.
-func (r *reset) advance(ctx context.Context, send func(*talos.Node) error) (string, error) {
+// resetCall asks a machine to erase these system volumes.
+type resetCall func(node *talos.Node, volumes []string) error
+
+// advance takes the reset one step further, and words what it has seen once the machine is back from it.
+func (r *reset) advance(ctx context.Context, send resetCall) (string, error) {
 	if !r.configured {
 		return "never configured, so not reset", nil
 	}
 
-	node, _, err := job.Dial(ctx, r.Job, r.ID)
+	node, _, err := job.DialAfter(ctx, r.Job, r.ID, rebootOf(r.spec.Call, r.rebootTimeout, func() error {
+		return r.change(ctx, func(s *pb.MachineResetSpec) { s.Call.Forced = true })
+	}))
 	if err != nil {
 		return "", err
 	}
@@ -107,6 +115,16 @@ func (r *reset) advance(ctx context.Context, send func(*talos.Node) error) (stri
 		return judgeReset(drives, r.chain, wiped)
 	}
 
+	boot, err := node.BootID(ctx)
+	if err != nil {
+		return "", err
+	}
+
+	// Another reset would end the same way.
+	if r.spec.Call.GetFromBootId() != boot && drives.Erased(r.spec.Erasing) {
+		return describeReconfigured(drives, r.chain, wiped), nil
+	}
+
 	// A partition that was wiped gives its space back.
 	for _, id := range wiped {
 		if drive, err := drives.Resolve(r.chain.Owned[id].GetIdentity()); err == nil && drive.IsPartition() {
@@ -118,30 +136,44 @@ func (r *reset) advance(ctx context.Context, send func(*talos.Node) error) (stri
 		}
 	}
 
-	return "", r.send(ctx, node, send)
+	return "", r.send(ctx, node, boot, drives, send)
 }
 
 func rewritten(drive *disk.Drive) error {
 	return fmt.Errorf("%s was wiped, and now shows %s", drive, drive.Content())
 }
 
-func (r *reset) send(ctx context.Context, node *talos.Node, call func(*talos.Node) error) error {
-	boot, err := node.BootID(ctx)
-	if err != nil || pending(r.spec.Call, boot) {
-		return cmp.Or(err, errResetting)
+func (r *reset) send(ctx context.Context, node *talos.Node, boot string, drives disk.Drives, call resetCall) error {
+	if pending(r.spec.Call, boot) {
+		return errResetting
 	}
+
+	volumes := drives.ToReset()
 
 	act := nextAct(r.spec.Call, boot)
 	if act == nil {
 		return job.Wait(fmt.Sprintf("a reset by hand: the machine came back configured from %d resets", maxBoots),
-			"see why in `talosctl dmesg`, then run `talosctl reset --graceful=false --reboot --system-labels-to-wipe STATE,EPHEMERAL`")
+			"see why in `talosctl dmesg`, then run `talosctl reset --graceful=false --reboot --system-labels-to-wipe "+strings.Join(volumes, ",")+"`")
 	}
 
-	if err = r.change(ctx, func(s *pb.MachineResetSpec) { s.Call = act }); err != nil {
+	if err := r.change(ctx, func(s *pb.MachineResetSpec) { s.Call, s.Erasing = act, drives.SystemVolumeUUIDs() }); err != nil {
 		return err
 	}
 
-	return cmp.Or(call(node), errResetting)
+	return cmp.Or(call(node, volumes), errResetting)
+}
+
+// describeReconfigured words the end of a machine that came back from its reset with a configuration from elsewhere.
+func describeReconfigured(drives disk.Drives, chain fleet.Chain, wiped []string) string {
+	outcome := "reset, but not in maintenance mode: it has fetched a configuration again, from its platform or from talos.config="
+
+	for _, id := range wiped {
+		if drive, err := drives.Find(chain.Owned[id].GetIdentity()); err == nil && !drive.IsBlank() {
+			outcome += "; " + rewritten(drive).Error()
+		}
+	}
+
+	return outcome
 }
 
 // judgeReset looks at the disks of a machine in maintenance mode.
@@ -171,8 +203,8 @@ func judgeReset(drives disk.Drives, chain fleet.Chain, wiped []string) (string, 
 	}
 
 	for _, drive := range drives {
-		if drive.HasFormatted(constants.EphemeralPartitionLabel) {
-			outcome += "; an EPHEMERAL partition is still on " + drive.String()
+		for _, label := range xslices.Filter(disk.SystemVolumes, drive.HasFormatted) {
+			outcome += fmt.Sprintf("; a partition %s is still on %s", label, drive)
 		}
 	}
 

@@ -81,7 +81,7 @@ func (s *shutdown) run(ctx context.Context) (string, error) {
 // ask makes the request, again if need be, and waits for its effect.
 func (s *shutdown) ask(ctx context.Context) (string, error) {
 	if s.spec.Seen == "" {
-		seen, err := s.advance(ctx, func(node *talos.Node) error { return s.askTalos(ctx, node) })
+		seen, err := s.advance(ctx, func(node *talos.Node, volumes []string) error { return s.askTalos(ctx, node, volumes) })
 
 		switch {
 		case errors.Is(err, job.ErrAgain):
@@ -118,17 +118,17 @@ func (s *shutdown) ask(ctx context.Context) (string, error) {
 	return "", cmp.Or(s.note(ctx, func(so *pb.Shutdown) { so.Accepted = true }), job.ErrAgain)
 }
 
-func (s *shutdown) askTalos(ctx context.Context, node *talos.Node) error {
+func (s *shutdown) askTalos(ctx context.Context, node *talos.Node, volumes []string) error {
 	// Without time to wait, the power would be cut in mid-reset. And a cloud may delete an instance whose guest halts.
 	if s.machine.ProviderId != "" && !s.deletes() {
 		if survives, _ := s.provider.SurvivesHalt(ctx, s.machine.ProviderId); !survives || s.spec.Policy.Timeout.AsDuration() == 0 {
-			return node.Reset(ctx, false)
+			return node.Reset(ctx, volumes, false)
 		}
 	}
 
 	err := s.note(ctx, func(so *pb.Shutdown) { so.Asked, so.ThroughTalos = cmp.Or(so.Asked, timestamppb.Now()), true })
 	if err == nil {
-		err = node.Reset(ctx, true)
+		err = node.Reset(ctx, volumes, true)
 	}
 
 	if err != nil {

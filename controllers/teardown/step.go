@@ -130,3 +130,7 @@ func nextAct(last *pb.BootAct, boot string) *pb.BootAct {
 
 	return act
 }
+
+func rebootOf(act *pb.BootAct, timeout time.Duration, forcing func() error) job.Reboot {
+	return job.Reboot{FromBoot: act.GetFromBootId(), Sent: act.GetSent().AsTime(), Timeout: timeout, Forcing: forcing}
+}

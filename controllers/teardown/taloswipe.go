@@ -69,7 +69,7 @@ func (w *talosWipe) claim(ctx context.Context) (*disk.Drive, error) {
 		return nil, err
 	}
 
-	drive, err := target(disk.Group(disks), w.chain, w.disk)
+	drive, err := target(disk.Group(disks), w.chain, w.disk, false)
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +95,7 @@ func (w *talosWipe) claim(ctx context.Context) (*disk.Drive, error) {
 
 	return drive, w.change(ctx, w.disk, func(s *pb.DiskWipeSpec) {
 		s.Wipe.Mechanism, s.Wipe.Found, s.Wipe.Unmapped = w.mechanism, cmp.Or(s.Wipe.Found, before, drive.Content()), nil
-		s.Wipe.Size, s.Wipe.ToolVersion = drive.Size(), "Talos "+version
+		s.Wipe.Identity, s.Wipe.Size, s.Wipe.ToolVersion = drive.Identity, drive.Size(), "Talos "+version
 		s.Wipe.Started, s.Step.Blocker = cmp.Or(s.Wipe.Started, timestamppb.Now()), nil
 	})
 }

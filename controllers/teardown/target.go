@@ -1,7 +1,6 @@
 package teardown
 
 import (
-	"cmp"
 	"fmt"
 
 	"cleanslate.dev/cleanslate/controllers/internal/job"
@@ -14,8 +13,13 @@ func wayOutDisk(id string) string {
 	return fmt.Sprintf("if the disk was replaced, or is the right one after all: cleanslate disk rebind %s; to give up on it: cleanslate disk write-off %[1]s", id)
 }
 
-// target returns the drive that an OwnedDisk is in this boot, if the safety rules let it be written.
-func target(drives disk.Drives, chain fleet.Chain, id string) (*disk.Drive, error) {
+func wayOutShared(id string) string {
+	return "take the disks that are not owned out of the group or array (vgreduce, mdadm), or remove it; to give up on the disk: cleanslate disk write-off " + id
+}
+
+// target returns the drive that an OwnedDisk is in this boot, if the safety rules let it be written: by cleanslate-wipe,
+// which has checks of its own, or else by Talos.
+func target(drives disk.Drives, chain fleet.Chain, id string, byProgram bool) (*disk.Drive, error) {
 	owned := chain.Owned[id]
 	if owned == nil {
 		return nil, fmt.Errorf("disk %s is no longer owned", id)
@@ -31,13 +35,25 @@ func target(drives disk.Drives, chain fleet.Chain, id string) (*disk.Drive, erro
 	written := unlabelled || chain.Wipes[id].GetWipe().GetStarted() != nil
 
 	if !written || !drive.IsBlank() {
-		err = disk.CheckFollowed(owned, drive)
+		if err = disk.CheckFollowed(owned, drive); err != nil {
+			return nil, job.Refused(err, wayOutDisk(id))
+		}
 	}
 
-	return drive, job.Refused(cmp.Or(err, drives.CheckUnshared(drive, binding.State{Owned: chain.Owned}.Identities())), wayOutDisk(id))
+	checkUnshared := drives.CheckSurelyUnshared
+	if byProgram {
+		checkUnshared = drives.CheckUnshared
+	}
+
+	return drive, job.Refused(checkUnshared(drive, binding.State{Owned: chain.Owned}.Identities()), wayOutShared(id))
 }
 
 // owes tells whether a disk is still to be wiped.
 func owes(chain fleet.Chain, id string) bool {
 	return !chain.Wiped(id) && chain.Owned[id].GetWrittenOffBy() == "" && !fleet.Closed(chain.Debts[chain.Owned[id].GetMachine()])
+}
+
+// wayOutRefused is for a machine that refuses cleanslate-wipe although its plan promised it. Talos's weaker wipe needs consent.
+func wayOutRefused(id string) string {
+	return "let it run; or, to have Talos wipe the machine's disks without reading them back: cleanslate disk rebind " + id
 }

@@ -49,7 +49,7 @@ func newBare() (bare, error) {
 	}
 
 	b.credentials, errs[2] = secrets.TalosTLS()
-	b.program, errs[3] = program.NewSet("bin").For(lab.DefaultTalos, runtime.GOARCH)
+	b.program, errs[3] = program.NewSet("bin").For(lab.DefaultTalos, runtime.GOARCH, nil)
 
 	return b, cmp.Or(errs[:]...)
 }
@@ -172,7 +172,7 @@ func (b bare) tearDown(ctx context.Context, m lab.MachineSpec) error {
 	}
 
 	// A machine can go down before its reply is out.
-	if err = node.Reset(ctx, false); err != nil && !talos.Unanswered(err) {
+	if err = node.Reset(ctx, disk.Drives(nil).ToReset(), false); err != nil && !talos.Unanswered(err) {
 		return err
 	}
 

@@ -49,8 +49,8 @@ type Request struct {
 	Drives        disk.Drives
 	// Sighting is the Machine's, from before the drives were read.
 	Sighting uint64
-	// Scans has, by kernel name, what cleanslate-wipe found on the drives that it scanned: nothing, for a blank one.
-	Scans map[string]string
+	// Found has, by kernel name, what cleanslate-wipe found on the drives that it scanned: nothing, for a blank one.
+	Found map[string]string
 	// Agreed is set if a user was shown which disks `existingData: wipe` would act on.
 	Agreed *pb.TemplateSyncSpec_Machine
 	// Scannable is set if cleanslate-wipe can run on the machine, now or once it is configured.
@@ -191,7 +191,7 @@ func (b *binder) checkFree(entry *policy.Entry, drives disk.Drives) error {
 		}
 
 		if slices.ContainsFunc(b.Identities(), func(id *pb.DiskIdentity) bool {
-			return id.PartitionUuid != "" && disk.Same(disk.Whole(id), drive.Identity)
+			return id.PartitionUuid != "" && drive.Is(disk.Whole(id))
 		}) {
 			return fmt.Errorf("a partition of %s is already owned as a talosVolume; remove that entry", drive)
 		}
@@ -208,14 +208,14 @@ func (b *binder) checkFree(entry *policy.Entry, drives disk.Drives) error {
 
 // take owns a drive, unless it holds data that the entry does not admit.
 func (b *binder) take(entry *policy.Entry, bound *pb.BoundEntry, drive *disk.Drive) {
-	found, scanned := b.Scans[drive.Name()]
+	found, scanned := b.Found[drive.Name()]
 	if !drive.IsBlank() {
 		found = drive.Content()
 	}
 
 	// Without a scan, a disk that Talos shows as blank may hold anything.
 	wipes := entry.ExistingData == disk.Wipe && !b.Member && (found != "" || !b.Scannable)
-	agreed := b.Agreed == nil || slices.ContainsFunc(b.Agreed.WipedOnJoin, func(id *pb.DiskIdentity) bool { return disk.Same(id, drive.Identity) })
+	agreed := b.Agreed == nil || slices.ContainsFunc(b.Agreed.WipedOnJoin, drive.Is)
 
 	var wayOut string
 

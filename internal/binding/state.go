@@ -23,6 +23,8 @@ type State struct {
 	Install         *pb.DiskIdentity
 	InstallSelector string
 	Entries         []*pb.BoundEntry
+	// Scans has what cleanslate-wipe last found on disks that Talos shows as empty.
+	Scans []*pb.DiskScan
 	// Member is set once the machine may run workloads.
 	Member bool
 }
@@ -58,7 +60,7 @@ func (s State) Provisional() []string {
 // Owner returns the ID of the OwnedDisk that has an identity, or none.
 func (s State) Owner(identity *pb.DiskIdentity) string {
 	for id, owned := range s.Owned {
-		if disk.Same(owned.Identity, identity) {
+		if disk.Matches(owned.Identity, identity) {
 			return id
 		}
 	}
@@ -113,16 +115,16 @@ func (s State) Summarise(cluster string, drives disk.Drives) []*pb.DiskSummary {
 	for _, id := range s.IDs() {
 		owned := s.Owned[id]
 
-		summary := &pb.DiskSummary{Identity: owned.Identity, Size: owned.Identity.Size, Weak: disk.IsWeak(owned.Identity), Content: "unknown"}
+		summary := &pb.DiskSummary{Identity: owned.Identity, Size: disk.SizeOf(owned.Identity), Content: "unknown"}
 
 		drive, err := drives.Resolve(owned.Identity)
 		if err == nil {
-			summary, err = Summary(drive), cmp.Or(drives.CheckUnshared(drive, s.Identities()), disk.CheckFollowed(owned, drive))
-			summaries = slices.DeleteFunc(summaries, func(d *pb.DiskSummary) bool { return disk.Same(d.Identity, owned.Identity) })
+			summary, err = s.summary(drive), cmp.Or(drives.CheckUnshared(drive, s.Identities()), disk.CheckFollowed(owned, drive))
+			summaries = slices.DeleteFunc(summaries, func(d *pb.DiskSummary) bool { return disk.Same(d.Identity, drive.Identity) })
 		}
 
 		summaries = append(summaries, summary)
-		summary.Role = pb.DiskRole_DISK_ROLE_OWNED
+		summary.Role, summary.Weak = pb.DiskRole_DISK_ROLE_OWNED, disk.IsWeak(owned.Identity)
 		summary.OwnedDisk, summary.Cluster, summary.Entry, summary.Wipe = id, cluster, owned.Entry, owned.Wipe
 
 		switch {
@@ -130,6 +132,8 @@ func (s State) Summarise(cluster string, drives disk.Drives) []*pb.DiskSummary {
 			summary.WrittenOff, summary.Note = true, "written off by "+owned.WrittenOffBy
 		case owned.Provisional:
 			summary.Note = "final once it has been scanned"
+		case errors.Is(err, disk.ErrMissing):
+			summary.Note = "missing; its wipe will wait unless a reboot without pods brings it back"
 		case err != nil:
 			summary.Note = "its wipe will wait: " + err.Error()
 		}
@@ -139,22 +143,22 @@ func (s State) Summarise(cluster string, drives disk.Drives) []*pb.DiskSummary {
 }
 
 func (s State) unowned(drive *disk.Drive) *pb.DiskSummary {
-	summary := Summary(drive)
+	summary := s.summary(drive)
 
 	var notes []string
 
-	if drive.IsSystem() || disk.Same(drive.Identity, s.Install) {
+	if drive.IsSystem() || drive.Is(s.Install) {
 		summary.Role = pb.DiskRole_DISK_ROLE_SYSTEM
 	}
 
 	for _, entry := range s.Entries {
 		for _, passed := range entry.PassedOver {
-			if disk.Same(passed.Identity, drive.Identity) {
+			if drive.Is(passed.Identity) {
 				notes = append(notes, "entry "+entry.Name+" passed over it: "+passed.Reason)
 			}
 		}
 
-		if slices.ContainsFunc(entry.Refused, func(id *pb.DiskIdentity) bool { return disk.Same(id, drive.Identity) }) {
+		if slices.ContainsFunc(entry.Refused, drive.Is) {
 			notes = append(notes, "entry "+entry.Name+" refused it: it holds data")
 		}
 	}
@@ -162,6 +166,25 @@ func (s State) unowned(drive *disk.Drive) *pb.DiskSummary {
 	summary.Note = strings.Join(notes, "; ")
 
 	return summary
+}
+
+// summary adds to what Talos sees what a scan has found.
+func (s State) summary(drive *disk.Drive) *pb.DiskSummary {
+	summary := Summary(drive)
+	if scan := s.Scan(drive); scan != nil && drive.IsBlank() {
+		summary.Content = scan.Found
+	}
+
+	return summary
+}
+
+// Scan returns the last scan of a drive if that found something, or nil.
+func (s State) Scan(drive *disk.Drive) *pb.DiskScan {
+	if i := slices.IndexFunc(s.Scans, func(scan *pb.DiskScan) bool { return drive.Is(scan.Identity) }); i >= 0 {
+		return s.Scans[i]
+	}
+
+	return nil
 }
 
 // Summary describes a drive that nobody owns.
@@ -196,7 +219,7 @@ func (s State) Successor(id string, drives disk.Drives, selector disk.Selector) 
 		return nil, fmt.Errorf("%w; name the new disk with --serial, --wwid or --path", err)
 	case owner != "" && owner != id:
 		return nil, fmt.Errorf("%s is already owned, as %s", drive, owner)
-	case disk.Same(identity, s.Install):
+	case drive.Is(s.Install):
 		return nil, fmt.Errorf("%s cannot be owned: it is the install disk", drive)
 	default:
 		return drive, nil

@@ -3,9 +3,11 @@ package cli
 import (
 	"cmp"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 	"github.com/siderolabs/gen/xslices"
 
 	"cleanslate.dev/cleanslate/api/pb"
@@ -85,7 +87,13 @@ func printPlan(w io.Writer, plan *pb.Plan) {
 		}
 	}
 
-	say(w, "\nThe reset that follows the wipes erases STATE and EPHEMERAL.")
+	erased := xslices.Filter(disk.SystemVolumes, func(id string) bool {
+		return slices.ContainsFunc(plan.Machines, func(m *pb.MachinePlan) bool { return slices.Contains(m.SystemVolumes, id) })
+	})
+	if len(erased) > 0 {
+		say(w, "\nThe reset that follows the wipes erases %s.", english.WordSeries(erased, "and"))
+	}
+
 	printWarnings(w, plan.Warnings)
 }
 

@@ -47,6 +47,7 @@ func (a *app) serve() *cobra.Command {
 	flags.StringVar(&o.Advertise, "advertise", "", "the URL at which other replicas reach this one (default the one that it listens at)")
 	flags.StringVar(&o.TLSCert, "tls-cert", "", "the PEM file of the server's certificate, with any intermediates after it")
 	flags.StringVar(&o.TLSKey, "tls-key", "", "the PEM file of that certificate's private key")
+	flags.DurationVar(&o.RebootTimeout, "reboot-timeout", server.DefaultRebootTimeout, "force a reboot that a machine hangs in for this long")
 	flags.StringVar(&o.ImageFactory, "image-factory", "https://factory.talos.dev", "the Image Factory that adds system extensions and kernel arguments")
 	flags.Uint32Var(&o.OmniAPIVersion, "omni-api-version", 2, "the API version that your omnictl needs: 2 or 3")
 	flags.TextVar(&level, "log-level", level, "debug, info, warn or error")

@@ -79,7 +79,7 @@ func (ds Drives) candidates(selector Selector, install *pb.DiskIdentity) (Choice
 			return choice, fmt.Errorf("%s cannot be owned: %s", drive, reason)
 		}
 
-		if Same(drive.Identity, install) && !drive.IsSystem() {
+		if drive.Is(install) && !drive.IsSystem() {
 			return choice, fmt.Errorf("%s cannot be owned: it is the install disk", drive)
 		}
 
@@ -90,7 +90,7 @@ func (ds Drives) candidates(selector Selector, install *pb.DiskIdentity) (Choice
 
 	for _, drive := range selected {
 		reason := cmp.Or(drive.Unwritable(), drive.NotLocal())
-		if drive.IsSystem() || Same(drive.Identity, install) {
+		if drive.IsSystem() || drive.Is(install) {
 			reason, choice.MetSystem = "it is the system disk", true
 		}
 
@@ -147,7 +147,7 @@ func (d *Drive) refusesInstall(system *Drive, owned []*pb.DiskIdentity) string {
 	switch {
 	case d == system:
 		return ""
-	case slices.ContainsFunc(owned, func(id *pb.DiskIdentity) bool { return Same(id, d.Identity) }):
+	case slices.ContainsFunc(owned, d.Is):
 		return "it is an owned disk"
 	case d.Unwritable() != "":
 		return d.Unwritable()

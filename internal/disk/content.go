@@ -52,7 +52,12 @@ func (d *Drive) Content() string {
 	parts := make([]string, 0, len(path.Partitions))
 
 	for _, p := range path.Partitions {
-		parts = append(parts, cmp.Or(strings.TrimSpace(p.Label+" "+p.Content.GetFormat()), "unknown"))
+		parts = append(parts, cmp.Or(strings.TrimSpace(p.Label+" "+p.Content.GetFormat()), p.Name))
+	}
+
+	// The kernel reads tables that Talos does not, of which MBR is the only common one.
+	if path.Content != nil && path.Content.Format == "" {
+		return fmt.Sprintf("MBR or other partition table [%s]", strings.Join(parts, ", "))
 	}
 
 	return fmt.Sprintf("%s [%s]", describeFormat(path.Content), strings.Join(parts, ", "))
@@ -63,7 +68,7 @@ func describeFormat(content *pb.Content) string {
 		return "unreadable"
 	}
 
-	return cmp.Or(content.Format, "unknown")
+	return cmp.Or(content.Format, "no known format")
 }
 
 func (d *Drive) hasContent(test func(*pb.Content) bool) bool {

@@ -8,16 +8,13 @@ import (
 	"strings"
 
 	"github.com/siderolabs/gen/xslices"
-	"github.com/siderolabs/talos/pkg/machinery/constants"
 
 	"cleanslate.dev/cleanslate/api/pb"
 )
 
 var (
-	virtualName      = regexp.MustCompile(`^(loop|dm-|md|drbd|zram|ram|zd|bcache)\d`)
-	plainStackName   = regexp.MustCompile(`^(dm-|md)\d`)
-	networkName      = regexp.MustCompile(`^(nbd|rbd)\d`)
-	systemPartitions = []string{constants.MetaPartitionLabel, constants.StatePartitionLabel, constants.EphemeralPartitionLabel}
+	virtualName    = regexp.MustCompile(`^(loop|dm-|md|drbd|zram|ram|zd|bcache)\d`)
+	plainStackName = regexp.MustCompile(`^(dm-|md)\d`)
 )
 
 // Drive is one piece of hardware or one partition of it, with each kernel name that leads to it.
@@ -54,6 +51,9 @@ func Group(disks []*pb.Disk) Drives {
 // Name is the kernel name through which the drive is written.
 func (d *Drive) Name() string { return d.Paths[0].Name }
 
+// Is tells whether the drive is the one that was known by an identity.
+func (d *Drive) Is(known *pb.DiskIdentity) bool { return Matches(known, d.Identity) }
+
 // Size is the drive's size in bytes.
 func (d *Drive) Size() uint64 { return d.Paths[0].Size }
 
@@ -73,14 +73,6 @@ func (d *Drive) HasPartition(label string) bool {
 	})
 }
 
-// IsSystem tells whether Talos lives on the drive, by any of its paths. Talos's own word is not enough: it
-// names one disk, and a stale install on another can win.
-func (d *Drive) IsSystem() bool {
-	return slices.ContainsFunc(d.Paths, func(path *pb.Disk) bool {
-		return path.System || slices.ContainsFunc(path.Volumes, func(v string) bool { return slices.Contains(systemPartitions, v) })
-	}) || slices.ContainsFunc(systemPartitions, d.HasPartition)
-}
-
 // IsVirtual tells whether the kernel made the device out of files or other devices.
 func (d *Drive) IsVirtual() bool {
 	return virtualName.MatchString(d.Name()) || len(d.Paths[0].SecondaryDisks) > 0
@@ -95,18 +87,6 @@ func (d *Drive) Unwritable() string {
 		return "it is a virtual device"
 	case path.Readonly:
 		return "it is read-only"
-	default:
-		return ""
-	}
-}
-
-// NotLocal says why only a selector that names the drive may own it, or nothing.
-func (d *Drive) NotLocal() string {
-	switch path := d.Paths[0]; {
-	case path.Transport == "usb":
-		return "it is a USB device"
-	case path.Transport == "iscsi", path.Transport == "fc", networkName.MatchString(path.Name), strings.Contains(path.BusPath, "nvme-fabrics"):
-		return "it is network storage"
 	default:
 		return ""
 	}

@@ -53,21 +53,33 @@ func IsWeak(id *pb.DiskIdentity) bool {
 	return id.GetWwid() == "" && id.GetSerial() == "" && id.GetPartitionUuid() == ""
 }
 
-// Same tells whether two identities are one disk's.
-func Same(a, b *pb.DiskIdentity) bool {
-	if a == nil || b == nil || a.Size != b.Size || a.Serial != b.Serial || canonicalWWID(a.Wwid) != canonicalWWID(b.Wwid) {
+// Same tells whether two identities agree in all that tells disks apart.
+func Same(a, b *pb.DiskIdentity) bool { return Matches(a, b) && Matches(b, a) }
+
+// Matches tells whether a disk that is seen now is the one that was known by an identity. It may have gained a serial or a
+// WWID, as when a newer Talos reports more. It may not have lost one, since what is left may be shared by several disks.
+func Matches(known, seen *pb.DiskIdentity) bool {
+	switch {
+	case known == nil || seen == nil || known.Size != seen.Size || known.PartitionUuid != seen.PartitionUuid:
 		return false
+	case IsWeak(known):
+		return known.BusPath == seen.BusPath && known.Model == seen.Model
+	default:
+		return (known.Serial == "" || known.Serial == seen.Serial) && (known.Wwid == "" || canonicalWWID(known.Wwid) == canonicalWWID(seen.Wwid))
+	}
+}
+
+// SizeOf returns the bytes that an identity stands for: a partition's, or else the disk's.
+func SizeOf(id *pb.DiskIdentity) uint64 {
+	if id.GetPartitionUuid() != "" {
+		return id.PartitionSize
 	}
 
-	return a.PartitionUuid == b.PartitionUuid && (!IsWeak(a) || (a.BusPath == b.BusPath && a.Model == b.Model))
+	return id.GetSize()
 }
 
 // Describe words an identity for a message.
 func Describe(id *pb.DiskIdentity) string {
-	if id.GetPartitionUuid() != "" {
-		return fmt.Sprintf("partition %s (%s) on %s", id.PartitionLabel, id.PartitionUuid, Describe(Whole(id)))
-	}
-
 	var parts []string
 
 	if id.GetSerial() != "" {
@@ -78,9 +90,19 @@ func Describe(id *pb.DiskIdentity) string {
 		parts = append(parts, "wwid "+id.Wwid)
 	}
 
-	if IsWeak(id) {
+	if len(parts) == 0 {
 		parts = append(parts, fmt.Sprintf("no serial or wwid, bus path %q", id.GetBusPath()))
 	}
 
-	return strings.Join(append(parts, humanize.IBytes(id.GetSize())), ", ")
+	// An earlier release stored no size for a partition.
+	var size []string
+	if SizeOf(id) > 0 {
+		size = []string{humanize.IBytes(SizeOf(id))}
+	}
+
+	if id.GetPartitionUuid() != "" {
+		return fmt.Sprintf("partition %s (%s) of the disk with %s", id.PartitionLabel, strings.Join(append([]string{id.PartitionUuid}, size...), ", "), strings.Join(parts, ", "))
+	}
+
+	return strings.Join(append(parts, size...), ", ")
 }

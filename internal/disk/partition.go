@@ -19,7 +19,7 @@ func IsVolumeID(text string) bool { return volumeID.MatchString(text) }
 // Whole returns the identity of the disk that a partition lies on.
 func Whole(id *pb.DiskIdentity) *pb.DiskIdentity {
 	whole := proto.CloneOf(id)
-	whole.PartitionUuid, whole.PartitionLabel = "", ""
+	whole.PartitionUuid, whole.PartitionLabel, whole.PartitionSize = "", "", 0
 
 	return whole
 }
@@ -36,10 +36,11 @@ func (ds Drives) Partitions() Drives {
 
 		for _, p := range xslices.Filter(path.Partitions, func(p *pb.Partition) bool { return p.Uuid != "" }) {
 			id := proto.CloneOf(drive.Identity)
-			id.PartitionUuid, id.PartitionLabel = p.Uuid, p.Label
+			id.PartitionUuid, id.PartitionLabel, id.PartitionSize = p.Uuid, p.Label, p.Size
 
 			part := &pb.Disk{
 				Name: p.Name, Size: p.Size, Content: p.Content, Holders: p.Holders, Volumes: p.Volumes, Readonly: path.Readonly, Transport: path.Transport,
+				Generation: path.Generation + p.Generation,
 			}
 			if len(p.Holders) > 0 {
 				part.VolumeGroups = path.VolumeGroups
@@ -55,7 +56,7 @@ func (ds Drives) Partitions() Drives {
 // splitAround replaces each disk with its partitions if one of them is among the identities.
 func (ds Drives) splitAround(ids []*pb.DiskIdentity) Drives {
 	return xslices.FlatMap(ds, func(d *Drive) []*Drive {
-		if slices.ContainsFunc(ids, func(id *pb.DiskIdentity) bool { return id.PartitionUuid != "" && Same(Whole(id), d.Identity) }) {
+		if slices.ContainsFunc(ids, func(id *pb.DiskIdentity) bool { return id.PartitionUuid != "" && d.Is(Whole(id)) }) {
 			return Drives{d}.Partitions()
 		}
 

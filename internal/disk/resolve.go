@@ -10,6 +10,9 @@ import (
 	"cleanslate.dev/cleanslate/api/pb"
 )
 
+// ErrMissing means that no disk has an identity.
+var ErrMissing = errors.New("the machine has no disk")
+
 // Find returns the one drive that has an identity.
 func (ds Drives) Find(id *pb.DiskIdentity) (*Drive, error) {
 	candidates := ds.Hardware()
@@ -17,11 +20,11 @@ func (ds Drives) Find(id *pb.DiskIdentity) (*Drive, error) {
 		candidates = candidates.Partitions()
 	}
 
-	found := xslices.Filter(candidates, func(d *Drive) bool { return Same(d.Identity, id) })
+	found := xslices.Filter(candidates, func(d *Drive) bool { return d.Is(id) })
 
 	switch len(found) {
 	case 0:
-		return nil, fmt.Errorf("the machine has no disk with %s", Describe(id))
+		return nil, fmt.Errorf("%w with %s", ErrMissing, Describe(id))
 	case 1:
 		return found[0], nil
 	default:
@@ -61,37 +64,6 @@ func (d *Drive) ownable() error {
 	}
 
 	return nil
-}
-
-// CheckUnshared refuses a drive that shares, or may share, a volume group or an array with one that is not
-// among the owned.
-func (ds Drives) CheckUnshared(drive *Drive, owned []*pb.DiskIdentity) error {
-	for _, other := range ds.Hardware().splitAround(append(owned[:len(owned):len(owned)], drive.Identity)) {
-		if Same(other.Identity, drive.Identity) || slices.ContainsFunc(owned, func(id *pb.DiskIdentity) bool { return Same(id, other.Identity) }) {
-			continue
-		}
-
-		ours, theirs := drive.collect((*pb.Disk).GetVolumeGroups), other.collect((*pb.Disk).GetVolumeGroups)
-
-		if overlap(drive.Holders(), other.Holders()) || overlap(ours, theirs) {
-			return fmt.Errorf("%s shares a volume group or array with %s, which is not owned", drive, other)
-		}
-
-		if overlap(drive.pools(), other.pools()) {
-			return fmt.Errorf("%s shares a btrfs filesystem or ZFS pool with %s, which is not owned", drive, other)
-		}
-
-		// Talos shows a group only through its active volumes, so an idle member could belong to any.
-		if drive.hasLVM() && other.hasLVM() && (len(ours) == 0 || len(theirs) == 0) {
-			return fmt.Errorf("%s may share a volume group with %s, which is not owned", drive, other)
-		}
-	}
-
-	return nil
-}
-
-func overlap(a, b []string) bool {
-	return slices.ContainsFunc(a, func(item string) bool { return slices.Contains(b, item) })
 }
 
 // Follow keeps up with the content of a weakly identified disk. After a spell out of sight it resumes only

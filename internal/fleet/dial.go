@@ -190,8 +190,4 @@ func Address(machine *pb.MachineSpec) string {
 }
 
 // Host is Address without the port.
-func Host(machine *pb.MachineSpec) string {
-	host, _, _ := net.SplitHostPort(Address(machine)) // checked on registration
-
-	return host
-}
+func Host(machine *pb.MachineSpec) string { return talos.Host(Address(machine)) }

@@ -16,6 +16,7 @@ import (
 	"github.com/siderolabs/gen/xslices"
 
 	"cleanslate.dev/cleanslate/api/omni"
+	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/internal/binding"
 	"cleanslate.dev/cleanslate/internal/machineconfig"
@@ -152,13 +153,14 @@ func (m *Member) Inputs(endpoint string) machineconfig.Inputs {
 	}
 }
 
-// BoundInputs returns Inputs with the volumes that are declared on the machine's owned disks, and with the
-// customization of its image.
-func (m *Member) BoundInputs(endpoint string, bound binding.State, custom Customization) (machineconfig.Inputs, error) {
+// BoundInputs returns Inputs with the volumes that are declared on the machine's owned disks, with the
+// customization of its image, and with the names that its certificate would lack.
+func (m *Member) BoundInputs(endpoint string, machine *pb.MachineSpec, bound binding.State, custom Customization) (machineconfig.Inputs, error) {
 	entries, err := m.Entries()
 
 	inputs := m.Inputs(endpoint)
 	inputs.Patches, inputs.Customization = append(inputs.Patches, bound.VolumePatches(entries)...), custom.Key()
+	inputs.CertSANs = machine.GetCertSans()
 
 	return inputs, err
 }

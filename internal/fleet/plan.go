@@ -3,7 +3,6 @@ package fleet
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -142,10 +141,11 @@ func (p Planner) add(ctx context.Context, plan *pb.Plan, member *Member) error {
 		delete(bound.Owned, owned)
 	}
 
+	drives := disk.Group(machine.GetDisks())
 	planned := &pb.MachinePlan{
 		Id: id, ControlPlane: omni.IsControlPlane(member.Node), Drain: declared.Drain, Joined: config.GetJoined(),
 		Set: member.Set.Metadata().ID(), MaxLeaving: maxLeaving(member.Set), Shutdown: declared.Shutdown, ProviderId: machine.GetProviderId(),
-		Disks: bound.Summarise(plan.Cluster, disk.Group(machine.GetDisks())),
+		Disks: bound.Summarise(plan.Cluster, drives), SystemVolumes: drives.ToReset(),
 	}
 	plan.Machines = append(plan.Machines, planned)
 
@@ -157,11 +157,7 @@ func (p Planner) add(ctx context.Context, plan *pb.Plan, member *Member) error {
 		warn("machine %s may have served another cluster since the backup, so nothing is done to it until `cleanslate machine add ADDRESS --trust-backup`", id)
 	}
 
-	if note := p.chooseMechanisms(planned, machine); note != "" {
-		warn("machine %s %s", id, note)
-	}
-
-	for _, note := range powerNotes(planned, machine) {
+	for _, note := range slices.Concat(p.chooseMechanisms(planned, machine), powerNotes(planned, machine), resetNotes(planned, machine)) {
 		warn("machine %s %s", id, note)
 	}
 
@@ -186,33 +182,6 @@ func maxLeaving(set *omni.MachineSet) uint32 {
 	return 0
 }
 
-// chooseMechanisms says how each disk is going to be wiped, and returns what is unusual about that.
-func (p Planner) chooseMechanisms(planned *pb.MachinePlan, machine *pb.MachineSpec) string {
-	drives := disk.Group(machine.GetDisks())
-
-	_, obstacle := p.Programs.For(machine.GetTalosVersion(), machine.GetArch())
-	if obstacle == nil && drives.System() == nil {
-		obstacle = errors.New("it has no system disk")
-	}
-
-	for _, d := range ToWipe(planned) {
-		if drive, err := drives.Find(d.Identity); err == nil && !d.WrittenOff {
-			d.Mechanism = drive.Mechanism(d.Wipe, obstacle == nil)
-		}
-	}
-
-	switch {
-	case len(ToWipe(planned)) == 0:
-		return ""
-	case obstacle != nil:
-		return fmt.Sprintf("cannot run cleanslate-wipe (%v), so Talos wipes its disks and nothing is read back", obstacle)
-	case machine.Mode == pb.MachineMode_MACHINE_MODE_MAINTENANCE:
-		return "is in maintenance mode, so it gets a configuration that serves only the wipe, and is reset afterwards"
-	default:
-		return ""
-	}
-}
-
 // Binding reads what is bound on a machine.
 func Binding(ctx context.Context, r Reader, id string) (binding.State, error) {
 	spec, specErr := Lookup(ctx, r, resources.NewDiskBinding, id)
@@ -220,7 +189,7 @@ func Binding(ctx context.Context, r Reader, id string) (binding.State, error) {
 	member, memberErr := Find[*omni.ClusterMachine](ctx, r, id)
 
 	return binding.State{
-		Entries: spec.GetEntries(), Owned: owned, Install: spec.GetInstallDisk(), InstallSelector: spec.GetInstallSelector(),
+		Entries: spec.GetEntries(), Owned: owned, Install: spec.GetInstallDisk(), InstallSelector: spec.GetInstallSelector(), Scans: spec.GetScans(),
 		Member: spec.GetPhase() == pb.BindingPhase_BINDING_PHASE_READY || (member != nil && Has(member, resources.LabelImported)),
 	}, cmp.Or(specErr, ownedErr, memberErr)
 }

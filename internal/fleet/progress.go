@@ -147,7 +147,7 @@ func provisionTasks(ctx context.Context, r Reader, cluster *omni.Cluster, member
 		bound, bindingErr := Lookup(ctx, r, resources.NewDiskBinding, id)
 		config, configErr := Lookup(ctx, r, resources.NewMachineConfig, id)
 		debt, debtErr := Lookup(ctx, r, resources.NewDebt, id)
-		inputs, inputsErr := member.BoundInputs(cmp.Or(declared, incarnation.GetEndpoint()), binding.State{Entries: bound.GetEntries(), Owned: chain.Owned}, custom[id])
+		inputs, inputsErr := member.BoundInputs(cmp.Or(declared, incarnation.GetEndpoint()), machine, binding.State{Entries: bound.GetEntries(), Owned: chain.Owned}, custom[id])
 
 		if err = cmp.Or(machineErr, bindingErr, configErr, debtErr, inputsErr); err != nil {
 			return nil, err

@@ -94,11 +94,21 @@ func (t *trial) run(ctx context.Context, after, r fleet.Reader, ask bool) error 
 	}
 
 	err := cmp.Or(errs[:]...)
-	if err == nil {
-		t.result = binding.Bind(t.before, t.request)
+	if err != nil {
+		return err
 	}
 
-	return err
+	t.request.Found = map[string]string{}
+
+	for _, drive := range append(t.request.Drives.Partitions(), t.request.Drives...) {
+		if scan := t.before.Scan(drive); scan != nil {
+			t.request.Found[drive.Name()] = scan.Found
+		}
+	}
+
+	t.result = binding.Bind(t.before, t.request)
+
+	return nil
 }
 
 func (t *trial) judge(findings *Findings, all []trial) {

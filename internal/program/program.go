@@ -13,6 +13,8 @@ import (
 	"sync"
 
 	"github.com/blang/semver/v4"
+
+	"cleanslate.dev/cleanslate/api/pb"
 )
 
 const name = "cleanslate-wipe"
@@ -41,8 +43,12 @@ type Program struct {
 	archive []byte
 }
 
-// For returns the build that a machine can run, or says why there is none.
-func (s *Set) For(talosVersion, arch string) (*Program, error) {
+// For returns the build that a machine can run and has not refused, or says why there is none.
+func (s *Set) For(talosVersion, arch string, last *pb.AgentCheck) (*Program, error) {
+	if last.GetRefusal() != "" && last.TalosVersion == talosVersion {
+		return nil, errors.New("it refuses to: " + last.Refusal)
+	}
+
 	if version, err := semver.ParseTolerant(talosVersion); err != nil || (semver.Version{Major: version.Major, Minor: version.Minor}).LT(sinceVersion) {
 		return nil, fmt.Errorf("its Talos %s is older than v1.13", talosVersion)
 	}

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/siderolabs/gen/xslices"
 	"google.golang.org/grpc/codes"
 
 	"cleanslate.dev/cleanslate/internal/disk"
@@ -47,10 +48,14 @@ type Target struct {
 func (p *Program) Wipe(ctx context.Context, node *talos.Node, request Request, hear func(target int, e event.Event) error) error {
 	args := []string{"quick", "--yes", fmt.Sprintf("--recheck=%t", request.Recheck)}
 
-	for _, drive := range request.WrittenOff {
-		for _, name := range drive.Names() {
-			args = append(args, "--member", disk.DevPath(name))
-		}
+	// A stack may also stand on a disk's other paths, as dm-multipath does. The disk is written through the first only.
+	members := xslices.FlatMap(request.WrittenOff, (*disk.Drive).Names)
+	for _, t := range request.Targets {
+		members = append(members, t.Drive.Names()[1:]...)
+	}
+
+	for _, member := range members {
+		args = append(args, "--member", disk.DevPath(member))
 	}
 
 	var drives disk.Drives
@@ -75,6 +80,10 @@ func (p *Program) Scan(ctx context.Context, node *talos.Node, drives disk.Drives
 
 	return found, p.run(ctx, node, []string{"scan"}, drives, func(i int, e event.Event) error {
 		switch {
+		case e.Failed != nil && e.Failed.Cause == event.CauseDenied:
+			return &RefusalError{Reason: e.Failed.Message}
+		case e.Scanned != nil && e.Scanned.Denied != "":
+			return &RefusalError{Reason: e.Scanned.Denied}
 		case e.Failed != nil:
 			return fmt.Errorf("scanning %s: %s", drives[i], e.Failed.Message)
 		case e.Scanned != nil:
@@ -124,7 +133,7 @@ func (p *Program) run(ctx context.Context, node *talos.Node, command []string, d
 		return fmt.Errorf("%s ended early, with code %d: %s", name, code, cmp.Or(listener.stray, "it said nothing"))
 	}
 
-	return err
+	return asRefusal(err)
 }
 
 // listener sorts a run's output by drive.

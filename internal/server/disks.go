@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/cosi-project/runtime/pkg/safe"
@@ -17,6 +18,7 @@ import (
 	"cleanslate.dev/cleanslate/internal/disk"
 	"cleanslate.dev/cleanslate/internal/fleet"
 	"cleanslate.dev/cleanslate/internal/policy"
+	"cleanslate.dev/cleanslate/internal/program"
 )
 
 func (s *service) ListDisks(ctx context.Context, request *pb.ListDisksRequest) (*pb.ListDisksResponse, error) {
@@ -85,7 +87,15 @@ func (s *service) RebindDisk(ctx context.Context, request *pb.RebindDiskRequest)
 		return nil, refusal(fmt.Errorf("the choice has become %s since it was shown; run the command again", drive))
 	}
 
+	// Pointing it at the same disk again would end no wait.
+	if err = drives.CheckUnshared(drive, bound.Identities()); err != nil && drive.Is(owned.Identity) {
+		return nil, refusal(fmt.Errorf("%w, and a rebind does not change that; take that disk out of the group, or write this one off", err))
+	}
+
 	summary, err := s.vet(ctx, owned, drive)
+	if err == nil {
+		err = s.recheckAgent(ctx, owned.Machine, drive, summary, request.DryRun)
+	}
 
 	if err == nil && !request.DryRun {
 		err = s.changeOwned(ctx, request.Id, func(d *pb.OwnedDiskSpec) {
@@ -106,7 +116,7 @@ func (s *service) vet(ctx context.Context, owned *pb.OwnedDiskSpec, drive *disk.
 		summary.Note = "it is wiped at once, since its machine is joining with `existingData: wipe`"
 	}
 
-	if disk.Same(owned.Identity, drive.Identity) {
+	if drive.Is(owned.Identity) {
 		return summary, nil
 	}
 
@@ -147,13 +157,51 @@ func (s *service) scan(ctx context.Context, machine string, drive *disk.Drive) (
 
 	tag, arch, err := node.Version(ctx)
 
-	if prog, obstacle := s.programs.For(tag, arch); err == nil && obstacle == nil && node.Configured {
+	if prog, obstacle := s.programs.For(tag, arch, nil); err == nil && obstacle == nil && node.Configured {
 		found, err := prog.Scan(ctx, node, disk.Drives{drive})
+		if _, refused := errors.AsType[*program.RefusalError](err); refused {
+			return "", nil
+		}
 
 		return found[drive.Name()], err
 	}
 
 	return "", err
+}
+
+// recheckAgent tries cleanslate-wipe on the drive. A rebind is the one place where an operator who is shown a refusal lets
+// Talos's own wipe take its place in a teardown that has begun.
+func (s *service) recheckAgent(ctx context.Context, machine string, drive *disk.Drive, summary *pb.DiskSummary, dryRun bool) error {
+	node, err := fleet.Dial(ctx, s.state, machine)
+	if err != nil {
+		return err
+	}
+	defer node.Close()
+
+	if !node.Configured {
+		return nil
+	}
+
+	check, err := s.programs.Check(ctx, node, drive)
+	if err != nil || check.Failure != "" {
+		return err
+	}
+
+	if check.Refusal != "" {
+		summary.Note = "the machine refuses cleanslate-wipe (" + check.Refusal + "), so Talos wipes its disks and nothing is read back"
+	}
+
+	if dryRun {
+		return nil
+	}
+
+	_, err = safe.StateUpdateWithConflicts(ctx, s.state, resources.NewMachine(machine).Metadata(), func(res *resources.Machine) error {
+		fleet.Value(res).Agent = check
+
+		return nil
+	})
+
+	return err
 }
 
 func (s *service) WriteOffDisk(ctx context.Context, request *pb.WriteOffDiskRequest) (*pb.WriteOffDiskResponse, error) {

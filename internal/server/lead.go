@@ -38,7 +38,10 @@ func (s server) lead(ctx context.Context, backing *store.Store, open func(contex
 	signer, signerErr := record.LoadSigner(s.Dir)
 	omniVersion, versionErr := systemVersion(s.OmniAPIVersion)
 	programs, guarded := program.NewSet(s.ProgramDir), guard.New(st, s.Host)
-	engine, engineErr := newRuntime(st, s.Log, controllers.All(state.WrapCore(guarded), programs, signer, power.Acts{Provider: s.Provider}, s.ImageFactory))
+	engine, engineErr := newRuntime(st, s.Log, controllers.All(state.WrapCore(guarded), controllers.Options{
+		Programs: programs, Signer: signer, Provider: power.Acts{Provider: s.Provider}, ImageFactory: s.ImageFactory,
+		RebootTimeout: cmp.Or(s.RebootTimeout, DefaultRebootTimeout),
+	}))
 
 	if err := cmp.Or(keysErr, trailErr, signerErr, versionErr, engineErr, backing.Create(ctx, omniVersion), s.metrics.Follow(ctx, backing)); err != nil {
 		return cmp.Or(err, group.Wait())

@@ -6,12 +6,9 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/cosi-project/runtime/pkg/state"
 	clientconfig "github.com/siderolabs/talos/pkg/machinery/client/config"
-	"github.com/siderolabs/talos/pkg/machinery/constants"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
@@ -24,6 +21,7 @@ import (
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/internal/fleet"
 	"cleanslate.dev/cleanslate/internal/machineconfig"
+	"cleanslate.dev/cleanslate/internal/talos"
 )
 
 // management issues credentials for clusters.
@@ -121,7 +119,7 @@ func (m management) talosconfig(ctx context.Context, name string) (*clientconfig
 		}
 
 		if omni.IsControlPlane(node) {
-			endpoints = append(endpoints, strings.TrimSuffix(fleet.Address(machine), ":"+strconv.Itoa(constants.ApidPort)))
+			endpoints = append(endpoints, talos.Endpoint(fleet.Address(machine)))
 		}
 	}
 

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"time"
 
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
@@ -21,6 +22,9 @@ import (
 	"cleanslate.dev/cleanslate/internal/replica"
 	"cleanslate.dev/cleanslate/internal/store"
 )
+
+// DefaultRebootTimeout is as long as Talos itself waits for volumes to close.
+const DefaultRebootTimeout = 5 * time.Minute
 
 // Options describe a server.
 type Options struct {
@@ -45,6 +49,8 @@ type Options struct {
 	// ImageFactory is the URL of the Image Factory that makes installers with extensions and kernel arguments.
 	ImageFactory string
 	Host         guard.Host
+	// RebootTimeout is how long a machine may take to stop for a reboot or reset before that is forced.
+	RebootTimeout time.Duration
 	// OmniAPIVersion is 2 or 3. Unset, it is 2.
 	OmniAPIVersion uint32
 }
@@ -78,6 +84,10 @@ func Run(ctx context.Context, o Options) (err error) {
 
 	if _, err = systemVersion(o.OmniAPIVersion); err != nil {
 		return err
+	}
+
+	if o.RebootTimeout < 0 {
+		return fmt.Errorf("--reboot-timeout is %s; it must be positive", o.RebootTimeout)
 	}
 
 	lock, err := o.Dir.Lock()

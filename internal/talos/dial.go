@@ -8,10 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/netip"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -20,7 +17,6 @@ import (
 	"github.com/cosi-project/runtime/pkg/safe"
 	"github.com/google/uuid"
 	"github.com/siderolabs/talos/pkg/machinery/client"
-	"github.com/siderolabs/talos/pkg/machinery/constants"
 	"github.com/siderolabs/talos/pkg/machinery/resources/hardware"
 	"google.golang.org/grpc"
 
@@ -37,7 +33,6 @@ const (
 
 var (
 	errConnectionLost = errors.New("the connection was lost")
-	hostname          = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9.-]*[A-Za-z0-9])?$`)
 	// Otherwise a thousand handshakes would share the cores, and all time out.
 	handshakes = queue.New(64)
 )
@@ -63,23 +58,6 @@ type Route struct {
 	Address     string
 	// Realm names whose credentials they are. A shared connection serves only a route with its address and realm.
 	Realm string
-}
-
-// ParseAddress checks an IP address or host name with an optional port, and returns it with a port.
-func ParseAddress(address string) (string, error) {
-	host, port, err := net.SplitHostPort(address)
-	if err != nil {
-		host, port = strings.Trim(address, "[]"), strconv.Itoa(constants.ApidPort)
-	}
-
-	_, notIP := netip.ParseAddr(host)
-	number, err := strconv.ParseUint(port, 10, 16)
-
-	if err != nil || number == 0 || (notIP != nil && !hostname.MatchString(host)) {
-		return "", fmt.Errorf("%q is not an address; give an IP address or host name, with a port if it is not %d", address, constants.ApidPort)
-	}
-
-	return net.JoinHostPort(host, port), nil
 }
 
 // Dial returns a connection to the machine with this UUID. With an empty UUID, any machine will do. The first route has a
@@ -161,12 +139,15 @@ func (r Route) open(ctx context.Context, want string, dial dialer, shaken func()
 		return nil, fmt.Errorf("%s: no answer", r.Address)
 	}
 
-	// In maintenance mode Talos signs its own certificate.
-	credentials := cmp.Or(r.Credentials.Clone(), &tls.Config{InsecureSkipVerify: true})
-	credentials.VerifyConnection = func(tls.ConnectionState) error {
-		shaken()
+	conn := &connection{route: r, users: 1}
 
-		return nil
+	credentials := cmp.Or(r.Credentials.Clone(), &tls.Config{})
+	credentials.InsecureSkipVerify = true // verify takes its place
+	credentials.VerifyConnection = func(state tls.ConnectionState) error {
+		shaken()
+		conn.unnamed.Store(!names(state.PeerCertificates[0], r.Address))
+
+		return r.verify(state.PeerCertificates)
 	}
 
 	c, err := client.New(ctx, client.WithEndpoints(r.Address), client.WithTLSConfig(credentials),
@@ -177,7 +158,9 @@ func (r Route) open(ctx context.Context, want string, dial dialer, shaken func()
 		return nil, fmt.Errorf("%s: %w", r.Address, err)
 	}
 
-	return (&connection{client: c, route: r, users: 1}).node(ctx, want)
+	conn.client = c
+
+	return conn.node(ctx, want)
 }
 
 // node takes over one use of the connection.

@@ -81,6 +81,10 @@ func (d *discovery) disk(name string) *pb.Disk {
 		Volumes:    d.volumesOn(name),
 	}
 
+	if device, ok := d.devices[name]; ok {
+		disk.Generation = uint64(device.TypedSpec().Generation)
+	}
+
 	for _, partition := range disk.Partitions {
 		disk.Holders = append(disk.Holders, partition.Holders...)
 		disk.Volumes = append(disk.Volumes, partition.Volumes...)
@@ -131,7 +135,7 @@ func (d *discovery) partitions(parent string) []*pb.Partition {
 		partition := &pb.Partition{Name: name, Content: d.content(name), Holders: d.above(name), Volumes: d.volumesOn(name)}
 
 		if device, ok := d.devices[name]; ok {
-			partition.Label = device.TypedSpec().PartitionName
+			partition.Label, partition.Generation = device.TypedSpec().PartitionName, uint64(device.TypedSpec().Generation)
 		}
 
 		if probe, ok := d.probes[name]; ok {

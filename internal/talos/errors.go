@@ -66,8 +66,10 @@ func explainDial(err error) error {
 	switch text := err.Error(); {
 	case strings.Contains(text, "connection refused"):
 		return errors.New("connection refused")
-	case strings.Contains(text, "tls:"), strings.Contains(text, "x509:"), strings.Contains(text, "server preface"), strings.Contains(text, "write tcp"):
-		return errors.New("it does not accept our credentials")
+	case strings.Contains(text, errClock.Error()), strings.Contains(text, "tls: expired certificate"):
+		return errClock
+	case strings.Contains(text, errOtherCluster.Error()), strings.Contains(text, "tls:"), strings.Contains(text, "server preface"), strings.Contains(text, "write tcp"):
+		return errOtherCluster
 	case strings.Contains(text, "name resolver"), strings.Contains(text, "zero addresses"):
 		return errors.New("no such host")
 	case Unanswered(err):

@@ -20,6 +20,8 @@ var (
 	StageMaintenance  = runtime.MachineStageMaintenance.String()
 	StageBooting      = runtime.MachineStageBooting.String()
 	StageRunning      = runtime.MachineStageRunning.String()
+	StageRebooting    = runtime.MachineStageRebooting.String()
+	StageResetting    = runtime.MachineStageResetting.String()
 	StageShuttingDown = runtime.MachineStageShuttingDown.String()
 )
 
@@ -81,12 +83,30 @@ func (n *Node) version(ctx context.Context) (*machine.Version, error) {
 
 // BootID reads what tells this boot from all others. Only a configured machine answers.
 func (n *Node) BootID(ctx context.Context) (string, error) {
+	return n.read(ctx, "the boot ID", "/proc/sys/kernel/random/boot_id")
+}
+
+// FetchesConfig tells whether the kernel command line names a configuration, which Talos fetches whenever STATE has none.
+// Only a configured machine answers.
+func (n *Node) FetchesConfig(ctx context.Context) (bool, error) {
+	cmdline, err := n.read(ctx, "the kernel command line", "/proc/cmdline")
+
+	for argument := range strings.FieldsSeq(cmdline) {
+		if source, found := strings.CutPrefix(argument, constants.KernelParamConfig+"="); found {
+			return source != constants.ConfigNone, nil
+		}
+	}
+
+	return false, err
+}
+
+func (n *Node) read(ctx context.Context, what, path string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 
-	file, err := n.client.Read(ctx, "/proc/sys/kernel/random/boot_id")
+	file, err := n.client.Read(ctx, path)
 	if err != nil {
-		return "", failed("reading the boot ID", err)
+		return "", failed("reading "+what, err)
 	}
 
 	text, err := io.ReadAll(file)
@@ -96,7 +116,7 @@ func (n *Node) BootID(ctx context.Context) (string, error) {
 
 	_ = file.Close() // it has been read to its end, and reports the same error again
 
-	return strings.TrimSpace(string(text)), failed("reading the boot ID", err)
+	return strings.TrimSpace(string(text)), failed("reading "+what, err)
 }
 
 // Apply sends a configuration. Talos reboots if the change needs it.
@@ -154,34 +174,6 @@ func (n *Node) Pods(ctx context.Context) ([]string, error) {
 	}
 
 	return pods, nil
-}
-
-// Reboot asks for a reboot.
-func (n *Node) Reboot(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-
-	return failed("reboot", n.client.Reboot(ctx))
-}
-
-// Reset asks Talos to stop its services, to erase STATE and EPHEMERAL, and to reboot or power off. The reply means only
-// "accepted". A reset that fails reboots in either case.
-func (n *Node) Reset(ctx context.Context, powerOff bool) error {
-	return n.reset(ctx, &machine.ResetRequest{
-		Mode: machine.ResetRequest_SYSTEM_DISK, Reboot: !powerOff,
-		SystemPartitionsToWipe: []*machine.ResetPartitionSpec{
-			{Label: constants.StatePartitionLabel, Wipe: true},
-			{Label: constants.EphemeralPartitionLabel, Wipe: true},
-		},
-	})
-}
-
-// reset is never graceful: that would leave etcd, which the last member cannot do.
-func (n *Node) reset(ctx context.Context, request *machine.ResetRequest) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-
-	return failed("reset", n.client.ResetGeneric(ctx, request))
 }
 
 // ProviderID reads what the machine's platform calls it, or nothing.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/siderolabs/talos/pkg/machinery/client"
@@ -19,6 +20,8 @@ type connection struct {
 	client *client.Client
 	route  Route
 	users  int
+	// unnamed is set if the machine's certificate lacks the route's address.
+	unnamed atomic.Bool
 }
 
 // shared has, by UUID, the connections that Dial tries before it makes a new one. Its lock also guards their users.

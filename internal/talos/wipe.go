@@ -85,8 +85,8 @@ func (n *Node) UnlabelAndReboot(ctx context.Context, names []string) error {
 	return n.reset(ctx, &machine.ResetRequest{Mode: machine.ResetRequest_USER_DISKS, Reboot: true, UserDisksToWipe: xslices.Map(names, disk.DevPath)})
 }
 
-// Written returns how many bytes the kernel has written or discarded on a disk in this boot. It is not known if
-// the machine does not serve the counters, or keeps none for the disk.
+// Written returns how many bytes the kernel has written to a disk in this boot. Discards do not count, since a disk may accept
+// and ignore them. It is not known if the machine does not serve the counters, or keeps none for the disk.
 func (n *Node) Written(ctx context.Context, name string) (bytes uint64, known bool, err error) {
 	const sector = 512
 
@@ -101,7 +101,7 @@ func (n *Node) Written(ctx context.Context, name string) (bytes uint64, known bo
 	for _, stat := range xslices.FlatMap(reply.GetMessages(), (*machine.DiskStats).GetDevices) {
 		if stat.Name == name {
 			// Every disk is read when it is probed, so no reads at all means that counting is off.
-			return (stat.WriteSectors + stat.DiscardSectors) * sector, stat.ReadSectors+stat.WriteSectors > 0, nil
+			return stat.WriteSectors * sector, stat.ReadSectors+stat.WriteSectors > 0, nil
 		}
 	}
 

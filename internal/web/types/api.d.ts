@@ -15,17 +15,19 @@ declare namespace API {
   type WipeMethod = "WIPE_METHOD_UNSPECIFIED" | "WIPE_METHOD_QUICK" | "WIPE_METHOD_FULL";
   type WipeMechanism = "WIPE_MECHANISM_UNSPECIFIED" | "WIPE_MECHANISM_TALOS_FAST" | "WIPE_MECHANISM_TALOS_ZEROES" | "WIPE_MECHANISM_PROGRAM_QUICK" | "WIPE_MECHANISM_PROGRAM_FULL";
   type DiskRole = "DISK_ROLE_UNSPECIFIED" | "DISK_ROLE_SYSTEM" | "DISK_ROLE_OWNED" | "DISK_ROLE_SPARED";
-  interface DiskIdentity { wwid: string; serial: string; size: string; busPath: string; model: string; partitionUuid: string; partitionLabel: string }
+  interface DiskIdentity { wwid: string; serial: string; size: string; busPath: string; model: string; partitionUuid: string; partitionLabel: string; partitionSize: string }
   interface Content { format: string; uuid: string; label: string }
-  interface Partition { name: string; label: string; uuid: string; offset: string; size: string; content?: Content; holders: string[]; volumes: string[] }
-  interface Disk { name: string; size: string; wwid: string; serial: string; model: string; busPath: string; transport: string; uuid: string; modalias: string; subSystem: string; sectorSize: string; ioSize: string; readonly: boolean; cdrom: boolean; rotational: boolean; symlinks: string[]; secondaryDisks: string[]; system: boolean; content?: Content; partitions: Partition[]; holders: string[]; volumes: string[]; volumeGroups: string[]; prettySize: string }
+  interface Partition { name: string; label: string; uuid: string; offset: string; size: string; content?: Content; holders: string[]; volumes: string[]; generation: string }
+  interface Disk { name: string; size: string; wwid: string; serial: string; model: string; busPath: string; transport: string; uuid: string; modalias: string; subSystem: string; sectorSize: string; ioSize: string; readonly: boolean; cdrom: boolean; rotational: boolean; symlinks: string[]; secondaryDisks: string[]; system: boolean; content?: Content; partitions: Partition[]; holders: string[]; volumes: string[]; volumeGroups: string[]; prettySize: string; generation: string }
+  interface DiskScan { identity?: DiskIdentity; found: string; bootId: string; generation: string }
   interface DiskSummary { names: string[]; identity?: DiskIdentity; weak: boolean; content: string; role: DiskRole; ownedDisk: string; cluster: string; entry: string; wipe: WipeMethod; note: string; transport: string; mechanism: WipeMechanism; size: string; writtenOff: boolean }
   type PowerState = "POWER_STATE_UNSPECIFIED" | "POWER_STATE_UNKNOWN" | "POWER_STATE_RUNNING" | "POWER_STATE_STOPPING" | "POWER_STATE_STOPPED" | "POWER_STATE_GONE";
   interface Power { state: PowerState; detail: string; since?: string }
   type MachineMode = "MACHINE_MODE_UNSPECIFIED" | "MACHINE_MODE_UNREACHABLE" | "MACHINE_MODE_MAINTENANCE" | "MACHINE_MODE_CONFIGURED";
   type BindingPhase = "BINDING_PHASE_UNSPECIFIED" | "BINDING_PHASE_HELD" | "BINDING_PHASE_PREPARING" | "BINDING_PHASE_READY";
   interface Blocker { waitsFor: string; wayOut: string; since?: string }
-  interface MachineSpec { maintenanceAddress: string; configuredAddress: string; mode: MachineMode; talosVersion: string; arch: string; stage: string; ready: boolean; unmetConditions: string[]; disks: Disk[]; sighting: string; modeSince?: string; bootId: string; schematic: string; kubernetesImages: { [key: string]: string }; providerId: string; instanceSeen: boolean; power?: Power; reading?: Power; confirmed?: Power; etcdMember: string; forgotten: boolean; restored: boolean; ownProviderId: boolean }
+  interface MachineSpec { maintenanceAddress: string; configuredAddress: string; mode: MachineMode; talosVersion: string; arch: string; stage: string; ready: boolean; unmetConditions: string[]; disks: Disk[]; sighting: string; modeSince?: string; bootId: string; schematic: string; kubernetesImages: { [key: string]: string }; providerId: string; instanceSeen: boolean; power?: Power; reading?: Power; confirmed?: Power; etcdMember: string; forgotten: boolean; restored: boolean; ownProviderId: boolean; certSans: string[]; agent?: AgentCheck; platform: string; fetchesConfig: boolean }
+  interface AgentCheck { bootId: string; talosVersion: string; config: string; refusal: string; failure: string }
   interface FenceSpec { cluster: string; incarnation: string; reason: string; applied: boolean; blocker?: Blocker }
   interface IncarnationSpec { id: string; endpoint: string; bootstrapMachine: string; bootstrapRequested: boolean; bootstrapped: boolean; blocker?: Blocker; cameUp: boolean; imported: boolean; initialTalosVersion: string }
   interface ClusterSecretSpec { bundle: string }
@@ -33,7 +35,7 @@ declare namespace API {
   interface TemplateSyncSpec_Machine { declarations: string; wipedOnJoin: DiskIdentity[] }
   interface BoundEntry { name: string; selector: string; ownedDisks: string[]; passedOver: BoundEntry_PassedOver[]; refused: DiskIdentity[]; awaited: string }
   interface BoundEntry_PassedOver { identity?: DiskIdentity; reason: string }
-  interface DiskBindingSpec { phase: BindingPhase; entries: BoundEntry[]; installDisk?: DiskIdentity; installSelector: string; declarations: string; blocker?: Blocker }
+  interface DiskBindingSpec { phase: BindingPhase; entries: BoundEntry[]; installDisk?: DiskIdentity; installSelector: string; declarations: string; blocker?: Blocker; scans: DiskScan[] }
   interface OwnedDiskSpec { machine: string; entry: string; identity?: DiskIdentity; wipe: WipeMethod; wipeOnJoin: boolean; contentUuid: string; sighting: string; generation: number; writtenOffBy: string; provisional: boolean; rebinds: string[] }
   interface MachineConfigSpec { addresses: string[]; sent?: string; inFlight: boolean; joined: boolean; applied: string; rebootsFrom: string; blocker?: Blocker; updating: boolean; wasReady: boolean; idle: boolean; upgrade?: TalosUpgrade; installation?: InstallationCheck; restored: boolean }
   interface TalosUpgrade { image: string; version: string; schematic: string; fromBoot: string; sent?: string; hasTurn: boolean; refusal: string; rolledBack: boolean }
@@ -53,7 +55,7 @@ declare namespace API {
   interface TeardownRequestSpec { requestedBy: string; amendments: Amendment[]; confirmed?: TeardownRequestSpec_Confirmation; forget: boolean }
   interface TeardownRequestSpec_Confirmation { ownedDisks: string[] }
   interface Volume { name: string; uid: string; claim: string; driver: string; handle: string; size: string; fate: VolumeFate; note: string; snapshot: boolean }
-  interface MachinePlan { id: string; controlPlane: boolean; disks: DiskSummary[]; drain?: DrainPolicy; joined: boolean; set: string; maxLeaving: number; shutdown?: ShutdownPolicy; providerId: string }
+  interface MachinePlan { id: string; controlPlane: boolean; disks: DiskSummary[]; drain?: DrainPolicy; joined: boolean; set: string; maxLeaving: number; shutdown?: ShutdownPolicy; providerId: string; systemVolumes: string[] }
   interface Plan { cluster: string; incarnation: string; storage?: StoragePolicy; machines: MachinePlan[]; volumes: Volume[]; warnings: string[]; digest: string; volumesUnknown: boolean; teardown: string; machine: string; needsApproval: boolean; holds: string[]; hooks: Hook[]; workloads: string[] }
   interface TeardownSpec { plan?: Plan; hooks: Hook[]; heldBy: string[]; blocker?: Blocker; started: boolean; frozen: boolean; cancelled: boolean }
   interface Step { finished?: string; blocker?: Blocker; outcome: string }
@@ -61,11 +63,11 @@ declare namespace API {
   interface HookRunSpec { step?: Step; name: string; jobUid: string; failure: string; log: string[]; jobNamespace: string; jobName: string; started?: string }
   interface NodeStepSpec { step?: Step; action: string; etcdMember: string; volumes: Volume[]; lastWait: string; throughSurvivor: boolean; strangers: string[] }
   interface PowerOnSpec { step?: Step; sent?: string }
-  interface BootAct { fromBootId: string; sent?: string; attempts: number }
+  interface BootAct { fromBootId: string; sent?: string; attempts: number; forced: boolean }
   interface DiskReleaseSpec { step?: Step; disks: { [key: string]: number }; reboot?: BootAct; unlabelled: { [key: string]: string }; busy: string[]; forProgram: boolean; wipeOnlySent?: string }
   interface DiskWipeSpec { step?: Step; wipe?: Wipe; generation: number; failures: number; lastFailure: string; verified: string; verifiedIn: string }
   interface Shutdown { asked?: string; throughTalos: boolean; accepted: boolean; stopped: string; forced?: string; ended?: string; cannotForce: boolean }
-  interface MachineResetSpec { step?: Step; disks: string[]; call?: BootAct; policy?: ShutdownPolicy; seen: string; shutdown?: Shutdown; interrupted: string; providerId: string }
+  interface MachineResetSpec { step?: Step; disks: string[]; call?: BootAct; policy?: ShutdownPolicy; seen: string; shutdown?: Shutdown; interrupted: string; providerId: string; erasing: { [key: string]: string } }
   interface MachineReport { id: string; controlPlane: boolean; wipes: Wipe[]; spared: DiskSummary[]; outcome: string; abandoned: boolean; gone: string; shutdown?: Shutdown }
   interface TeardownReportSpec { cluster: string; request?: TeardownRequestSpec; started?: string; finished?: string; storage?: StoragePolicy; storageOutcome: string; volumes: Volume[]; machines: MachineReport[]; warnings: string[]; machine: string; hooks: HookRunSpec[]; steps: NodeStepSpec[]; notes: string[] }
   interface DebtSpec { cluster: string; incarnation: string; abandonedBy: string; abandonedAt?: string; owed: boolean; disks: string[]; configured: boolean; requestedBy: string; kubernetesVersion: string; paid: boolean; gone: string; interrupted: string; writtenOffBy: string; instanceGone: string; blocker?: Blocker; after: After }

@@ -1,0 +1,60 @@
+package disk
+
+import (
+	"slices"
+
+	"github.com/siderolabs/gen/xslices"
+	"github.com/siderolabs/talos/pkg/machinery/constants"
+
+	"cleanslate.dev/cleanslate/api/pb"
+)
+
+var (
+	// Each machine has these two. Talos 1.14 can give the others partitions of their own, which are else folders in EPHEMERAL.
+	usualVolumes = []string{constants.StatePartitionLabel, constants.EphemeralPartitionLabel}
+	// SystemVolumes are those in which Talos keeps a cluster's data.
+	SystemVolumes = append(slices.Clone(usualVolumes), "ETCD", "KUBELET", "CRI", "LOG")
+
+	systemPartitions = append(slices.Clone(SystemVolumes), constants.MetaPartitionLabel)
+)
+
+// IsSystem tells whether Talos lives on the drive, by any of its paths. Talos's own word is not enough: it
+// names one disk, and a stale install on another can win.
+func (d *Drive) IsSystem() bool {
+	return slices.ContainsFunc(d.Paths, func(path *pb.Disk) bool { return path.System || overlap(path.Volumes, systemPartitions) }) ||
+		slices.ContainsFunc(systemPartitions, d.HasPartition)
+}
+
+// ToReset lists the system volumes that a reset has to name. Talos refuses one that it has not located.
+func (ds Drives) ToReset() []string {
+	return xslices.Filter(SystemVolumes, func(id string) bool {
+		return slices.Contains(usualVolumes, id) || slices.ContainsFunc(ds, func(d *Drive) bool { return slices.Contains(d.Volumes(), id) })
+	})
+}
+
+// SystemVolumeUUIDs returns the UUID of the file system, or of the LUKS header, of each system volume that Talos has open.
+func (ds Drives) SystemVolumeUUIDs() map[string]string {
+	uuids := map[string]string{}
+
+	for _, partition := range ds.Partitions() {
+		if label := partition.Identity.PartitionLabel; slices.Contains(SystemVolumes, label) && slices.Contains(partition.Volumes(), label) {
+			uuids[label] = partition.Paths[0].Content.GetUuid()
+		}
+	}
+
+	return uuids
+}
+
+// Erased tells whether the volumes that SystemVolumeUUIDs once returned are seen to be gone.
+func (ds Drives) Erased(volumes map[string]string) bool {
+	if system := ds.System(); volumes[constants.StatePartitionLabel] == "" || system == nil || !system.HasGPT() {
+		return false
+	}
+
+	return !slices.ContainsFunc(ds.Partitions(), func(partition *Drive) bool {
+		before, asked := volumes[partition.Identity.PartitionLabel]
+		content := partition.Paths[0].Content
+
+		return asked && (content == nil || (content.Format != "" && content.Uuid == before))
+	})
+}
