@@ -54,9 +54,13 @@ func (b bench) quick(ctx context.Context) error {
 	return nil
 }
 
-// makeXFS asks for a small log, which is the one thing that mkfs writes in full.
+// makeXFS fills the log, of 512 MiB by default, as a file system that has been in use does.
 func (b bench) makeXFS(ctx context.Context) error {
-	_, err := execute(ctx, "", "mkfs.xfs", "-q", "-K", "-l", "size=64m", b.image)
+	if _, err := execute(ctx, "", "mkfs.xfs", "-q", "-K", b.image); err != nil {
+		return err
+	}
+
+	_, err := execute(ctx, "", "xfs_db", "-x", "-c", "logformat -c 2", b.image)
 
 	return err
 }

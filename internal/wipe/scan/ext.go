@@ -75,7 +75,7 @@ func extDefaultBackups() []int64 {
 }
 
 func (s *scanner) probeExt(v *volume) {
-	followed := map[extGeometry]bool{}
+	followed, journals := map[extGeometry]bool{}, map[string]bool{}
 
 	follow := func(sb []byte, offset int64, when stage) {
 		g, sane := parseExt(sb)
@@ -90,6 +90,19 @@ func (s *scanner) probeExt(v *volume) {
 
 		s.found(v, Structure{Format: extFormat(sb), UUID: uuidOf(sb[104:]), Label: printable(sb[120:136]), Remnant: when != stagePrimary})
 		s.claim(v, when, offset, extSize)
+
+		if extFormat(sb) == "jbd" {
+			s.claim(v, stageCopy, 0, g.size)
+		}
+
+		// A backup can be older than the journal, or name one that was replaced. Its map may then be overwritten by now.
+		if journal := string(sb[0xe0:0xe4]) + string(sb[0x10c:][:extMapSize]); !journals[journal] {
+			journals[journal] = true
+
+			if !s.claimExtJournal(v, sb, offset) && when == stagePrimary && !v.guessed && g.size <= v.size {
+				s.unmapped(v, "the journal of a corrupt ext file system")
+			}
+		}
 
 		if !followed[g] {
 			followed[g] = true

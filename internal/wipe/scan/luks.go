@@ -126,5 +126,5 @@ func parseLUKS2Slots(area []byte) []Range {
 		slots = append(slots, Range{scaled(slot.Area.Offset, 1), min(scaled(slot.Area.Size, 1), 128*miB)})
 	}
 
-	return merge(slots)
+	return Merge(slots)
 }

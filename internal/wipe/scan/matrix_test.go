@@ -79,7 +79,7 @@ func requireWipes(t *testing.T, placement wipetest.Placement, format wipetest.Fo
 	require.False(t, slices.ContainsFunc(formats(maps...), func(name string) bool { return name[len(name)-1] == '?' }), "%+v", maps[0].Found)
 
 	for _, m := range maps {
-		require.Less(t, bytesToZero(m), 64*miB)
+		require.Less(t, bytesToZero(m), max(128*miB, format.Size/512), "more than the labels and a log")
 	}
 
 	requireScansBlank(t, disks...)

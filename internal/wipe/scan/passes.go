@@ -13,8 +13,10 @@ const block = 4 * kiB
 type stage int
 
 const (
-	stageCopy    stage = 0
-	stageLocator stage = 1
+	stageCopy stage = 0
+	// stageIndex leaves room above it for the blocks that lead from a label to a journal, a stage to a level.
+	stageIndex   stage = 1
+	stageLocator stage = stageExtDescriptor + 1
 	// stagePrimary leaves room beneath it for a chain of logical partitions, a stage to a link.
 	stagePrimary stage = stageLocator + maxLogicalPartitions + 1
 )
@@ -50,7 +52,7 @@ func (c claims) add(r rank, disks []Disk, at place, length int64) {
 	end := min((at.offset+length+block-1)/block*block, disks[at.disk].Size)
 	ranges := c[r][at.disk]
 
-	if n := len(ranges) - 1; n >= 0 && start >= ranges[n].Offset && start <= ranges[n].end() {
+	if n := len(ranges) - 1; n >= 0 && start >= ranges[n].Offset && start <= ranges[n].End() {
 		ranges[n].Length = max(ranges[n].Length, end-ranges[n].Offset)
 
 		return
@@ -69,8 +71,8 @@ func (c claims) passes(disks int) [][][]Range {
 		pass := make([][]Range, disks)
 
 		for disk, ranges := range c[r] {
-			if pass[disk] = subtract(merge(ranges), later[disk]); pass[disk] != nil {
-				later[disk] = merge(append(later[disk], pass[disk]...))
+			if pass[disk] = Subtract(Merge(ranges), later[disk]); pass[disk] != nil {
+				later[disk] = Merge(append(later[disk], pass[disk]...))
 			}
 		}
 
@@ -86,54 +88,4 @@ func (c claims) passes(disks int) [][][]Range {
 	}
 
 	return result
-}
-
-func (r Range) end() int64 { return r.Offset + r.Length }
-
-// merge sorts ranges and joins those that touch, in place.
-func merge(ranges []Range) []Range {
-	slices.SortFunc(ranges, func(a, b Range) int { return cmp.Compare(a.Offset, b.Offset) })
-
-	merged := ranges[:0]
-
-	for _, r := range ranges {
-		if n := len(merged) - 1; n >= 0 && r.Offset <= merged[n].end() {
-			merged[n].Length = max(merged[n].Length, r.end()-merged[n].Offset)
-		} else {
-			merged = append(merged, r)
-		}
-	}
-
-	return merged
-}
-
-// subtract takes holes out of ranges. Both are merged.
-func subtract(ranges, holes []Range) []Range {
-	var rest []Range
-
-	for _, r := range ranges {
-		for len(holes) > 0 && holes[0].end() <= r.Offset {
-			holes = holes[1:]
-		}
-
-		from := r.Offset
-
-		for _, hole := range holes {
-			if hole.Offset >= r.end() {
-				break
-			}
-
-			if hole.Offset > from {
-				rest = append(rest, Range{from, hole.Offset - from})
-			}
-
-			from = hole.end()
-		}
-
-		if from < r.end() {
-			rest = append(rest, Range{from, r.end() - from})
-		}
-	}
-
-	return rest
 }

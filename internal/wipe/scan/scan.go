@@ -181,6 +181,7 @@ func (s *scanner) explore(v *volume) {
 	s.probeDRBD(v)
 	s.probeLUKS(v)
 	s.probeXFS(v)
+	s.probeXFSLog(v)
 	s.probeExt(v)
 	s.probeBtrfs(v)
 	s.probeZFS(v)

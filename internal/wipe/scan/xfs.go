@@ -14,6 +14,9 @@ const (
 // xfsGeometry is in bytes.
 type xfsGeometry struct {
 	sector, group, groups int64
+
+	// log holds copies of the superblock once the file system was mounted.
+	log Range
 }
 
 // parseXFS ignores the magic, which wipefs removes while it leaves the rest.
@@ -24,6 +27,7 @@ func parseXFS(sb []byte) (xfsGeometry, bool) {
 		group:  scaled(be.Uint32(sb[84:]), blockSize),
 		groups: int64(be.Uint32(sb[88:])),
 	}
+	g.log = xfsInternalLog(sb, blockSize, g.group)
 
 	return g, powerOfTwo(blockSize, sector, 64*kiB) && powerOfTwo(g.sector, sector, 32*kiB) && g.group >= 64*blockSize && g.groups > 0
 }
@@ -45,6 +49,7 @@ func (s *scanner) probeXFS(v *volume) {
 		} else if !followed[g] {
 			followed[g] = true
 
+			s.claim(v, stageCopy, g.log.Offset, g.log.Length)
 			s.claimXFSGroups(v, g)
 		}
 	}

@@ -7,6 +7,7 @@ package wipetest
 import (
 	"bytes"
 	"io"
+	"iter"
 	"maps"
 	"slices"
 )
@@ -90,11 +91,24 @@ func (m *Image) Zero(offset, length int64) {
 		panic("write outside the image")
 	}
 
-	for at := offset / Block * Block; at < end; at += Block {
+	for at := range m.blocksWithin(offset, end) {
 		if from, to := max(at, offset), min(at+Block, end); to-from == Block {
 			delete(m.blocks, at)
 		} else if m.blocks[at] != nil {
 			m.Write(from, make([]byte, to-from))
+		}
+	}
+}
+
+// blocksWithin yields at least the written blocks that a range touches, however long it is.
+func (m *Image) blocksWithin(offset, end int64) iter.Seq[int64] {
+	if (end-offset)/Block > int64(len(m.blocks)) {
+		return slices.Values(slices.DeleteFunc(m.Written(), func(at int64) bool { return at+Block <= offset || at >= end }))
+	}
+
+	return func(yield func(int64) bool) {
+		for at := offset / Block * Block; at < end && yield(at); {
+			at += Block
 		}
 	}
 }
