@@ -59,7 +59,7 @@ func boot(t *testing.T) *guest {
 		"-accel", "tcg", "-m", "512", "-nodefaults", "-display", "none", "-nic", "none", "-no-reboot",
 		"-serial", "file:" + console, "-serial", "stdio",
 		"-kernel", kernels[0], "-initrd", buildInitramfs(t, kernelDir),
-		"-append", "console=ttyS0 loglevel=4 panic=-1 mitigations=off cryptomgr.notests",
+		"-append", "console=ttyS0 loglevel=4 panic=-1 mitigations=off cryptomgr.notests scsi_mod.scan=sync",
 	}, g.disks(t)...)...)
 	qemu.Stderr = os.Stderr
 
@@ -121,6 +121,14 @@ func (g *guest) disks(t *testing.T) []string {
 		}
 
 		args = append(args, "-drive", drive, "-device", disk.device+",drive="+disk.name)
+	}
+
+	// sdb and sdc are two paths to one disk.
+	shared := sparse(t, guestDisk)
+	for _, name := range []string{"sdb", "sdc"} {
+		g.images["/dev/"+name] = shared
+		args = append(args, "-drive", "if=none,format=raw,cache=unsafe,file.locking=off,id="+name+",file.filename="+shared,
+			"-device", "scsi-hd,serial=SCSI-B,wwn=0x5000c50015ea71b0,discard_granularity=0,drive="+name)
 	}
 
 	return args
@@ -200,5 +208,5 @@ func (g *guest) reset(t *testing.T) {
 		require.NoError(t, os.Truncate(file, guestDisk))
 	}
 
-	g.run(t, "rm -rf /dev/vg /dev/other", "for disk in /dev/vd[abc] /dev/sda /dev/nvme0n1; do blockdev --rereadpt $disk; done")
+	g.run(t, "rm -rf /dev/vg /dev/other", "for disk in /dev/vd[abc] /dev/sd[abc] /dev/nvme0n1; do blockdev --rereadpt $disk; done")
 }

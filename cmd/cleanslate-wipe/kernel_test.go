@@ -35,6 +35,9 @@ func TestOnARealKernel(t *testing.T) {
 		{"a live group is taken down around a member", g.memberIsSpared},
 		{"every node is opened in the folder for /dev", g.devIsUsed},
 		{"a recheck withdraws an offset above a bad sector", g.recheckMeetsBadSector},
+		{"a multipath map is taken down and its disk wiped once", g.multipathIsWipedOnce},
+		{"a disk in use through another path is refused", g.otherPathInUseIsRefused},
+		{"a multipath disk is wiped while a path is down", g.multipathWithAPathDown},
 	} {
 		t.Run(c.name, c.test)
 		g.reset(t)

@@ -25,6 +25,10 @@ func (r *run) members() []host.Block {
 // checkSparesMembers fails if a write to the target could reach a member, under whatever name.
 func (r *run) checkSparesMembers(j *job) error {
 	for _, path := range r.Members {
+		if j.device.Block.IsOtherPath(r.Host.BlockAt(path)) {
+			continue
+		}
+
 		if j.device.Is(path) || r.reaches(j.device.Block, path) {
 			return fmt.Errorf("it is, overlaps or stands on %s, which as a --member is never written; give only one of them", path)
 		}

@@ -99,15 +99,19 @@ func (r *run) admit(ctx context.Context, j *job) (err error) {
 		return err
 	}
 
-	if j.stack, err = stack.On(r.Host, j.device.Block, r.given()); err != nil {
+	if err := r.admitOtherPaths(ctx, j); err != nil {
+		return err
+	}
+
+	if j.stack, err = stack.On(r.Host, r.routes(j), r.given()); err != nil {
 		return err
 	}
 
 	if len(j.stack) > 0 {
-		return j.stack.Idle(ctx, j.device.Block)
+		return j.stack.Idle(ctx, j.held())
 	}
 
-	return j.device.Claim(ctx)
+	return j.claim(ctx)
 }
 
 // free takes the stacks down, and claims the devices that carried them.
@@ -125,7 +129,7 @@ func (r *run) free(ctx context.Context) error {
 		}
 	}
 
-	if err := r.all(func(j *job) error { return j.device.Claim(ctx) }); err != nil {
+	if err := r.all(func(j *job) error { return j.claim(ctx) }); err != nil {
 		return err
 	}
 
@@ -136,7 +140,7 @@ func (r *run) free(ctx context.Context) error {
 }
 
 func (r *run) recheck(ctx context.Context, j *job) error {
-	now, err := stack.On(r.Host, j.device.Block, r.given())
+	now, err := stack.On(r.Host, r.routes(j), r.given())
 	if err != nil {
 		return err
 	}
@@ -145,7 +149,7 @@ func (r *run) recheck(ctx context.Context, j *job) error {
 		return fmt.Errorf("the stack on %s changed since it was checked; run the command again", j.Path)
 	}
 
-	return now.Idle(ctx, j.device.Block)
+	return now.Idle(ctx, j.held())
 }
 
 func takeDown(ctx context.Context, j *job, removed map[host.Block]bool) error {

@@ -4,7 +4,6 @@ package wipe
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"cleanslate.dev/cleanslate/internal/wipe/device"
@@ -36,9 +35,23 @@ func (r *run) clearStructures(ctx context.Context) {
 				return nil
 			}
 
-			return zero(ctx, j.device, sectors(j.device, j.mapped.Passes[pass]))
+			return r.clearPass(ctx, j, sectors(j.device, j.mapped.Passes[pass]))
 		})
 	}
+}
+
+func (r *run) clearPass(ctx context.Context, j *job, ranges []scan.Range) error {
+	var small []scan.Range
+
+	for _, span := range ranges {
+		if span.Length < largeRange {
+			small = append(small, span)
+		} else if err := r.clearLarge(ctx, j, span); err != nil {
+			return err
+		}
+	}
+
+	return zero(ctx, j.device, small)
 }
 
 func recognised(s scan.Structure) bool { return s.Format != scan.UnknownData }
@@ -48,19 +61,21 @@ func (r *run) completeQuick(ctx context.Context, j *job) error {
 	ranges := sectors(j.device, j.mapped.Passes...)
 
 	j.done.Mechanism, j.done.Ranges = byWrite, ranges
+	if j.offloaded {
+		j.done.Mechanism = byOffload
+	}
+
 	j.done.Discarded = j.device.Discard(ctx)
 
 	if err := j.device.Flush(0); err != nil {
 		return err
 	}
 
-	err := checkZero(ctx, j.device, ranges)
-
-	// A discarded block may read as anything, its old contents included. That goes for a discard that failed part way too.
-	if errors.Is(err, device.ErrNotZero) && j.device.CanDiscard() {
-		if err = zero(ctx, j.device, ranges); err == nil {
-			err = checkZero(ctx, j.device, ranges)
-		}
+	var err error
+	if j.device.CanDiscard() {
+		err = recheckAfterDiscard(ctx, j.device, ranges)
+	} else {
+		err = checkZero(ctx, j.device, scan.Subtract(ranges, scan.Merge(j.cleared)))
 	}
 
 	if err != nil {

@@ -44,11 +44,12 @@ type Request struct {
 	Host    *host.Host
 	Action  Action
 	Targets []Target
-	// Members count as given in the checks of stacks, groups and arrays. They are never opened, and get no events.
+	// Members count as given in the checks of stacks, groups and arrays. They are never written, and get no events.
+	// One that is another path to a target's disk is guarded and held as the target is. No other is opened.
 	Members []string
 	// Recheck makes a resumed wipe read back what lies below its offset, instead of trusting it.
 	Recheck bool
-	// NoOffload makes a full wipe write its zeroes itself.
+	// NoOffload makes a wipe write its zeroes itself.
 	NoOffload bool
 	// Version goes into every Done event.
 	Version string

@@ -19,10 +19,16 @@ type job struct {
 	Target
 
 	device *device.Device
+	// paths are the other paths to the same disk.
+	paths  []*device.Device
 	stack  stack.Stack
 	mapped scan.Map
 	done   event.Done
 	err    error
+	// cleared are the large ranges that the passes zeroed and read back. offloaded says that the device made some of the zeroes.
+	cleared   []scan.Range
+	offloaded bool
+
 	// ended says that Done or Failed was reported.
 	ended bool
 }
@@ -92,7 +98,7 @@ func (r *run) wipe(ctx context.Context) {
 			return err
 		}
 
-		if err := j.device.DropPartitions(ctx); err != nil {
+		if err := j.dropPartitions(ctx); err != nil {
 			j.done.Warnings = append(j.done.Warnings, err.Error())
 		}
 
@@ -103,7 +109,7 @@ func (r *run) wipe(ctx context.Context) {
 		// The close has Talos probe the disk again, which should not wait for a slower device. A partition's must wait
 		// for the lock that it shares.
 		if !j.device.Block.IsPartition() {
-			_ = j.device.Close()
+			j.close()
 		}
 
 		return nil
@@ -194,8 +200,6 @@ func (r *run) close() {
 	r.locks.Release()
 
 	for _, j := range r.jobs {
-		if j.device != nil {
-			_ = j.device.Close()
-		}
+		j.close()
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 
-	"cleanslate.dev/cleanslate/internal/wipe/device"
 	"cleanslate.dev/cleanslate/internal/wipe/event"
 	"cleanslate.dev/cleanslate/internal/wipe/scan"
 )
@@ -32,16 +31,6 @@ func (r *run) verify(ctx context.Context, j *job) error {
 
 	for chunk := range chunks(0, j.device.Size) {
 		if err := progress.readBack(ctx, chunk); err != nil {
-			return err
-		}
-	}
-
-	return nil
-}
-
-func checkZero(ctx context.Context, d *device.Device, ranges []scan.Range) error {
-	for _, r := range ranges {
-		if err := d.CheckZero(ctx, r); err != nil {
 			return err
 		}
 	}

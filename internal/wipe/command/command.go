@@ -97,7 +97,7 @@ func (i *invocation) commands() *cobra.Command {
 		command.Flags().StringArrayVar(&i.resume, "resume", nil, "continue a full wipe from its last verified offset: `DEVICE=OFFSET`")
 		command.Flags().BoolVar(&i.recheck, "recheck", false, "with --resume, read back what lies below the offset instead of trusting it")
 		command.Flags().StringArrayVar(&i.members, "member", nil, "count `DEVICE` as given for stacks, groups and arrays, but never write it")
-		command.Flags().BoolVar(&i.noOffload, "no-offload", false, "write a full wipe's zeroes, even if the device can do it")
+		command.Flags().BoolVar(&i.noOffload, "no-offload", false, "write the zeroes, even if the device can do it")
 	}
 
 	root.AddCommand(scan, quick, full, verify, &cobra.Command{

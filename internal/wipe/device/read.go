@@ -57,6 +57,17 @@ func (d *Device) CheckZero(ctx context.Context, r scan.Range) error {
 	})
 }
 
+// IsHole says whether an image's file system has no data in a range, which then reads as zeroes.
+func (d *Device) IsHole(r scan.Range) bool {
+	if d.IsBlock() {
+		return false
+	}
+
+	data, err := unix.Seek(int(d.reader.Fd()), r.Offset, unix.SEEK_DATA)
+
+	return errors.Is(err, unix.ENXIO) || (err == nil && data >= r.End())
+}
+
 func (d *Device) read(ctx context.Context, r scan.Range, use func(data []byte, offset int64) error) error {
 	buffer := borrow()
 	defer giveBack(buffer)

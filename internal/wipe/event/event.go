@@ -37,7 +37,8 @@ type Progress struct {
 type Done struct {
 	// Version is the program's.
 	Version string `json:"version"`
-	// Mechanism is how the zeroes got there: "write" or "offload". It is empty if nothing was written.
+	// Mechanism is how the zeroes got there: "write", or "offload" if the device made some or all of them.
+	// It is empty if nothing was written.
 	Mechanism string `json:"mechanism,omitempty"`
 	Discarded bool   `json:"discarded,omitempty"`
 	// Ranges were zeroed and read back by this run. They are sorted and merged.

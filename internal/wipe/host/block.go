@@ -142,6 +142,24 @@ func (b Block) Overlaps(other Block) bool {
 	return b.Name != "" && (b == other || b.Disk() == other || b == other.Disk())
 }
 
+// IsOtherPath says whether two whole devices are two paths to one disk.
+func (b Block) IsOtherPath(other Block) bool {
+	if b == other || b.IsPartition() || other.IsPartition() {
+		return false
+	}
+
+	if slices.ContainsFunc(b.Holders(), func(holder Block) bool {
+		return strings.HasPrefix(holder.Attr("dm/uuid"), "mpath-") && slices.Contains(holder.Members(), other)
+	}) {
+		return true
+	}
+
+	// The namespaces of one NVMe drive share its serial, so that counts only where there is no WWID.
+	id := cmp.Or(b.WWID(), b.Serial())
+
+	return id != "" && id == cmp.Or(other.WWID(), other.Serial())
+}
+
 // Node is the device's path. Sysfs writes "!" for a slash in a name.
 func (b Block) Node() string { return "/dev/" + strings.ReplaceAll(b.Name, "!", "/") }
 

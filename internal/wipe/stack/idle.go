@@ -14,8 +14,8 @@ import (
 	"cleanslate.dev/cleanslate/internal/wipe/host"
 )
 
-// Idle fails if anything but the stack itself uses one of its layers, or the disk beneath. It changes nothing.
-func (s Stack) Idle(ctx context.Context, disk host.Block) error {
+// Idle fails if anything but the stack itself uses one of its layers, or a path to the disk beneath. It changes nothing.
+func (s Stack) Idle(ctx context.Context, paths []host.Block) error {
 	if len(s) == 0 {
 		return nil
 	}
@@ -37,7 +37,13 @@ func (s Stack) Idle(ctx context.Context, disk host.Block) error {
 			}
 		}
 
-		return unclaimed(disk)
+		for _, path := range paths {
+			if err := unclaimed(path); err != nil {
+				return err
+			}
+		}
+
+		return nil
 	})
 }
 

@@ -31,12 +31,14 @@ func (l Layer) IsVolume() bool { return strings.HasPrefix(l.Attr("dm/uuid"), "LV
 // Stack is every layer that is connected to a disk, each before those that it stands on.
 type Stack []Layer
 
-// On returns the stack on a device. It fails if the stack also stands on a device that is not among those given.
-func On(h *host.Host, device host.Block, given []host.Block) (Stack, error) {
+// On returns the stack on the paths to a disk. It fails if the stack also stands on a device that is not among those given.
+func On(h *host.Host, paths, given []host.Block) (Stack, error) {
 	w := walk{host: h, given: given, seen: map[host.Block]bool{}}
 
-	if err := w.above(device); err != nil {
-		return nil, err
+	for _, path := range paths {
+		if err := w.above(path); err != nil {
+			return nil, err
+		}
 	}
 
 	// Looking beneath a layer may add more layers, which are then looked beneath in their turn.
