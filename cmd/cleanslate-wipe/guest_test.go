@@ -201,7 +201,7 @@ func (g *guest) requireUnrecognised(t *testing.T, devices ...string) {
 func (g *guest) reset(t *testing.T) {
 	t.Helper()
 
-	g.try(t, `set +e; kill $(cat /tmp/pid); rm /tmp/pid; umount /mnt; swapoff /dev/vda; dmsetup remove_all; mdadm --stop /dev/md127; dmsetup remove_all`)
+	g.try(t, `set +e; kill $(cat /tmp/pid); rm /tmp/pid; umount /mnt; swapoff /dev/vda; dmsetup remove_all; mdadm --stop /dev/md126; mdadm --stop /dev/md127; dmsetup remove_all`)
 
 	for _, file := range g.images {
 		require.NoError(t, os.Truncate(file, 0))

@@ -31,7 +31,7 @@ var (
 const guestInit = `#!/bin/busybox sh
 /bin/busybox mkdir -p /proc /sys /dev /mnt /tmp /run/cryptsetup /run/lock /run/mdadm /applets
 /bin/busybox --install -s /applets
-export PATH=/bin:/applets DM_DISABLE_UDEV=1 MDADM_NO_UDEV=1 LVM_SUPPRESS_FD_WARNINGS=1
+export PATH=/bin:/applets DM_DISABLE_UDEV=1 MDADM_NO_UDEV=1 MDADM_NO_SYSTEMCTL=1 IMSM_NO_PLATFORM=1 IMSM_DEVNAME_AS_SERIAL=1 LVM_SUPPRESS_FD_WARNINGS=1
 mount -t proc proc /proc; mount -t sysfs sysfs /sys; mount -t devtmpfs dev /dev
 for module in /modules/*; do insmod $module; done
 until [ -b /dev/sda -a -b /dev/sdb -a -b /dev/sdc -a -b /dev/nvme0n1 ]; do sleep 0.1; done
@@ -42,7 +42,7 @@ while read -r line; do sh -ec "$line" </dev/null; echo "` + endOfOutput + `$?"; 
 `
 
 const lvmConf = `activation { udev_sync=0 udev_rules=0 monitoring=0 }
-global { thin_check_executable="" }
+global { thin_check_executable="" cache_check_executable="" }
 devices { obtain_device_list_from_udev=0 hints="none" }
 backup { backup=0 archive=0 }
 `

@@ -38,6 +38,10 @@ func TestOnARealKernel(t *testing.T) {
 		{"a multipath map is taken down and its disk wiped once", g.multipathIsWipedOnce},
 		{"a disk in use through another path is refused", g.otherPathInUseIsRefused},
 		{"a multipath disk is wiped while a path is down", g.multipathWithAPathDown},
+		{"nothing is left of thin volumes, snapshots or deleted volumes", g.thinVolumesAreGone},
+		{"a pool's data is cleared without the disk of its metadata", g.thinDataAloneIsCleared},
+		{"nothing is left inside parity RAID, a cache or a snapshot", g.opaqueContainersAreCleared},
+		{"nothing is left of DDF and IMSM arrays", g.firmwareArraysAreGone},
 	} {
 		t.Run(c.name, c.test)
 		g.reset(t)

@@ -10,8 +10,12 @@ import (
 	"cleanslate.dev/cleanslate/internal/wipe/scan"
 )
 
-// largeRange is more than any label or key needs. From this length on, a range is a log or a whole container.
-const largeRange = 32 << 20
+const (
+	// largeRange is more than any label or key needs. From this length on, a range is a log or a whole container.
+	largeRange = 32 << 20
+	// longestLog is XFS's. What is longer is a container that the scan could not look into.
+	longestLog = 2 << 30
+)
 
 // clearLarge zeroes a large range and reads it back at once, while the labels that lead to it are still there.
 func (r *run) clearLarge(ctx context.Context, j *job, large scan.Range) error {

@@ -44,10 +44,16 @@ func (r *run) clearPass(ctx context.Context, j *job, ranges []scan.Range) error 
 	var small []scan.Range
 
 	for _, span := range ranges {
-		if span.Length < largeRange {
+		switch {
+		case span.Length < largeRange:
 			small = append(small, span)
-		} else if err := r.clearLarge(ctx, j, span); err != nil {
-			return err
+		case j.Full && span.Length > longestLog:
+			// The sweep does the rest, with progress to show and to resume from.
+			small = append(small, scan.Range{Offset: span.Offset, Length: firstChunk})
+		default:
+			if err := r.clearLarge(ctx, j, span); err != nil {
+				return err
+			}
 		}
 	}
 

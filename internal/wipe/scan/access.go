@@ -53,19 +53,29 @@ func (s *scanner) fill(buf []byte, v *volume, offset int64) []byte {
 
 // claim marks a range of v to be zeroed, and says whether there is room for more.
 func (s *scanner) claim(v *volume, when stage, offset, length int64) bool {
-	return v.walk(offset, length, func(at place, _, length int64) bool {
-		if s.claimsLeft == 0 {
-			s.exhausted(fmt.Sprintf("%d ranges", maxClaims))
+	return v.walk(offset, length, func(at place, _, length int64) bool { return s.claimAt(rank{v.depth, when}, at, length) })
+}
 
+// claimWide is claim for a long range, such as a log, which is rounded out to whole stripes.
+func (s *scanner) claimWide(v *volume, when stage, r Range) bool {
+	return s.cover(rank{v.depth, when}, v, r)
+}
+
+func (s *scanner) claimAt(when rank, at place, length int64) bool {
+	// Past the bound the disks are zeroed whole. Labels still get their claims, which keep them until that is done.
+	if s.claimsLeft <= 0 {
+		s.exhausted(fmt.Sprintf("%d ranges", maxClaims))
+
+		if when.stage <= stageCopy || s.claimsLeft <= -maxClaims {
 			return false
 		}
+	}
 
-		s.claimsLeft--
+	s.claimsLeft--
 
-		if at != nowhere {
-			s.claims.add(rank{v.depth, when}, s.disks, at, length)
-		}
+	if at != nowhere {
+		s.claims.add(when, s.disks, at, length)
+	}
 
-		return true
-	})
+	return true
 }

@@ -58,7 +58,7 @@ func TestDisksOfOddAndTinySizesAreZeroedToTheirLastByte(t *testing.T) {
 	}
 }
 
-func TestEveryBoundThatIsReachedIsNamed(t *testing.T) {
+func TestEveryBoundThatIsReachedIsNamedAndWhatItHidesIsZeroed(t *testing.T) {
 	for want, write := range map[string]func(wipetest.Volume){
 		"loops": func(v wipetest.Volume) {
 			v.Write(0, bootRecord(span{}, span{2048, 4096}))
@@ -106,7 +106,7 @@ func TestEveryBoundThatIsReachedIsNamed(t *testing.T) {
 		"ends before it begins": func(v wipetest.Volume) { writeGPT(v, 512, span{4096, -100}) },
 		"262144 ranges":         func(v wipetest.Volume) { v.Write(0, xfsSuperblock(64, 1<<32-1)) },
 		"corrupt XFS":           func(v wipetest.Volume) { v.Write(0, xfsSuperblock(0, 4)) },
-		"header that lists them": func(v wipetest.Volume) {
+		"header that lists its slots": func(v wipetest.Volume) {
 			writeLUKS2(v)
 			v.Write(4096, []byte("}"))
 		},
@@ -116,9 +116,13 @@ func TestEveryBoundThatIsReachedIsNamed(t *testing.T) {
 			disk := wipetest.NewImage(tiB)
 			write(wipetest.Whole(disk))
 
-			m := scanned(t, disk)[0]
+			hidden := 100*miB + 20*kiB
+			disk.Write(hidden, []byte("XFSB"))
+
+			m := wipe(t, disk)[0]
 			assert.Contains(t, fmt.Sprint(m.Unmapped), want)
 			assert.NotEmpty(t, m.Found)
+			assert.NotContains(t, disk.Written(), hidden)
 		})
 	}
 }

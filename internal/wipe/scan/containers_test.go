@@ -94,26 +94,6 @@ func writeThinPool(pv wipetest.Volume) int64 {
 	return 63 * miB
 }
 
-func TestAThinPoolIsNamedAndLosesItsSuperblock(t *testing.T) {
-	disk := wipetest.NewImage(200 * miB)
-	superblock := writeThinPool(wipetest.Whole(disk))
-	require.Contains(t, disk.Written(), superblock)
-
-	assert.Equal(t, []string{"the inside of thin pool vg/pool"}, wipe(t, disk)[0].Unmapped)
-	assert.Empty(t, disk.Written())
-}
-
-func TestTheInsideOfAParityArrayIsNamed(t *testing.T) {
-	disks := on(3).Blank(100 * miB)
-	wipetest.MD("1.2", 5).Make(t, []wipetest.Volume{wipetest.Whole(disks[0]), wipetest.Whole(disks[1]), wipetest.Whole(disks[2])})
-
-	for i, m := range wipe(t, disks...) {
-		require.Len(t, m.Unmapped, 1)
-		assert.Contains(t, m.Unmapped[0], "level 5")
-		assert.Empty(t, disks[i].Written())
-	}
-}
-
 func TestTheInsideOfLUKSIsNamed(t *testing.T) {
 	placement := on(1, plainGPT(512))
 	disks := placement.Blank(100 * miB)
@@ -122,16 +102,6 @@ func TestTheInsideOfLUKSIsNamed(t *testing.T) {
 	assert.Equal(t,
 		[]string{"gpt partition 1: the inside of a LUKS volume (quick destroys its keys, so the data is unreadable without a header backup)"},
 		scanned(t, disks...)[0].Unmapped)
-}
-
-func TestNothingIsPromisedOfKeysThatACorruptHeaderHides(t *testing.T) {
-	disk := wipetest.NewImage(100 * miB)
-	writeLUKS1(wipetest.Whole(disk))
-	wipetest.Whole(disk).Write(108, []byte{0x7f, 0xff, 0xff, 0xff})
-
-	unmapped := scanned(t, disk)[0].Unmapped
-	assert.Contains(t, unmapped, "the inside of a LUKS volume")
-	assert.Len(t, unmapped, 2)
 }
 
 func TestWhatDRBDHoldsIsFoundFromTheEndOfItsData(t *testing.T) {

@@ -10,13 +10,12 @@ const (
 	luksMagic          = "LUKS\xba\xbe"
 	luksSecondaryMagic = "SKUL\xba\xbe"
 
-	luksInside = "the inside of a LUKS volume"
-	luksKeysGo = " (quick destroys its keys, so the data is unreadable without a header backup)"
+	luksInside = "the inside of a LUKS volume (quick destroys its keys, so the data is unreadable without a header backup)"
 
 	luks1Slots = 8
 	luks2Slots = 32
-	// luksDefaultArea holds the headers and key slots when cryptsetup is left to its defaults.
-	luksDefaultArea = 16 * miB
+	// luks2MaxArea is the most that the format allows for both headers and the key slots.
+	luks2MaxArea = 2*4*miB + 128*miB
 	// luksMaxSlot is many times what the longest key needs.
 	luksMaxSlot = 4 * miB
 )
@@ -47,14 +46,12 @@ func (s *scanner) probeLUKS(v *volume) {
 			slots = s.luks2KeySlots(v, header, offset)
 		}
 
-		inside := luksInside + luksKeysGo
-
-		if slots == nil {
-			// Keys may lie where nothing is zeroed, so nothing is promised of them.
-			inside = luksInside
-			slots = []Range{{0, luksDefaultArea}}
-
-			s.unmapped(v, "LUKS key slots beyond 16 MiB, as the header that lists them is corrupt")
+		switch {
+		case slots != nil:
+		case version == 2:
+			s.unmappedRange(v, Range{0, luks2MaxArea}, "the LUKS key slot area, as the header that lists its slots is corrupt")
+		default:
+			s.unmapped(v, "a LUKS volume whose keys may lie anywhere, as the header that lists them is corrupt")
 		}
 
 		for _, slot := range slots {
@@ -65,7 +62,7 @@ func (s *scanner) probeLUKS(v *volume) {
 		s.claim(v, stagePrimary, offset, block)
 
 		if !v.guessed {
-			s.unmapped(v, inside)
+			s.note(v, luksInside)
 		}
 	}
 }

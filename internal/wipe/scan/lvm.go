@@ -29,6 +29,8 @@ type physicalVolume struct {
 	size int64
 	// inUse says that it belongs to a volume group, which the label records even where there is no metadata area.
 	inUse, remnant bool
+	// hasText says that it holds its group's latest metadata, even if wipefs has damaged its label.
+	hasText bool
 }
 
 // volumeGroup is one version of a group's metadata.
@@ -183,6 +185,8 @@ func (s *scanner) addLVMText(pv *physicalVolume, text []byte, current bool) {
 		group = &volumeGroup{Group: parsed}
 		s.texts[sum], s.groups = group, append(s.groups, group)
 	}
+
+	pv.hasText = pv.hasText || current
 
 	if current && !pv.remnant && !group.current {
 		group.current, group.mapped = true, 0

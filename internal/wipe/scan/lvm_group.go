@@ -48,30 +48,41 @@ func (s *scanner) assembleGroups(partial bool) {
 		}
 
 		g.mapped = count
-		twins, depth := 0, 0
-
-		for _, volumes := range devices {
-			twins = max(twins, len(volumes))
-		}
-
-		// The text may be held only by devices that a volume does not lie on, and must outlast it all the same.
-		for _, pv := range g.holders {
-			depth = max(depth, pv.on.depth)
-		}
-
+		twins, depth := countTwins(devices), g.depth()
 		if twins > maxTwins {
-			s.unmapped(g.holders[0].on, fmt.Sprintf("copies of a physical volume after the first %d", maxTwins))
+			s.exhausted(fmt.Sprintf("%d copies of a physical volume", maxTwins))
 		}
 
 		for twin := range min(twins, maxTwins) {
 			for _, lv := range g.Logicals {
 				v := logicalVolume(g, lv, func(name string) *volume { return pick(devices[name], twin) })
-				if v != nil && !s.enterLogical(v, lv, depth) {
+				if v == nil {
+					continue
+				}
+
+				if v.depth = max(v.depth, depth+1); !s.enter(v) {
 					return
 				}
 			}
 		}
 	}
+}
+
+func countTwins(devices map[string][]*volume) (twins int) {
+	for _, volumes := range devices {
+		twins = max(twins, len(volumes))
+	}
+
+	return twins
+}
+
+// depth is that of the text. It may be held only by devices that a volume does not lie on, and must outlast it all the same.
+func (g *volumeGroup) depth() (depth int) {
+	for _, pv := range g.holders {
+		depth = max(depth, pv.on.depth)
+	}
+
+	return depth
 }
 
 // logicalVolume is nil if no part of it is striped over the devices at hand.
@@ -121,37 +132,8 @@ func logicalVolume(g *volumeGroup, lv vgtext.Logical, device func(string) *volum
 	return v
 }
 
-func (s *scanner) enterLogical(v *volume, lv vgtext.Logical, textDepth int) bool {
-	v.depth = max(v.depth, textDepth+1)
-
-	// A pool's superblock is all that ties its blocks to thin volumes, and no probe would claim it in a guessed volume.
-	if lv.PoolMetadata {
-		s.claim(v, stageCopy, 0, block)
-	}
-
-	return s.enter(v)
-}
-
 func qualified(g *volumeGroup, name string) string {
 	return printable([]byte(g.Name + "/" + name))
-}
-
-// lvmGaps names the volumes whose content is not simply that of striped volumes.
-func lvmGaps(g *volumeGroup) (gaps []string) {
-	for _, lv := range g.Logicals {
-		for _, seg := range lv.Segments {
-			switch seg.Type {
-			case "striped", "mirror", "raid1", "thin", "zero", "error":
-				// The legs of a mirror are volumes of their own, and a thin volume is named through its pool.
-			case "thin-pool":
-				gaps = append(gaps, "the inside of thin pool "+qualified(g, lv.Name))
-			default:
-				gaps = append(gaps, fmt.Sprintf("the inside of logical volume %s (%s)", qualified(g, lv.Name), printable([]byte(seg.Type))))
-			}
-		}
-	}
-
-	return gaps
 }
 
 // reportGroups waits for the scan's end, when it is known which physical volumes are missing.
@@ -159,6 +141,8 @@ func (s *scanner) reportGroups() {
 	newest := map[string]*volumeGroup{}
 
 	for _, g := range s.groups {
+		s.claimOpaqueVolumes(g)
+
 		for _, physical := range g.Physicals {
 			if old := newest[physical.ID]; g.current && (old == nil || g.Sequence > old.Sequence) {
 				newest[physical.ID] = g
@@ -166,7 +150,7 @@ func (s *scanner) reportGroups() {
 		}
 	}
 
-	gaps, whole := map[*volumeGroup][]string{}, map[*volumeGroup]bool{}
+	whole := map[*volumeGroup]bool{}
 
 	for _, pv := range s.physicals {
 		what := Structure{Format: "LVM2_member", UUID: dashed(pv.id), Remnant: pv.remnant, Incomplete: pv.inUse}
@@ -174,19 +158,12 @@ func (s *scanner) reportGroups() {
 		if g := newest[pv.id]; g != nil {
 			if _, known := whole[g]; !known {
 				_, _, whole[g] = s.devices(g)
-				gaps[g] = lvmGaps(g)
 			}
 
 			what.Label, what.Incomplete = printable([]byte(g.Name)), !whole[g]
 			what.GroupUUID = dashed(printable([]byte(g.ID)))
-
-			for _, gap := range gaps[g][:min(len(gaps[g]), maxNotes+1)] {
-				s.unmapped(pv.on, gap)
-			}
-		}
-
-		if what.Incomplete {
-			s.unmapped(pv.on, "logical volumes that lie partly, or are described only, on physical volumes elsewhere")
+		} else if pv.inUse && !pv.hasText {
+			s.unmapped(pv.on, "logical volumes that are described only on physical volumes elsewhere")
 		}
 
 		s.found(pv.on, what)

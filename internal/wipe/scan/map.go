@@ -40,6 +40,7 @@ type Map struct {
 	// Passes are the ranges to zero, in order. Pass n must be on the medium, on all disks that were scanned together,
 	// before pass n+1 begins on any: then a run that is cut short leaves what the next needs to find the rest.
 	Passes [][]Range
-	// Unmapped names what could not be looked into, such as the inside of a thin pool.
+	// Unmapped names what could not be looked into, such as the inside of a thin pool. The passes cover all of it,
+	// except the inside of a LUKS volume, whose keys they cover.
 	Unmapped []string
 }

@@ -86,7 +86,7 @@ func (s *scanner) assembleArray(a *mdArray) {
 	}
 
 	if twins > maxTwins {
-		s.unmapped(a.members[0].on, fmt.Sprintf("%s, which has more than %d members in one place", a.name(), maxTwins))
+		s.exhausted(fmt.Sprintf("%d members in one place of an array", maxTwins))
 	}
 
 	for twin := range min(twins, maxTwins) {
@@ -168,11 +168,7 @@ func stripe(row []mdMember, chunk int64) []segment {
 	return []segment{{length: scaled(share, int64(len(row))), chunk: chunk, legs: legs}}
 }
 
-func (a *mdArray) uneven() bool {
-	return slices.ContainsFunc(a.members, func(m mdMember) bool { return m.data.Length/a.chunk != a.members[0].data.Length/a.chunk })
-}
-
-// gap says what of the array could not be mapped, if anything.
+// gap says why nothing of the array could be mapped with certainty, if that is so.
 func (a *mdArray) gap() string {
 	switch {
 	case a.reshaping:
@@ -183,11 +179,19 @@ func (a *mdArray) gap() string {
 		return fmt.Sprintf("the inside of %s (level %d, layout %d)", a.name(), a.level, a.layout)
 	case !a.complete() || a.width > mdMaxDevices:
 		return "part of " + a.name() + ", which has members elsewhere"
-	case a.level == mdRAID0 && a.uneven():
-		return "the end of " + a.name() + ", whose members differ in size"
 	default:
 		return ""
 	}
+}
+
+// commonShare is how much of every member the first zone of a stripe takes.
+func (a *mdArray) commonShare() int64 {
+	share := beyond
+	for _, m := range a.members {
+		share = min(share, m.data.Length/a.chunk*a.chunk)
+	}
+
+	return share
 }
 
 // reportArrays waits for the scan's end, when it is known which members are missing.
@@ -201,6 +205,21 @@ func (s *scanner) reportArrays() {
 			if gap != "" {
 				s.unmapped(m.on, gap)
 			}
+		}
+
+		if gap == "" && a.level == mdRAID0 {
+			s.claimUnevenEnds(a)
+		}
+	}
+}
+
+// claimUnevenEnds claims what the larger members of a RAID 0 hold beyond the zone that all share.
+func (s *scanner) claimUnevenEnds(a *mdArray) {
+	share := a.commonShare()
+
+	for _, m := range a.members {
+		if end := (Range{m.data.Offset + share, m.data.Length - share}); end.Length >= a.chunk {
+			s.unmappedRange(m.on, end, "the end of "+a.name()+", whose members differ in size")
 		}
 	}
 }

@@ -13,7 +13,9 @@ const block = 4 * kiB
 type stage int
 
 const (
-	stageCopy stage = 0
+	// stageOpaque is for whole extents that cannot be looked into.
+	stageOpaque stage = -1
+	stageCopy   stage = 0
 	// stageIndex leaves room above it for the blocks that lead from a label to a journal, a stage to a level.
 	stageIndex   stage = 1
 	stageLocator stage = stageExtDescriptor + 1

@@ -89,8 +89,8 @@ func TestATebibyteDiskCostsFewReadsAndWrites(t *testing.T) {
 
 	assert.Equal(t, []string{"gpt", "xfs", "linux_raid_member", "LVM2_member"}, formats(maps...))
 	assert.Less(t, bytesToZero(maps[0]), 16*miB)
-	assert.Less(t, disk.bytes, 48*miB)
-	assert.Less(t, disk.reads, 600)
+	assert.Less(t, disk.bytes, 80*miB)
+	assert.Less(t, disk.reads, 750)
 }
 
 func BenchmarkScanOfATebibyte(b *testing.B) {

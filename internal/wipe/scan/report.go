@@ -85,8 +85,8 @@ func (r *report) structures(disk int) []Structure {
 	})
 }
 
-// unmapped records something in v that could not be looked into.
-func (s *scanner) unmapped(v *volume, what string) {
+// note lists something in v that could not be looked into.
+func (s *scanner) note(v *volume, what string) {
 	note := strings.Join(append(slices.Clone(v.within), what), ": ")
 
 	for _, disk := range v.disks {
@@ -95,13 +95,6 @@ func (s *scanner) unmapped(v *volume, what string) {
 		} else if !slices.Contains(s.report.unmapped[disk], note) {
 			s.report.note(disk, "more was left unmapped than can be listed")
 		}
-	}
-}
-
-// exhausted records that a bound was reached. The disks share their bounds, so any of them may have gone short.
-func (s *scanner) exhausted(bound string) {
-	for disk := range s.disks {
-		s.report.note(disk, "whatever lies past the scan's limit of "+bound+" a disk")
 	}
 }
 

@@ -177,7 +177,9 @@ func (s *scanner) explore(v *volume) {
 
 	s.probeMBR(v, s.probeGPT(v))
 	s.probeMD(v)
+	s.probeFirmwareRAID(v)
 	s.probeLVM(v)
+	s.probeMappers(v)
 	s.probeDRBD(v)
 	s.probeLUKS(v)
 	s.probeXFS(v)

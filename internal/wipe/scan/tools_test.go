@@ -194,3 +194,18 @@ func TestLVMAcceptsTheThinPoolThatWeWrite(t *testing.T) {
 		assert.Equal(t, "thin-pool", strings.TrimSpace(lvm("lvs", "--all", "--noheadings", "-o", "segtype", "vg/pool")))
 	})
 }
+
+func TestBlkidKnowsTheLabelsThatWeWriteUntilTheyAreWiped(t *testing.T) {
+	disks := map[string]*wipetest.Image{"ddf_raid_member": wipetest.NewImage(labelledSize)}
+	writeDDF(disks["ddf_raid_member"], labelledSize-512, 512, 1)
+
+	for format, bytes := range labelsOnly() {
+		disks[format] = labelled(bytes)
+	}
+
+	for format, disk := range disks {
+		assert.Contains(t, wipetest.Signatures(t, wipetest.Whole(disk).Export(t)), format)
+		wipe(t, disk)
+		assert.Empty(t, wipetest.Signatures(t, wipetest.Whole(disk).Export(t)), format)
+	}
+}

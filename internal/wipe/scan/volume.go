@@ -109,7 +109,7 @@ func (v *volume) walk(offset, length int64, visit func(at place, offset, length 
 		return visit(place{v.disks[0], offset}, offset, end-offset)
 	}
 
-	first := sort.Search(len(v.segments), func(i int) bool { return v.segments[i].start+v.segments[i].length > offset })
+	first := v.segmentAt(offset)
 
 	if v.segments[first].start >= end {
 		return visit(nowhere, offset, end-offset)
@@ -126,6 +126,11 @@ func (v *volume) walk(offset, length int64, visit func(at place, offset, length 
 	}
 
 	return true
+}
+
+// segmentAt is the index of the first segment that ends after offset.
+func (v *volume) segmentAt(offset int64) int {
+	return sort.Search(len(v.segments), func(i int) bool { return v.segments[i].start+v.segments[i].length > offset })
 }
 
 func (seg segment) walk(offset, end int64, visit func(at place, offset, length int64) bool) bool {

@@ -49,7 +49,7 @@ func (s *scanner) probeXFS(v *volume) {
 		} else if !followed[g] {
 			followed[g] = true
 
-			s.claim(v, stageCopy, g.log.Offset, g.log.Length)
+			s.claimWide(v, stageCopy, g.log)
 			s.claimXFSGroups(v, g)
 		}
 	}

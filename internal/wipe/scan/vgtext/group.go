@@ -36,8 +36,6 @@ type Logical struct {
 	Name string
 	// Segments are in order and do not overlap.
 	Segments []Segment
-	// PoolMetadata says that it holds the metadata of a thin pool or cache.
-	PoolMetadata bool
 }
 
 // Segment is a run of a logical volume's extents.
@@ -48,6 +46,8 @@ type Segment struct {
 	StripeSize uint64
 	// Stripes is empty unless the type is "striped", which is also how LVM stores a linear segment.
 	Stripes []Stripe
+	// Parts names the logical volumes that a segment of another type keeps its data and metadata in.
+	Parts []string
 }
 
 // Stripe is where one share of a segment begins.
@@ -102,14 +102,16 @@ func (p *parser) group(n *node) *Group {
 		g.Physicals[pv.name] = Physical{ID: strings.ReplaceAll(pv.text("id"), "-", ""), Start: p.setting(pv, "pe_start")}
 	}
 
-	poolMetadata := map[string]bool{}
+	logicals := map[string]bool{}
+	for _, lv := range n.child("logical_volumes").sections() {
+		logicals[lv.name] = true
+	}
 
 	for _, lv := range n.child("logical_volumes").sections() {
 		logical := Logical{Name: lv.name}
 
 		for _, seg := range lv.sections() {
-			logical.Segments = append(logical.Segments, p.segment(seg))
-			poolMetadata[seg.text("metadata")] = true
+			logical.Segments = append(logical.Segments, p.segment(seg, logicals))
 		}
 
 		slices.SortFunc(logical.Segments, func(a, b Segment) int { return cmp.Compare(a.Start, b.Start) })
@@ -123,19 +125,17 @@ func (p *parser) group(n *node) *Group {
 		g.Logicals = append(g.Logicals, logical)
 	}
 
-	for i, lv := range g.Logicals {
-		g.Logicals[i].PoolMetadata = poolMetadata[lv.Name]
-	}
-
 	return g
 }
 
-func (p *parser) segment(n *node) Segment {
+func (p *parser) segment(n *node, logicals map[string]bool) Segment {
 	// Flags that older versions of LVM must refuse follow the type, after a plus.
 	kind, _, _ := strings.Cut(n.text("type"), "+")
 	seg := Segment{Type: kind, Start: p.setting(n, "start_extent"), Count: p.setting(n, "extent_count")}
 
 	if kind != "striped" {
+		seg.Parts = parts(n, kind, logicals)
+
 		return seg
 	}
 
@@ -152,4 +152,22 @@ func (p *parser) segment(n *node) Segment {
 	}
 
 	return seg
+}
+
+// parts takes any setting that names a logical volume, so that it serves for types that are yet to come.
+func parts(n *node, kind string, logicals map[string]bool) (names []string) {
+	for _, setting := range n.children {
+		// A snapshot, or a record of checksums, leaves its origin an ordinary volume.
+		if setting.name == "type" || setting.name == "tags" || (setting.name == "origin" && (kind == "snapshot" || kind == "integrity")) {
+			continue
+		}
+
+		for _, value := range setting.values {
+			if logicals[value] {
+				names = append(names, value)
+			}
+		}
+	}
+
+	return names
 }

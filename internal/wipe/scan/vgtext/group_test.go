@@ -42,11 +42,11 @@ func TestAGroupIsReadWithItsSegmentsInOrder(t *testing.T) {
 		Name: "vg-1", ID: "eeff", Sequence: 7, ExtentSize: 8192,
 		Physicals: map[string]vgtext.Physical{"pv0": {ID: "aabb", Start: 2048}, "pv1": {ID: "ccdd", Start: 384}},
 		Logicals: []vgtext.Logical{
-			{Name: "meta", PoolMetadata: true, Segments: []vgtext.Segment{
+			{Name: "meta", Segments: []vgtext.Segment{
 				{Type: "striped", Count: 2, Stripes: []vgtext.Stripe{{Physical: "pv1", Extent: 5}}},
 				{Type: "striped", Start: 2, Count: 4, StripeSize: 128, Stripes: []vgtext.Stripe{{Physical: "pv0", Extent: 9}, {Physical: "pv1"}}},
 			}},
-			{Name: "pool", Segments: []vgtext.Segment{{Type: "thin-pool", Count: 1}}},
+			{Name: "pool", Segments: []vgtext.Segment{{Type: "thin-pool", Count: 1, Parts: []string{"meta"}}}},
 		},
 	}, group)
 }
