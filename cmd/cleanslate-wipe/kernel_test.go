@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"cleanslate.dev/cleanslate/internal/wipe/event"
+	"cleanslate.dev/cleanslate/internal/wipe/scan"
 )
 
 func TestOnARealKernel(t *testing.T) {
@@ -23,7 +24,7 @@ func TestOnARealKernel(t *testing.T) {
 		{"a node under a root folder is not opened", g.nodeUnderRootIsRefused},
 		{"partitions go with their table", g.partitionsGo},
 		{"discard and offload are used where offered", g.discardAndOffload},
-		{"a bad sector fails its disk alone, with the offset", g.badSectorFails},
+		{"a bad sector fails its disk alone, and a full wipe zeroes the rest", g.badSectorFails},
 		{"a device that drops its writes is never done", g.droppedWritesAreNoticed},
 		{"a live thin pool is taken down and wiped", g.thinPoolIsWiped},
 		{"a volume's content does not return with the volume", g.volumeContentIsGone},
@@ -159,6 +160,14 @@ func (g *guest) badSectorFails(t *testing.T) {
 	require.Less(t, o.verified(t, "/dev/vdd"), int64(badSector))
 	require.Less(t, o.verified(t, "/dev/vde"), int64(badSector))
 	o.done(t, "/dev/vda")
+
+	for device, bad := range map[string]int64{"/dev/vdd": badSector, "/dev/vde": badSector, "/dev/vdf": badLabelSector} {
+		writeAt(t, g.images[device], 0, filled(guestDisk))
+		require.Equal(t, []scan.Range{{Offset: bad, Length: 512}}, g.wipe(t, "full "+device).failed(t, device, event.CauseMedium).Bad)
+
+		writeAt(t, g.images[device], bad, make([]byte, 512))
+		requireContent(t, g.images[device], make([]byte, guestDisk))
+	}
 }
 
 func (g *guest) recheckMeetsBadSector(t *testing.T) {

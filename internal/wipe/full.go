@@ -3,13 +3,13 @@
 package wipe
 
 import (
-	"cmp"
 	"context"
-	"errors"
+	"fmt"
 	"iter"
-	"sync"
 
-	"cleanslate.dev/cleanslate/internal/wipe/device"
+	"cleanslate.dev/cleanslate/internal/wipe/event"
+	"cleanslate.dev/cleanslate/internal/wipe/fault"
+	"cleanslate.dev/cleanslate/internal/wipe/salvage"
 	"cleanslate.dev/cleanslate/internal/wipe/scan"
 )
 
@@ -38,20 +38,23 @@ func (r *run) completeFull(ctx context.Context, j *job) error {
 		}
 	}
 
-	s := sweep{device: j.device, offload: !r.NoOffload, progress: r.progress(j, j.Resume)}
+	s := newSweep(j.device, r.progress(j, j.Resume), !r.NoOffload)
 	defer s.progress.flush()
 
-	err := s.run(ctx)
-
-	// Some firmware accepts the command to write zeroes, and does not.
-	if errors.Is(err, device.ErrNotZero) && s.offloaded {
-		j.done.Warnings = append(j.done.Warnings, "went on with plain writes, because after an offload "+err.Error())
-		s.offload, s.offloaded = false, false
-		err = s.run(ctx)
+	if err := s.run(ctx); err != nil {
+		return err
 	}
 
-	if err != nil || j.Resume == j.device.Size {
-		return err
+	if len(s.damage.Ranges) > 0 {
+		// The table may be gone all the same, and the failure to report is the damage.
+		_ = j.dropPartitions(ctx)
+
+		return damageError(s.damage)
+	}
+
+	j.done.Warnings = append(j.done.Warnings, s.warnings...)
+	if j.Resume == j.device.Size {
+		return nil
 	}
 
 	j.done.Ranges = []scan.Range{{Offset: j.Resume, Length: j.device.Size - j.Resume}}
@@ -63,50 +66,17 @@ func (r *run) completeFull(ctx context.Context, j *job) error {
 	return nil
 }
 
-type sweep struct {
-	device   *device.Device
-	progress *progress
-	// offload stays true until the device first declines. offloaded says that it accepted at least once.
-	offload, offloaded bool
-}
-
-// run goes from the verified offset to the end. One chunk is read back while the next is zeroed.
-func (s *sweep) run(ctx context.Context) error {
-	reading := func() error { return nil }
-
-	for chunk := range chunks(s.progress.verified, s.device.Size) {
-		if s.device.Seeks() {
-			if err := reading(); err != nil {
-				return err
-			}
-		}
-
-		zeroErr := s.zero(ctx, chunk)
-
-		// The chunk before lies lower, so its failure is the first.
-		if err := cmp.Or(reading(), zeroErr); err != nil {
-			return err
-		}
-
-		result := make(chan error, 1)
-		reading = sync.OnceValue(func() error { return <-result })
-
-		go func() { result <- s.progress.readBack(ctx, chunk) }()
+func damageError(damage salvage.Damage) error {
+	where := "1 range"
+	if len(damage.Ranges) > 1 {
+		where = fmt.Sprintf("%d ranges", len(damage.Ranges))
 	}
 
-	return reading()
-}
-
-func (s *sweep) zero(ctx context.Context, chunk scan.Range) error {
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
+	if damage.GaveUp {
+		where += fmt.Sprintf(", some of them given up untried after %s of failed transfers,", sweepPatience)
 	}
 
-	if s.offload = s.offload && s.device.Offload(chunk); s.offload {
-		s.offloaded = true
-
-		return s.device.Flush(chunk.Offset)
-	}
-
-	return zero(ctx, s.device, []scan.Range{chunk})
+	return fault.BadSectors(damage.Ranges, "%d bytes in %s may still hold data, and all else is zero: %w", damage.Bytes(), where, damage.First)
 }
+
+func isMedium(err error) bool { return err != nil && fault.Describe(err).Cause == event.CauseMedium }

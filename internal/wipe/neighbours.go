@@ -117,7 +117,7 @@ func isHardware(j *job) bool {
 
 // probe scans devices together, read-only, and passes over those that cannot be read.
 func (r *run) probe(ctx context.Context, blocks []host.Block) []sighting {
-	var devices []*device.Device
+	var subjects []subject
 
 	for _, block := range blocks {
 		// A read from a suspended device waits until it is resumed.
@@ -126,18 +126,18 @@ func (r *run) probe(ctx context.Context, blocks []host.Block) []sighting {
 		}
 
 		if d, err := device.Open(r.Host, block.Node()); err == nil {
-			devices = append(devices, d)
+			subjects = append(subjects, subject{device: d})
 		}
 	}
 
 	var sightings []sighting
 
-	for i, result := range scanTogether(ctx, devices...) {
+	for i, result := range scanTogether(ctx, subjects...) {
 		for _, s := range result.Found {
-			sightings = append(sightings, sighting{Structure: s, on: devices[i].Block})
+			sightings = append(sightings, sighting{Structure: s, on: subjects[i].device.Block})
 		}
 
-		_ = devices[i].Close()
+		_ = subjects[i].device.Close()
 	}
 
 	return sightings

@@ -3,43 +3,44 @@
 package wipe
 
 import (
-	"context"
 	"time"
 
 	"cleanslate.dev/cleanslate/internal/wipe/event"
 	"cleanslate.dev/cleanslate/internal/wipe/scan"
 )
 
-// progress is the offset below which a device is known to be zero. Only reading back advances it.
+// progress is how far a device has been read back. Below verified it is known to be zero. That stays behind the first
+// bad sector, so a resumed wipe meets every bad sector again and can neither forget nor claim one.
 type progress struct {
 	run *run
 	job *job
 
-	verified int64
-	reported time.Time
+	verified, reached int64
+	reported          time.Time
 }
 
 func (r *run) progress(j *job, from int64) *progress {
-	return &progress{run: r, job: j, verified: from}
+	return &progress{run: r, job: j, verified: from, reached: from}
 }
 
-// readBack checks the chunk that begins at the verified offset.
-func (p *progress) readBack(ctx context.Context, chunk scan.Range) error {
-	if err := p.job.device.CheckZero(ctx, chunk); err != nil {
-		return err
+// advance takes the next chunk that was read back, and whether all of it was zero.
+func (p *progress) advance(chunk scan.Range, zero bool) {
+	if p.reached = chunk.End(); zero && p.verified == chunk.Offset {
+		p.verified = p.reached
 	}
-
-	p.verified = chunk.Offset + chunk.Length
 
 	// The end is left to the flush that every outcome gets.
-	if time.Since(p.reported) >= time.Second && p.verified < p.job.device.Size {
+	if time.Since(p.reported) >= time.Second && p.reached < p.job.device.Size {
 		p.flush()
 	}
-
-	return nil
 }
 
 func (p *progress) flush() {
+	e := &event.Progress{Verified: p.verified}
+	if p.reached > p.verified {
+		e.Reached = p.reached
+	}
+
 	p.reported = time.Now()
-	p.run.report(p.job, event.Event{Progress: &event.Progress{Verified: p.verified}})
+	p.run.report(p.job, event.Event{Progress: e})
 }

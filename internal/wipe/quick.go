@@ -31,11 +31,18 @@ func (r *run) clearStructures(ctx context.Context) {
 
 	for pass := range passes {
 		r.together(func(j *job) error {
-			if pass >= len(j.mapped.Passes) || j.Full && !slices.ContainsFunc(j.mapped.Found, recognised) {
+			if pass >= len(j.mapped.Passes) || j.skipsPasses || j.Full && !slices.ContainsFunc(j.mapped.Found, recognised) {
 				return nil
 			}
 
-			return r.clearPass(ctx, j, sectors(j.device, j.mapped.Passes[pass]))
+			err := r.clearPass(ctx, j, sectors(j.device, j.mapped.Passes[pass]))
+
+			// Bad sectors are for the sweep to get past, where no other device waits for it.
+			if j.skipsPasses = j.Full && isMedium(err); j.skipsPasses {
+				return nil
+			}
+
+			return err
 		})
 	}
 }
@@ -88,7 +95,7 @@ func (r *run) completeQuick(ctx context.Context, j *job) error {
 		return err
 	}
 
-	after := scanTogether(ctx, j.device)[0]
+	after := scanTogether(ctx, subject{device: j.device})[0]
 	if after.err != nil {
 		return after.err
 	}

@@ -4,16 +4,13 @@ package wipe
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
-	"cleanslate.dev/cleanslate/internal/wipe/device"
-	"cleanslate.dev/cleanslate/internal/wipe/event"
 	"cleanslate.dev/cleanslate/internal/wipe/fault"
 	"cleanslate.dev/cleanslate/internal/wipe/scan"
 )
 
-// checkResume withdraws the offset if the disk was evidently written since it was stored. That must be reported before
+// checkResume withdraws the offset if the disk was evidently written, or went bad, since it was stored. That must be reported before
 // the passes erase the evidence. A recheck that has no such evidence to save is left for later, as it may take hours
 // and the passes of all devices wait for this.
 func (r *run) checkResume(ctx context.Context, j *job) error {
@@ -22,7 +19,7 @@ func (r *run) checkResume(ctx context.Context, j *job) error {
 	switch err := spotCheck(ctx, j); {
 	case err != nil && r.Recheck:
 		return r.recheckResume(ctx, j)
-	case errors.Is(err, device.ErrNotZero):
+	case isMedium(err):
 		r.fallBack(j, 0, err)
 
 		return nil
@@ -33,6 +30,10 @@ func (r *run) checkResume(ctx context.Context, j *job) error {
 
 // spotCheck reads the places below the offset where a new format would show, and the last MiB that is said to be done.
 func spotCheck(ctx context.Context, j *job) error {
+	if len(j.unreadable.Ranges) > 0 && j.unreadable.Ranges[0].Offset < j.Resume {
+		return fault.Medium(j.unreadable.Ranges[0].Offset, "%w", j.unreadable.First)
+	}
+
 	last := scan.Range{Offset: max(j.Resume-firstChunk, 0), Length: firstChunk}
 
 	for _, place := range sectors(j.device, append([][]scan.Range{{last}}, j.mapped.Passes...)...) {
@@ -54,15 +55,10 @@ func (r *run) recheckResume(ctx context.Context, j *job) error {
 	for chunk := range chunks(0, j.done.Trusted) {
 		switch err := j.device.CheckZero(ctx, chunk); {
 		case err == nil:
-		case errors.Is(err, device.ErrNotZero):
+		case isMedium(err):
 			r.fallBack(j, chunk.Offset, err)
 
 			return nil
-		case fault.Describe(err).Cause == event.CauseMedium:
-			// A later run must not trust a sector that this one could not read.
-			r.progress(j, chunk.Offset).flush()
-
-			return err
 		default:
 			return err
 		}

@@ -4,12 +4,15 @@ package wipe
 
 import (
 	"context"
+	"fmt"
+	"runtime/debug"
 	"slices"
 	"sync"
 
 	"cleanslate.dev/cleanslate/internal/wipe/device"
 	"cleanslate.dev/cleanslate/internal/wipe/event"
 	"cleanslate.dev/cleanslate/internal/wipe/fault"
+	"cleanslate.dev/cleanslate/internal/wipe/salvage"
 	"cleanslate.dev/cleanslate/internal/wipe/scan"
 	"cleanslate.dev/cleanslate/internal/wipe/stack"
 )
@@ -25,6 +28,10 @@ type job struct {
 	mapped scan.Map
 	done   event.Done
 	err    error
+	// unreadable is what the scan before a full wipe passed over. skipsPasses says that one of its passes met a bad sector.
+	unreadable  salvage.Damage
+	skipsPasses bool
+
 	// cleared are the large ranges that the passes zeroed and read back. offloaded says that the device made some of the zeroes.
 	cleared   []scan.Range
 	offloaded bool
@@ -116,10 +123,25 @@ func (r *run) wipe(ctx context.Context) {
 	})
 }
 
+func (j *job) take(step func(*job) error) {
+	j.err = contained(func() error { return step(j) })
+}
+
+// contained turns a panic into an error, so that it ends one device's wipe and not the hours of work on the others.
+func contained(work func() error) (err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("cleanslate-wipe has a bug; please report it: %v\n%s", p, debug.Stack())
+		}
+	}()
+
+	return work()
+}
+
 // each takes a step on every job that has not failed, one after another.
 func (r *run) each(step func(*job) error) {
 	for _, j := range r.live() {
-		j.err = step(j)
+		j.take(step)
 	}
 }
 
@@ -128,7 +150,7 @@ func (r *run) together(step func(*job) error) {
 	var group sync.WaitGroup
 
 	for _, j := range r.live() {
-		group.Go(func() { j.err = step(j) })
+		group.Go(func() { j.take(step) })
 	}
 
 	group.Wait()
@@ -143,7 +165,7 @@ func (r *run) finish(step func(*job) error) {
 	}
 
 	r.together(func(j *job) error {
-		j.err = step(j)
+		j.take(step)
 		r.end(j)
 
 		return j.err

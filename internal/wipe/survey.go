@@ -9,24 +9,28 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"time"
 
 	"cleanslate.dev/cleanslate/internal/wipe/device"
 	"cleanslate.dev/cleanslate/internal/wipe/event"
+	"cleanslate.dev/cleanslate/internal/wipe/salvage"
 	"cleanslate.dev/cleanslate/internal/wipe/scan"
 )
 
+// scanPatience is how long a device's failed reads may take in a scan that goes on past them.
+const scanPatience = 2 * time.Minute
+
 // survey maps all devices together.
 func (r *run) survey(ctx context.Context) {
-	var devices []*device.Device
+	var subjects []subject
 
 	jobs := r.live()
-
 	for _, j := range jobs {
-		devices = append(devices, j.device)
+		subjects = append(subjects, subject{device: j.device, pastBadSectors: r.Action == Wipe && j.Full})
 	}
 
-	for i, result := range scanTogether(ctx, devices...) {
-		jobs[i].mapped, jobs[i].err = result.Map, result.err
+	for i, result := range scanTogether(ctx, subjects...) {
+		jobs[i].mapped, jobs[i].unreadable, jobs[i].err = result.Map, result.unreadable, result.err
 	}
 }
 
@@ -56,52 +60,85 @@ func (r *run) denial(j *job) string {
 	return ""
 }
 
+// subject is a device to scan. A full wipe does not depend on the map, so its scan takes bad sectors for zeroes.
+type subject struct {
+	device         *device.Device
+	pastBadSectors bool
+}
+
 type scanResult struct {
 	scan.Map
 
-	err error
+	unreadable salvage.Damage
+	err        error
 }
 
 // scanTogether returns a result for each device. One that cannot be read fails, and the others are mapped without it.
-func scanTogether(ctx context.Context, devices ...*device.Device) []scanResult {
-	results := make([]scanResult, len(devices))
+func scanTogether(ctx context.Context, subjects ...subject) []scanResult {
+	results := make([]scanResult, len(subjects))
 
-	for {
-		var (
-			sources []*source
-			disks   []scan.Disk
-		)
+	var sources []*source
 
-		for i, d := range devices {
-			if results[i].err == nil {
-				s := &source{ctx: ctx, device: d, result: &results[i]}
-				sources, disks = append(sources, s), append(disks, scan.Disk{ReaderAt: s, Size: d.Size})
-			}
-		}
-
-		maps, err := scan.Disks(disks)
-
-		if slices.ContainsFunc(sources, func(s *source) bool { return s.result.err != nil }) {
-			continue
-		}
-
-		for i, s := range sources {
-			if err != nil {
-				s.result.err = fmt.Errorf("cannot scan it: %w", err)
-			} else {
-				s.result.Map = maps[i]
-			}
-		}
-
-		return results
+	for i, s := range subjects {
+		walker := salvage.Walker{Sector: s.device.Sector, Budget: &salvage.Budget{Limit: scanPatience, Now: time.Now}}
+		sources = append(sources, &source{ctx: ctx, subject: s, walker: walker, result: &results[i]})
 	}
+
+	failed := func(s *source) bool { return s.result.err != nil }
+
+	maps, err := scanSources(sources)
+	for slices.ContainsFunc(sources, failed) {
+		sources = slices.DeleteFunc(sources, failed)
+		maps, err = scanSources(sources)
+	}
+
+	for i, s := range sources {
+		if err != nil {
+			s.result.err = fmt.Errorf("cannot scan it: %w", err)
+		} else {
+			s.result.Map = withUnreadable(maps[i], s.result.unreadable)
+		}
+	}
+
+	return results
+}
+
+func scanSources(sources []*source) (maps []scan.Map, err error) {
+	var disks []scan.Disk
+	for _, s := range sources {
+		disks = append(disks, scan.Disk{ReaderAt: s, Size: s.device.Size})
+	}
+
+	err = contained(func() (err error) {
+		maps, err = scan.Disks(disks)
+
+		return err
+	})
+
+	return maps, err
+}
+
+// withUnreadable keeps a disk that could not be read from passing for blank.
+func withUnreadable(m scan.Map, unreadable salvage.Damage) scan.Map {
+	if len(unreadable.Ranges) == 0 {
+		return m
+	}
+
+	m.Unmapped = append(m.Unmapped, fmt.Sprintf("sectors that cannot be read, the first at offset %d", unreadable.Ranges[0].Offset))
+	if len(m.Found) == 0 {
+		m.Found = []scan.Structure{{Format: scan.UnknownData}}
+	}
+
+	return m
 }
 
 // source is a device as the scanner reads it. It lets a scan be interrupted, and keeps the device's own error, which
 // has the sector.
 type source struct {
+	subject
+
 	ctx    context.Context
-	device *device.Device
+	walker salvage.Walker
 	result *scanResult
 }
 
@@ -110,10 +147,36 @@ func (s *source) ReadAt(p []byte, offset int64) (int, error) {
 		return 0, s.result.err
 	}
 
-	n, err := s.device.ReadAt(p, offset)
+	read := s.device.ReadAt
+	if s.pastBadSectors {
+		read = s.readPastBadSectors
+	}
+
+	n, err := read(p, offset)
 	if err != nil && !errors.Is(err, io.EOF) {
 		s.result.err = err
 	}
 
 	return n, err
+}
+
+func (s *source) readPastBadSectors(p []byte, offset int64) (int, error) {
+	clear(p)
+
+	damage, err := s.walker.Walk(scan.Range{Offset: offset, Length: int64(len(p))}, func(r scan.Range) error {
+		if s.ctx.Err() != nil {
+			return context.Cause(s.ctx)
+		}
+
+		_, err := s.device.ReadAt(p[r.Offset-offset:][:r.Length], r.Offset)
+
+		return err
+	})
+	if err != nil {
+		return 0, err
+	}
+
+	s.result.unreadable.Add(damage)
+
+	return len(p), nil
 }

@@ -30,9 +30,11 @@ func (r *run) verify(ctx context.Context, j *job) error {
 	defer progress.flush()
 
 	for chunk := range chunks(0, j.device.Size) {
-		if err := progress.readBack(ctx, chunk); err != nil {
+		if err := j.device.CheckZero(ctx, chunk); err != nil {
 			return err
 		}
+
+		progress.advance(chunk, true)
 	}
 
 	return nil

@@ -35,6 +35,8 @@ type Device struct {
 	reader, writer *os.File
 	// align is what direct I/O asks of offsets and lengths, and 0 where the file system refuses direct I/O.
 	align int64
+	// badBlocks are those that a root folder declares.
+	badBlocks []badBlock
 }
 
 // Open opens a device for reading, and learns what it is from the open file.
@@ -66,6 +68,12 @@ func Open(h *host.Host, path string) (*Device, error) {
 
 	if d.Identity, d.Block, err = d.identify(d.reader); err != nil {
 		return nil, errors.Join(err, d.Close())
+	}
+
+	if h.Confined() {
+		if d.badBlocks, err = parseBadBlocks(d.Block.Attr("badblocks")); err != nil {
+			return nil, errors.Join(err, d.Close())
+		}
 	}
 
 	d.Sector = imageSector

@@ -59,7 +59,7 @@ func (d *Device) CheckZero(ctx context.Context, r scan.Range) error {
 
 // IsHole says whether an image's file system has no data in a range, which then reads as zeroes.
 func (d *Device) IsHole(r scan.Range) bool {
-	if d.IsBlock() {
+	if d.IsBlock() || d.hasBadBlock(r, dead, unreadable) {
 		return false
 	}
 
@@ -84,6 +84,13 @@ func (d *Device) read(ctx context.Context, r scan.Range, use func(data []byte, o
 		window := buffer[:(stop-start+unit-1)/unit*unit]
 
 		if at, err := narrow(window, start, unit, d.readWindow); err != nil {
+			// A caller may go on after the bad sector, and takes all before it for done.
+			if at > offset {
+				if err := use(window[offset-start:at-start], offset); err != nil {
+					return err
+				}
+			}
+
 			return fault.Medium(at, "cannot read the sector at offset %d: %w; the disk may be failing", at, err)
 		}
 
@@ -120,7 +127,7 @@ func (d *Device) readWindow(window []byte, offset int64) error {
 		}
 	}
 
-	return nil
+	return d.declaredReadError(window, offset)
 }
 
 // narrow does a transfer. The kernel does not say where a large one failed, so it is repeated by halves, down to the

@@ -37,6 +37,10 @@ func (d *Device) Zero(ctx context.Context, r scan.Range) error {
 }
 
 func (d *Device) write(data []byte, offset int64) error {
+	if err := d.declaredWriteError(scan.Range{Offset: offset, Length: int64(len(data))}); err != nil {
+		return err
+	}
+
 	// An image can have sectors smaller than its file system's, or end within one. Those go through the cache, and Flush.
 	direct := d.align != 0 && offset%d.align == 0 && int64(len(data))%d.align == 0
 	if err := setDirect(d.writer, direct); err != nil {
@@ -97,6 +101,10 @@ func (d *Device) Flush(from int64) error {
 
 func (d *Device) punch(r scan.Range) error {
 	if err := d.contains(r); err != nil {
+		return err
+	}
+
+	if err := d.declaredWriteError(r); err != nil {
 		return err
 	}
 

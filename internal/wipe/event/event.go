@@ -31,6 +31,8 @@ type Progress struct {
 	// Verified is the offset below which every byte was zeroed, flushed and read back. `--resume` takes it.
 	// Keep the latest, not the highest: it falls if a resumed wipe finds that the disk was written meanwhile.
 	Verified int64 `json:"verified"`
+	// Reached is how far the wipe has gone on past a bad sector, at which Verified stays. Until then it is 0.
+	Reached int64 `json:"reached,omitempty"`
 }
 
 // Done says that the command succeeded on the device, read-back included.
@@ -81,4 +83,7 @@ type Failed struct {
 	Message string `json:"message"`
 	// Offset is where a CauseMedium failure lies.
 	Offset int64 `json:"offset,omitempty"`
+	// Bad is set if a full wipe reached the end of the device, and could not zero or read back these ranges. All else from
+	// its resume offset on was zeroed and read back. They are sorted and merged, and at most 256: the closest are joined.
+	Bad []scan.Range `json:"bad,omitempty"`
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"cleanslate.dev/cleanslate/internal/wipe/event"
+	"cleanslate.dev/cleanslate/internal/wipe/scan"
 )
 
 type caused struct {
@@ -13,6 +14,7 @@ type caused struct {
 
 	cause  event.Cause
 	offset int64
+	bad    []scan.Range
 }
 
 func (c caused) Unwrap() error { return c.error }
@@ -47,12 +49,17 @@ func Medium(offset int64, format string, args ...any) error {
 	return caused{error: fmt.Errorf(format, args...), cause: event.CauseMedium, offset: offset}
 }
 
+// BadSectors is for a full wipe that did all but these ranges, of which there is at least one.
+func BadSectors(bad []scan.Range, format string, args ...any) error {
+	return caused{error: fmt.Errorf(format, args...), cause: event.CauseMedium, offset: bad[0].Offset, bad: bad}
+}
+
 // Describe turns an error into what is reported.
 func Describe(err error) *event.Failed {
 	failed := &event.Failed{Cause: event.CauseOther, Message: err.Error()}
 
 	if c, ok := errors.AsType[caused](err); ok {
-		failed.Cause, failed.Offset = c.cause, c.offset
+		failed.Cause, failed.Offset, failed.Bad = c.cause, c.offset, c.bad
 	}
 
 	return failed

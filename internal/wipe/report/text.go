@@ -60,7 +60,9 @@ func (t *Text) describe(e event.Event) []string {
 	}
 
 	if e.Progress != nil {
-		if m.advance(e.Progress.Verified) && t.Width == 0 {
+		m.verified = e.Progress.Verified
+
+		if m.advance(max(e.Progress.Verified, e.Progress.Reached)) && t.Width == 0 {
 			return []string{m.String()}
 		}
 
@@ -74,6 +76,13 @@ func (t *Text) describe(e event.Event) []string {
 		return t.done(e.Device, e.Done)
 	case e.Device == "":
 		return []string{"cleanslate-wipe: " + e.Failed.Message}
+	case len(e.Failed.Bad) > 0:
+		lines := []string{e.Device + ": failed: " + e.Failed.Message}
+		for _, bad := range e.Failed.Bad {
+			lines = append(lines, fmt.Sprintf("  not wiped: %d bytes at offset %d", bad.Length, bad.Offset))
+		}
+
+		return lines
 	case m.verified > 0:
 		return []string{e.Device + ": failed: " + e.Failed.Message, fmt.Sprintf("  every byte below offset %d is verified zero", m.verified)}
 	default:
