@@ -42,7 +42,7 @@ func (d *delivery) compose(ctx context.Context) error {
 
 	cfg, err := machineconfig.Generate(inputs, secrets)
 	if err == nil {
-		err = machineconfig.Validate(cfg)
+		err = machineconfig.Validate(cfg, inputs.TalosVersion)
 	}
 
 	if err != nil {

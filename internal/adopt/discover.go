@@ -20,6 +20,7 @@ import (
 	clientconfig "github.com/siderolabs/talos/pkg/machinery/client/config"
 	"github.com/siderolabs/talos/pkg/machinery/config"
 	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc/codes"
 
 	"cleanslate.dev/cleanslate/internal/kube"
 	"cleanslate.dev/cleanslate/internal/machineconfig"
@@ -156,7 +157,11 @@ func (c *Cluster) dial(ctx context.Context, address string) (Machine, error) {
 	if err != nil {
 		node.Close()
 
-		return Machine{}, fmt.Errorf("%w; the talosconfig needs the role os:admin", err)
+		if talos.Code(err) == codes.PermissionDenied {
+			err = fmt.Errorf("%w; the talosconfig needs the role os:admin", err)
+		}
+
+		return Machine{}, err
 	}
 
 	return Machine{Node: node, Config: cfg}, nil

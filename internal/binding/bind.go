@@ -197,9 +197,9 @@ func (b *binder) checkFree(entry *policy.Entry, drives disk.Drives) error {
 		}
 	}
 
-	if ephemeral := machineconfig.EphemeralSelector(b.Config); ephemeral != nil {
-		if wanted, err := drives.Select(*ephemeral); err != nil || len(wanted) > 0 {
-			return cmp.Or(err, fmt.Errorf("%s cannot be owned: a patch may put EPHEMERAL there", wanted))
+	for _, volume := range machineconfig.SystemVolumeSelectors(b.Config) {
+		if wanted, err := drives.Select(volume.Selector); err != nil || len(wanted) > 0 {
+			return cmp.Or(err, fmt.Errorf("%s cannot be owned: a patch may put %s there", wanted, volume.Volume))
 		}
 	}
 

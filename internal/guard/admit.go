@@ -47,7 +47,7 @@ func (g *Guard) admit(ctx context.Context, old, res resource.Resource) error {
 		return fmt.Errorf("cluster %q does not exist; create it first", omni.ClusterOf(res))
 	}
 
-	return cmp.Or(g.checkOpen(ctx, cluster, true), err, g.checkSelectors(ctx, cluster, res))
+	return cmp.Or(g.checkOpen(ctx, cluster, true), err, CheckPatchVersion(cluster, res), g.checkSelectors(ctx, cluster, res))
 }
 
 // canBePutBack holds until the teardown of a set or machine has let go of it, or has deleted something for good. The

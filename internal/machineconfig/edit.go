@@ -1,20 +1,13 @@
 package machineconfig
 
 import (
-	"bytes"
 	"fmt"
-	"slices"
+	"reflect"
 
 	"github.com/siderolabs/talos/pkg/machinery/config"
-	"github.com/siderolabs/talos/pkg/machinery/config/container"
 	"github.com/siderolabs/talos/pkg/machinery/config/encoder"
-	"github.com/siderolabs/talos/pkg/machinery/config/types/block"
 	"github.com/siderolabs/talos/pkg/machinery/config/types/v1alpha1"
-
-	configdoc "github.com/siderolabs/talos/pkg/machinery/config/config"
 )
-
-var volumeKinds = []string{block.UserVolumeConfigKind, block.RawVolumeConfigKind, block.ExistingVolumeConfigKind, block.SwapVolumeConfigKind}
 
 // Encode returns a configuration as Talos takes it.
 func Encode(cfg config.Provider) ([]byte, error) {
@@ -52,36 +45,6 @@ func WithInstaller(cfg config.Provider, image string, kernelArgs []string) (conf
 	})
 }
 
-// Quiesce returns a configuration under which nothing writes to a data disk, also after a reboot. Talos has no
-// call that stops the kubelet, but one that does not register runs no pods besides the control plane's.
-func Quiesce(cfg config.Provider) (config.Provider, error) {
-	idle, err := cfg.PatchV1Alpha1(func(c *v1alpha1.Config) error {
-		if c.MachineConfig.MachineKubelet == nil {
-			c.MachineConfig.MachineKubelet = &v1alpha1.KubeletConfig{}
-		}
-
-		c.MachineConfig.MachineKubelet.KubeletSkipNodeRegistration = new(true)
-		c.MachineConfig.MachinePods = nil
-		c.MachineConfig.MachineDisks = nil //nolint:staticcheck // deprecated, and still honoured by Talos
-
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-
-	return container.New(slices.DeleteFunc(idle.Documents(), isVolume)...)
-}
-
-// IsQuiet tells whether Quiesce would leave a configuration as it is.
-func IsQuiet(cfg config.Provider) bool {
-	machine := cfg.Machine()
-
-	return machine.Kubelet().SkipNodeRegistration() && len(machine.Pods()) == 0 && len(machine.Disks()) == 0 && !slices.ContainsFunc(cfg.Documents(), isVolume)
-}
-
-func isVolume(d configdoc.Document) bool { return slices.Contains(volumeKinds, d.Kind()) }
-
 // UserVolume returns a patch that has Talos fill the disk of a selector with a volume at /var/mnt/name.
 func UserVolume(name, filesystem, selector string) Patch {
 	const document = `apiVersion: v1alpha1
@@ -96,7 +59,7 @@ filesystem: {type: %s}
 
 // Equivalent compares two configurations, less the install disk, whose name can change at any boot.
 func Equivalent(a, b config.Provider) (bool, error) {
-	var encoded [2][]byte
+	var values [2][]any // the order of keys is no difference
 
 	for i, cfg := range []config.Provider{a, b} {
 		cfg, err := WithInstallDisk(cfg, "")
@@ -104,10 +67,19 @@ func Equivalent(a, b config.Provider) (bool, error) {
 			return false, err
 		}
 
-		if encoded[i], err = Encode(cfg); err != nil {
+		all, err := documentsOf(cfg)
+		if err != nil {
 			return false, err
+		}
+
+		values[i] = make([]any, len(all))
+
+		for j, d := range all {
+			if err = d.Decode(&values[i][j]); err != nil {
+				return false, fmt.Errorf("%s: %s", d, WithoutValues(err.Error()))
+			}
 		}
 	}
 
-	return bytes.Equal(encoded[0], encoded[1]), nil
+	return reflect.DeepEqual(values[0], values[1]), nil
 }

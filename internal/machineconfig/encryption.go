@@ -15,17 +15,23 @@ const nodeIDEncryption = "{provider: luks2, keys: [{slot: 0, nodeID: {}}]}"
 
 var systemVolumes = []string{constants.StatePartitionLabel, constants.EphemeralPartitionLabel}
 
-// Encrypt has Talos encrypt STATE and EPHEMERAL under a key that derives from the machine's UUID. A volume that the
-// configuration encrypts already keeps its own keys.
+// Encrypt has Talos encrypt STATE, EPHEMERAL and the volumes split off it under a key that derives from the machine's
+// UUID. A volume that the configuration encrypts already keeps its own keys.
 func Encrypt(cfg config.Provider, contract *config.VersionContract) (config.Provider, error) {
-	for _, volume := range systemVolumes {
+	for _, volume := range slices.Concat(systemVolumes, separateVolumes(cfg)) {
 		if encryptionOf(cfg, volume) != nil {
 			continue
 		}
 
 		patch := fmt.Sprintf("machine: {systemDiskEncryption: {%s: %s}}", strings.ToLower(volume), nodeIDEncryption)
-		if contract.VolumeConfigEncryptionSupported() {
+		if contract.VolumeConfigEncryptionSupported() || !slices.Contains(systemVolumes, volume) {
 			patch = fmt.Sprintf("apiVersion: v1alpha1\nkind: VolumeConfig\nname: %s\nencryption: %s", volume, nodeIDEncryption)
+
+			// Talos's merge drops a selector that a patch does not repeat.
+			declared, _ := cfg.Volumes().ByName(volume)
+			if selector, ok := declared.Provisioning().DiskSelector().Get(); ok {
+				patch += fmt.Sprintf("\nprovisioning: {diskSelector: {match: %q}}", selector.String())
+			}
 		}
 
 		var err error
@@ -53,7 +59,7 @@ func CheckEncryptionKeys(cfg config.Provider, uuid string) error {
 		return nil
 	}
 
-	for _, volume := range systemVolumes {
+	for _, volume := range slices.Concat(systemVolumes, separateVolumes(cfg)) {
 		encryption := encryptionOf(cfg, volume)
 
 		if encryption != nil && !slices.ContainsFunc(encryption.Keys(), func(key configdoc.EncryptionKey) bool { return key.NodeID() == nil }) {

@@ -7,11 +7,10 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/blang/semver/v4"
 	"github.com/siderolabs/talos/pkg/machinery/config"
-	"github.com/siderolabs/talos/pkg/machinery/config/configpatcher"
 	"github.com/siderolabs/talos/pkg/machinery/config/generate"
 	"github.com/siderolabs/talos/pkg/machinery/config/machine"
-	"github.com/siderolabs/talos/pkg/machinery/config/validation"
 )
 
 // Patch is a named change to a configuration.
@@ -97,6 +96,10 @@ func Generate(in Inputs, s *Secrets) (config.Provider, error) {
 	}
 
 	for _, patch := range in.Patches {
+		if err = CheckPatchVersion(patch.Data, in.TalosVersion); err != nil {
+			return nil, &PatchError{ID: patch.ID, Err: err}
+		}
+
 		if cfg, err = applyPatch(cfg, patch.Data); err != nil {
 			return nil, &PatchError{ID: patch.ID, Err: err}
 		}
@@ -127,6 +130,11 @@ func Preview(in Inputs) (config.Provider, error) {
 // a control plane's, since a worker has no API without one. Of the cluster's secrets it has only the API's CA, and it
 // looks for no peers, so it can never join the cluster's etcd.
 func WipeOnly(s *Secrets, talosVersion, kubernetesVersion string) (config.Provider, error) {
+	talos, err := semver.ParseTolerant(talosVersion)
+	if err != nil {
+		return nil, err
+	}
+
 	stranger, err := NewSecrets(scratchVersion)
 	if err != nil {
 		return nil, err
@@ -143,40 +151,19 @@ func WipeOnly(s *Secrets, talosVersion, kubernetesVersion string) (config.Provid
 		return nil, err
 	}
 
+	// The machine may have booted another Talos than its cluster's.
+	if cfg, err = FitKubernetes(cfg, acceptedBy(talos)); err != nil {
+		return nil, err
+	}
+
 	return Quiesce(cfg)
 }
 
 func applyPatch(cfg config.Provider, data string) (config.Provider, error) {
-	patch, err := loadPatch(data)
-	if err != nil {
-		return nil, err
-	}
-
-	patched, err := configpatcher.StrategicMerge(cfg, configpatcher.NewStrategicMergePatch(patch))
+	patched, err := merge(cfg, data)
 	if err != nil {
 		return nil, err
 	}
 
 	return patched, keepsIdentity(cfg, patched)
 }
-
-// Validate applies Talos's own checks, less that of the install disk, which is chosen separately.
-func Validate(cfg config.Provider) error {
-	cfg, err := WithInstallDisk(cfg, "/dev/unchosen")
-	if err != nil {
-		return err
-	}
-
-	if _, err = cfg.Validate(metal{}, validation.WithLocal()); err != nil {
-		return fmt.Errorf("the patched configuration is invalid: %s", strings.Join(strings.Fields(err.Error()), " "))
-	}
-
-	return nil
-}
-
-// metal is the mode in which Talos validates a configuration on hardware and in VMs.
-type metal struct{}
-
-func (metal) String() string        { return "metal" }
-func (metal) RequiresInstall() bool { return true }
-func (metal) InContainer() bool     { return false }

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/siderolabs/talos/pkg/machinery/config"
-	"github.com/siderolabs/talos/pkg/machinery/constants"
 
 	"cleanslate.dev/cleanslate/internal/disk"
 )
@@ -59,17 +58,6 @@ func InstallSelector(cfg config.Provider) (*disk.Selector, error) {
 	default:
 		return nil, nil
 	}
-}
-
-// EphemeralSelector returns how a configuration moves EPHEMERAL off the system disk, or nil.
-func EphemeralSelector(cfg config.Provider) *disk.Selector {
-	volume, _ := cfg.Volumes().ByName(constants.EphemeralPartitionLabel)
-
-	if match, ok := volume.Provisioning().DiskSelector().Get(); ok {
-		return &disk.Selector{Match: match}
-	}
-
-	return nil
 }
 
 // APIServerPort is the port on which a control plane serves Kubernetes.

@@ -141,8 +141,11 @@ func CheckKubernetes(cfg config.Provider, declared string, running Images) error
 	return nil
 }
 
-// FitKubernetes steps each component back to a release that an old Talos accepts. It is for an idle configuration,
-// which that Talos has only in order to be upgraded.
+// No Talos is further than this many minor versions of Kubernetes from any cluster.
+const kubernetesReach = 20
+
+// FitKubernetes steps each component to the nearest release that a Talos accepts. It is for an idle configuration,
+// which that Talos has only in order to be upgraded or wiped.
 func FitKubernetes(cfg config.Provider, accepts func(semver.Version) bool) (config.Provider, error) {
 	return cfg.PatchV1Alpha1(func(c *v1alpha1.Config) error {
 		for _, image := range imageFields(c) {
@@ -151,15 +154,23 @@ func FitKubernetes(cfg config.Provider, accepts func(semver.Version) bool) (conf
 				continue
 			}
 
-			for minor := version.Minor; minor > 0; minor-- {
-				if older := (semver.Version{Major: version.Major, Minor: minor - 1}); accepts(older) {
-					*image = fmt.Sprintf("%s:v%s", repository, older)
-
-					break
-				}
+			if nearest, found := nearestAccepted(version, accepts); found {
+				*image = fmt.Sprintf("%s:v%s", repository, nearest)
 			}
 		}
 
 		return nil
 	})
+}
+
+func nearestAccepted(version semver.Version, accepts func(semver.Version) bool) (semver.Version, bool) {
+	for step := uint64(1); step <= kubernetesReach; step++ {
+		for _, minor := range []uint64{version.Minor - min(step, version.Minor), version.Minor + step} {
+			if candidate := (semver.Version{Major: version.Major, Minor: minor}); accepts(candidate) {
+				return candidate, true
+			}
+		}
+	}
+
+	return version, false
 }

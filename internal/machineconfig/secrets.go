@@ -65,6 +65,10 @@ func SecretsOf(cfg config.Provider) (*Secrets, error) {
 		}
 	}
 
+	if plane := cfg.RawV1Alpha1().ClusterConfig.ControlPlane; plane == nil || plane.Endpoint == nil {
+		return nil, errors.New("the control plane's configuration lacks the endpoint of Kubernetes")
+	}
+
 	return s, nil
 }
 

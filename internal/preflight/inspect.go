@@ -61,7 +61,12 @@ func Inspect(rendered []resource.Resource) Findings {
 	var findings Findings
 
 	for _, res := range rendered {
-		findings.add(res.Metadata(), guard.Check(res), false)
+		err := guard.Check(res)
+		if cluster, ok := rendered[0].(*omni.Cluster); ok && err == nil {
+			err = guard.CheckPatchVersion(cluster, res)
+		}
+
+		findings.add(res.Metadata(), err, false)
 
 		if warning := fleet.Unheeded(res); warning != "" {
 			findings.add(res.Metadata(), errors.New(warning), true)
@@ -117,7 +122,7 @@ func checkConfig(inputs machineconfig.Inputs) error {
 		return err
 	}
 
-	return machineconfig.Validate(cfg)
+	return machineconfig.Validate(cfg, inputs.TalosVersion)
 }
 
 func ofType[R resource.Resource](rendered []resource.Resource) []R {

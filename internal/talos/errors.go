@@ -8,6 +8,8 @@ import (
 
 	"github.com/siderolabs/talos/pkg/machinery/client"
 	"google.golang.org/grpc/codes"
+
+	"cleanslate.dev/cleanslate/internal/machineconfig"
 )
 
 // Error is a failed call.
@@ -57,7 +59,7 @@ func failed(call string, err error) error {
 	}
 
 	e.Message, _, _ = strings.Cut(e.Message, "\ndiff:")
-	e.Message = strings.Join(strings.Fields(e.Message), " ")
+	e.Message = strings.Join(strings.Fields(machineconfig.WithoutValues(e.Message)), " ")
 
 	return e
 }
