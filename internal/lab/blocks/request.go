@@ -2,6 +2,7 @@ package blocks
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/siderolabs/talos/pkg/machinery/cel"
 	"github.com/siderolabs/talos/pkg/machinery/config/config"
@@ -52,7 +53,7 @@ func (l *Layer) Configure(cfg config.Config) {
 	declared, _ := cfg.Volumes().ByName(constants.EphemeralPartitionLabel)
 	ephemeral := newRequest(constants.EphemeralPartitionLabel, declared.Provisioning(), block.FilesystemTypeXFS, minEphemeralSize)
 	ephemeral.encryption = encryptionOf(cfg, ephemeral.id)
-	l.requests = []request{stateRequest(cfg), ephemeral}
+	l.requests = slices.Concat([]request{stateRequest(cfg)}, l.separableRequests(cfg), []request{ephemeral})
 
 	for _, volume := range cfg.UserVolumeConfigs() {
 		r := newRequest(constants.UserVolumePrefix+volume.Name(), volume.Provisioning(), volume.Filesystem().Type(), minUserSize)
@@ -63,6 +64,44 @@ func (l *Layer) Configure(cfg config.Config) {
 	for _, volume := range cfg.RawVolumeConfigs() {
 		l.requests = append(l.requests, newRequest(constants.RawVolumePrefix+volume.Name(), volume.Provisioning(), block.FilesystemTypeNone, minUserSize))
 	}
+}
+
+// SeparableVolumes are the system volumes of Talos 1.14 that can each have a partition.
+var SeparableVolumes = []string{constants.EtcdDataVolumeID, "CRI", "KUBELET", "LOG"}
+
+// BackingOf tells whether a separable volume is a directory of EPHEMERAL or, given any provisioning, a partition.
+func BackingOf(cfg config.Config, id string) block.VolumeType {
+	declared, _ := cfg.Volumes().ByName(id)
+
+	if p := declared.Provisioning(); p.DiskSelector().IsPresent() || p.Grow().IsPresent() || p.MinSize().IsPresent() || p.MaxSize().IsPresent() {
+		return block.VolumeTypePartition
+	}
+
+	return block.VolumeTypeDirectory
+}
+
+// separableRequests come before that of EPHEMERAL, which takes the rest of its disk.
+func (l *Layer) separableRequests(cfg config.Config) []request {
+	if l.version.Minor < 14 {
+		return nil
+	}
+
+	var requests []request
+
+	for _, id := range SeparableVolumes {
+		declared, _ := cfg.Volumes().ByName(id)
+
+		r := newRequest(id, declared.Provisioning(), block.FilesystemTypeXFS, minEphemeralSize)
+		r.kind, r.encryption = BackingOf(cfg, id), declared.Encryption()
+
+		if r.maxSize == 0 && r.maxPercent == 0 && !declared.Provisioning().Grow().ValueOrZero() {
+			r.maxSize = r.minSize
+		}
+
+		requests = append(requests, r)
+	}
+
+	return requests
 }
 
 func newRequest(id string, p config.VolumeProvisioningConfig, filesystem block.FilesystemType, minSize uint64) request {
@@ -90,6 +129,9 @@ func (r request) size(room uint64) uint64 {
 	return min(max(limit, r.minSize), room) / drive.SectorSize * drive.SectorSize
 }
 
-func (r request) system() bool {
-	return r.id == constants.StatePartitionLabel || r.id == constants.EphemeralPartitionLabel
+func (r request) system() bool { return isSystemVolume(r.id) }
+
+func isSystemVolume(id string) bool {
+	return id == constants.MetaPartitionLabel || id == constants.StatePartitionLabel || id == constants.EphemeralPartitionLabel ||
+		slices.Contains(SeparableVolumes, id)
 }

@@ -47,7 +47,7 @@ func (s machineService) ApplyConfiguration(ctx context.Context, req *machine.App
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
 
-	mode, err := effectiveMode(req.GetMode(), v.config, cfg)
+	mode, err := effectiveMode(s.running.Version, req.GetMode(), v.config, cfg)
 	if err != nil {
 		return nil, err
 	}
@@ -64,6 +64,10 @@ func (s machineService) ApplyConfiguration(ctx context.Context, req *machine.App
 }
 
 func (b *boot) validate(ctx context.Context, current *configuration, source []byte) (*configuration, []string, error) {
+	if err := checkDocuments(b.running.Version, source); err != nil {
+		return nil, nil, err
+	}
+
 	cfg, err := loadConfiguration(source)
 	if err != nil {
 		return nil, nil, err
@@ -73,20 +77,9 @@ func (b *boot) validate(ctx context.Context, current *configuration, source []by
 		return nil, nil, errors.New("a configured machine needs a v1alpha1 document")
 	}
 
-	if err = checkAge(b.running.Version, cfg); err != nil {
-		return nil, nil, err
-	}
+	warnings, err := checkRules(ctx, b.state, b.running.Version, cfg, metal{installed: b.blocks.Installed()})
 
-	mode := metal{installed: b.blocks.Installed()}
-
-	warnings, err := cfg.Validate(mode)
-	if err != nil {
-		return nil, nil, err
-	}
-
-	more, err := cfg.RuntimeValidate(ctx, b.state, mode)
-
-	return cfg, append(warnings, more...), err
+	return cfg, warnings, err
 }
 
 // apply needs b.applying held.
@@ -130,12 +123,12 @@ func (b *boot) install(cfg *configuration) {
 	b.update(func(v *view) { v.config = cfg })
 
 	b.begin(sequence{name: sequenceInstall, offline: func(context.Context) error {
-		pulled, err := b.pull(cfg.Machine().Install().Image())
+		pulled, err := b.pull(cfg.install().Image())
 		if err != nil {
 			return err
 		}
 
-		if err = b.blocks.Install(cfg.Machine().Install()); err != nil {
+		if err = b.blocks.Install(cfg.install()); err != nil {
 			return err
 		}
 

@@ -9,24 +9,32 @@ import (
 	"strings"
 
 	"github.com/siderolabs/talos/pkg/machinery/config"
-	"github.com/siderolabs/talos/pkg/machinery/config/configloader"
+	configdoc "github.com/siderolabs/talos/pkg/machinery/config/config"
 	"github.com/siderolabs/talos/pkg/machinery/nethelpers"
+
+	"cleanslate.dev/cleanslate/internal/machineconfig"
 )
 
 // configuration is a parsed machine configuration with the bytes that it came from.
 type configuration struct {
 	config.Provider
 
-	source []byte
+	unattended configdoc.Install
+	source     []byte
 }
 
 func loadConfiguration(source []byte) (*configuration, error) {
-	provider, err := configloader.NewFromBytes(source)
+	provider, err := machineconfig.Load(source)
 	if err != nil {
 		return nil, err
 	}
 
-	return &configuration{Provider: provider, source: source}, nil
+	unattended, err := findUnattendedInstall(source)
+	if err != nil {
+		return nil, err
+	}
+
+	return &configuration{Provider: provider, unattended: unattended, source: source}, nil
 }
 
 func (c *configuration) controlPlane() bool {

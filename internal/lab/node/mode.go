@@ -3,15 +3,24 @@ package node
 import (
 	"reflect"
 
+	"github.com/blang/semver/v4"
 	"github.com/siderolabs/talos/pkg/machinery/api/machine"
 	"github.com/siderolabs/talos/pkg/machinery/config/types/v1alpha1"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"cleanslate.dev/cleanslate/internal/machineconfig"
 )
 
 // effectiveMode resolves AUTO, and refuses a mode that cannot bring the change about.
-func effectiveMode(asked machine.ApplyConfigurationRequest_Mode, current, next *configuration) (machine.ApplyConfigurationRequest_Mode, error) {
-	reboot := current != nil && !reflect.DeepEqual(bootSettings(current), bootSettings(next))
+func effectiveMode(version semver.Version, asked machine.ApplyConfigurationRequest_Mode, current, next *configuration) (machine.ApplyConfigurationRequest_Mode, error) {
+	// Since 1.14, Talos takes every change without a reboot.
+	neverReboots := machineconfig.IsNewerThanMachinery(version)
+	if neverReboots && current != nil && asked == machine.ApplyConfigurationRequest_REBOOT {
+		return asked, status.Error(codes.Unimplemented, "this Talos has no REBOOT mode")
+	}
+
+	reboot := current != nil && !neverReboots && !reflect.DeepEqual(bootSettings(current), bootSettings(next))
 
 	switch asked {
 	case machine.ApplyConfigurationRequest_AUTO, machine.ApplyConfigurationRequest_REBOOT:
