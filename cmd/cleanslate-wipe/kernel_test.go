@@ -174,7 +174,9 @@ func (g *guest) recheckMeetsBadSector(t *testing.T) {
 	o := g.wipe(t, fmt.Sprint("full /dev/vdd --recheck --resume /dev/vdd=", 48*miB))
 
 	require.EqualValues(t, badSector, o.failed(t, "/dev/vdd", event.CauseMedium, "cannot read").Offset)
-	require.EqualValues(t, 15*miB, o.verified(t, "/dev/vdd"))
+	require.Equal(t, []scan.Range{{Offset: badSector, Length: 512}}, o.failed(t, "/dev/vdd", event.CauseMedium).Bad)
+	require.Equal(t, &event.Progress{Verified: 15 * miB}, o.events(t, "/dev/vdd")[1].Progress)
+	require.Less(t, o.verified(t, "/dev/vdd"), int64(badSector))
 }
 
 func (g *guest) droppedWritesAreNoticed(t *testing.T) {
