@@ -5,7 +5,7 @@ export CGO_ENABLED := 0
 # Build tags of the tests that need more than Go; CI sets them all.
 TAGS ?=
 
-.PHONY: build wipe-builds lab-deps moto-deps demo demo-ui dist test soak test-kernel test-nova bench lint generate check-generated clean
+.PHONY: build wipe-builds lab-deps moto-deps demo demo-ui dist test soak test-kernel test-talos test-nova bench lint generate check-generated clean
 
 # gRPC's trace pages use templates, for which the linker keeps every method of every type: a sixth of the server.
 build: ## Put the programs in bin/
@@ -38,6 +38,15 @@ soak: lab-deps ## Play 1,000 schedules of crashes and faults without Kubernetes,
 
 test-kernel: ## Wipe live LVM, md and dm-crypt on a real kernel; needs QEMU
 	go test -tags qemu -timeout 15m -run TestOnARealKernel ./cmd/cleanslate-wipe
+
+# The machines and the server share a network namespace that leads nowhere.
+on_talos = go test -count 1 -v -timeout 0 -tags talos -exec 'unshare --net --map-root-user' -run '$(RUN)'
+talos_flags = -talos-assets '$(abspath $(TALOS_ASSETS))' -talos-accelerator '$(TALOS_ACCELERATOR)'
+
+test-talos: build ## Run the conformance suite and the main job on the real Talos in TALOS_ASSETS; needs QEMU and iproute2
+	@test -n '$(TALOS_ASSETS)' || { echo 'give TALOS_ASSETS=DIR, a folder with vmlinuz-amd64 and initramfs-amd64.xz of a Talos release'; exit 1; }
+	$(on_talos) ./internal/lab/conformance $(talos_flags)
+	$(on_talos) ./internal/e2e/realtalos $(talos_flags) -programs '$(abspath $(or $(PROGRAMS),bin))'
 
 test-nova: ## Run the OpenStack provider against Nova's real API; needs Debian 12 and its python3
 	@hack/nova-deps.sh

@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"sync"
 
+	"github.com/siderolabs/talos/pkg/machinery/constants"
 	"go.uber.org/zap"
 	"golang.org/x/sys/unix"
 
@@ -106,9 +107,15 @@ func (l *Lab) add(network *node.Network, spec MachineSpec, logger *zap.Logger) e
 		return err
 	}
 
+	var platformConfig []byte
+	if spec.PlatformConfig != "" {
+		platformConfig = []byte(spec.PlatformConfig)
+	}
+
 	machine, err := network.New(node.Options{
 		UUID: spec.UUID, Address: address, Installation: node.Installation{Version: version, Schematic: spec.schematic()},
 		Arch: cmp.Or(spec.Arch, runtime.GOARCH), Disks: spec.Disks, ProviderID: spec.ProviderID,
+		Platform: cmp.Or(spec.Platform, constants.PlatformMetal), PlatformConfig: platformConfig, BehindNAT: spec.BehindNAT, NoImages: spec.NoImages,
 		Dir: filepath.Join(l.dir.Name(), spec.UUID), Logger: logger.With(zap.String("machine", spec.UUID)),
 	})
 	if err != nil {

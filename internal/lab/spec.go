@@ -45,6 +45,14 @@ type MachineSpec struct {
 	Extensions []string `yaml:"extensions,omitempty"`
 	// Arch is what the machine says that it is. It can run programs only if that is true.
 	Arch string `yaml:"arch,omitempty"`
+	// BehindNAT keeps the machine from knowing Address as its own, so that its certificate does not name it.
+	BehindNAT bool `yaml:"behindNAT,omitempty"`
+	// NoImages keeps etcd and Kubernetes from ever starting on it, as when no registry can be reached.
+	NoImages bool `yaml:"noImages,omitempty"`
+	// Platform is Talos's name for where it runs, by default metal.
+	Platform string `yaml:"platform,omitempty"`
+	// PlatformConfig is the machine configuration that it fetches whenever STATE has none.
+	PlatformConfig string `yaml:"platformConfig,omitempty"`
 	// ProviderID is what the machine's platform says that it is.
 	ProviderID string     `yaml:"providerId,omitempty"`
 	Disks      []DiskSpec `yaml:"disks"`
@@ -174,6 +182,8 @@ func (m MachineSpec) validateDisk(d DiskSpec) error {
 	switch {
 	case !diskName.MatchString(d.Name):
 		return errors.New("name must be the kernel name of a whole disk, such as sda, vdb, nvme0n1 or sr0")
+	case d.Bus != "" && !slices.Contains(drive.Buses, d.Bus):
+		return fmt.Errorf("bus must be one of %s", drive.Buses)
 	case d.SameAs != "":
 		return m.validateSecondPath(d)
 	case d.Size < MiB || d.Size%drive.SectorSize != 0:

@@ -43,6 +43,11 @@ type Program struct {
 	archive []byte
 }
 
+// Image returns the name and the archive of its container image, and the program's path in there.
+func (p *Program) Image() (name string, archive []byte, path string) {
+	return p.image, p.archive, entrypoint
+}
+
 // For returns the build that a machine can run and has not refused, or says why there is none.
 func (s *Set) For(talosVersion, arch string, last *pb.AgentCheck) (*Program, error) {
 	if last.GetRefusal() != "" && last.TalosVersion == talosVersion {

@@ -1,6 +1,7 @@
 package blocks
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/siderolabs/go-blockdevice/v2/blkid"
@@ -43,6 +44,12 @@ func (d *disk) devices() []device {
 			region:    d.Drive.Whole().Slice(part.PartitionOffset, part.PartitionSize),
 			format:    part.ProbeResult,
 			partition: &part.NestedResult,
+		})
+	}
+
+	for _, number := range slices.Sorted(maps.Keys(d.mbr)) {
+		devices = append(devices, device{
+			name: partitioning.DevName(d.Name, number), disk: d, region: d.mbr[number], partition: &blkid.NestedResult{PartitionIndex: number},
 		})
 	}
 

@@ -5,6 +5,7 @@ package blocks
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -35,6 +36,7 @@ type disk struct {
 	Attachment
 
 	info       *blkid.Info // nil after a failed probe
+	mbr        map[uint]drive.Region
 	modified   time.Time
 	settled    bool
 	generation int
@@ -80,8 +82,8 @@ func New(ctx context.Context, st state.State, uuid string, attached []Attachment
 	return l, l.publish(ctx)
 }
 
-// Emulate sets the version of Talos whose wipes the layer makes. That is read off the disks, and set before any wipe.
-func (l *Layer) Emulate(version semver.Version) { l.version = version }
+// Emulate sets the version of Talos that the layer stands for. That is read off the disks, and set before the API is up.
+func (l *Layer) Emulate(version semver.Version) { l.version, l.dirty = version, true }
 
 // Refresh probes the drives that were written to, by anyone, and brings volumes and resources up to date.
 func (l *Layer) Refresh(ctx context.Context) error {
@@ -124,6 +126,21 @@ func (l *Layer) Stop() {
 	l.stopped = true
 }
 
+// Detach takes a disk away from the kernel for the rest of the boot, as a driver in user space does.
+func (l *Layer) Detach(name string) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+
+	d, found := l.named(name)
+	if !found || l.claimed(d) {
+		return fmt.Errorf("disk %q is missing or in use", name)
+	}
+
+	l.disks, l.dirty = slices.DeleteFunc(l.disks, func(other *disk) bool { return other == d.disk }), true
+
+	return nil
+}
+
 // Installed reports whether any disk has a META partition.
 func (l *Layer) Installed() bool {
 	l.mu.Lock()
@@ -143,6 +160,10 @@ func (d *disk) probe() {
 
 	if d.info, err = d.Drive.Probe(); err != nil {
 		d.info = nil
+	}
+
+	if d.mbr = nil; d.info != nil && d.info.Name == "" {
+		d.mbr = d.Drive.MBRPartitions()
 	}
 }
 

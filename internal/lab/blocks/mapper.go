@@ -2,6 +2,7 @@ package blocks
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -13,7 +14,7 @@ import (
 // DataMarker starts every line of the data that the lab writes into logical volumes.
 const DataMarker = "cleanslate-lab volume data: "
 
-// mapper is a device-mapper device that stands for all of a volume group. It lasts until the machine goes down
+// mapper is a device that stands for all of a volume group, for an md array or for a multipath map. It lasts until the machine goes down
 // or a program takes it down, whatever happens to the metadata, because Talos has no way to deactivate one.
 type mapper struct {
 	name    string
@@ -107,18 +108,12 @@ func (l *Layer) CreateGroup(ctx context.Context, name string, disks ...string) e
 		return ErrStopped
 	}
 
-	members := make([]device, len(disks))
-
-	for i, diskName := range disks {
-		d, found := l.named(diskName)
-		if !found || !d.disk.writable() || l.claimed(d) || slices.Contains(disks[:i], diskName) {
-			return fmt.Errorf("disk %q is missing, read-only, in use or named twice", diskName)
-		}
-
-		members[i] = d
+	members, err := l.free(disks)
+	if err != nil {
+		return err
 	}
 
-	if _, err := l.createGroup(name, members...); err != nil {
+	if _, err = l.createGroup(name, members...); err != nil {
 		return err
 	}
 
@@ -186,4 +181,36 @@ func (l *Layer) fill(volume lvm.Volume, members []device) error {
 	}
 
 	return nil
+}
+
+// free returns the devices of these names, if nothing holds them.
+func (l *Layer) free(disks []string) ([]device, error) {
+	members := make([]device, len(disks))
+
+	for i, diskName := range disks {
+		d, found := l.named(diskName)
+		if !found || !d.disk.writable() || l.claimed(d) || slices.Contains(disks[:i], diskName) {
+			return nil, fmt.Errorf("disk %q is missing, read-only, in use or named twice", diskName)
+		}
+
+		members[i] = d
+	}
+
+	return members, nil
+}
+
+// Stack puts a device of this name, such as md127, on some disks. It writes nothing.
+func (l *Layer) Stack(ctx context.Context, name string, disks ...string) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+
+	members, err := l.free(disks)
+	if err != nil {
+		return err
+	}
+
+	m := l.activate(members...)
+	m.name = cmp.Or(name, m.name)
+
+	return l.publish(ctx)
 }

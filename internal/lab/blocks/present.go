@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/siderolabs/talos/pkg/machinery/resources/block"
 )
@@ -19,12 +18,13 @@ const hostDir = "host"
 // disk is a link to its image. A partition is a copy, made only if args name it, which withdraw writes back.
 //
 // No program can take down a stack that is only emulated. So an idle one is not shown, and withdraw removes it if
-// the program has erased all of its members; one that is in use is shown, and makes the program refuse.
+// the program has erased all of its members. One that is in use, or that also stands on a disk which args do not name, is
+// shown, and makes the program refuse.
 func (l *Layer) Present(root string, args []string) (withdraw func(context.Context) error, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 
-	files := l.kernelFiles()
+	files := l.kernelFiles(args)
 
 	for name, text := range files {
 		path := filepath.Join(root, name)
@@ -47,12 +47,12 @@ func (l *Layer) Present(root string, args []string) (withdraw func(context.Conte
 	return func(ctx context.Context) error { return l.withdraw(ctx, root, copied) }, err
 }
 
-func (l *Layer) kernelFiles() map[string]string {
+func (l *Layer) kernelFiles(args []string) map[string]string {
 	files, mounts := map[string]string{}, ""
 
 	for _, d := range l.disks {
 		dir := "sys/block/" + d.Name + "/"
-		files[dir+"device/serial"], files[dir+"wwid"] = d.Spec.Serial, d.Spec.WWID
+		files[dir+"device/serial"], files[dir+"wwid"] = d.Spec.InSysfs().Serial, d.Spec.InSysfs().WWID
 
 		if !d.writable() {
 			files[dir+"ro"] = "1"
@@ -72,13 +72,19 @@ func (l *Layer) kernelFiles() map[string]string {
 	}
 
 	for _, m := range l.mappers {
+		shared := slices.ContainsFunc(m.members, func(d device) bool {
+			return !slices.Contains(args, devPath(d.name)) && !slices.Contains(args, devPath(d.disk.Name))
+		})
+
 		for _, member := range m.members {
-			if m.mounts > 0 {
+			if m.mounts > 0 || shared {
 				files["sys/block/"+member.disk.Name+"/holders/"+m.name], files["sys/block/"+m.name+"/slaves/"+member.disk.Name] = "", ""
 				files["sys/block/"+m.name+"/dm/name"] = m.name
-
-				mount(devPath(m.name), "/var/lib/kubelet/"+m.name)
 			}
+		}
+
+		if m.mounts > 0 {
+			mount(devPath(m.name), "/var/lib/kubelet/"+m.name)
 		}
 	}
 
@@ -97,7 +103,7 @@ func (l *Layer) withdraw(ctx context.Context, root string, copied []device) (err
 
 	for _, d := range l.disks {
 		d.probe()
-		d.modified = time.Time{}
+		d.settled = false
 	}
 
 	l.mappers = slices.DeleteFunc(l.mappers, func(m *mapper) bool {

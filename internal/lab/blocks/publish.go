@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
+	"github.com/blang/semver/v4"
 	"github.com/google/uuid"
 	"github.com/siderolabs/talos/pkg/machinery/resources/block"
 
@@ -20,6 +22,9 @@ const (
 	loopSize = 74 * drive.MiB
 )
 
+// Since this version Talos asks udev for the serial of an ATA disk.
+var sinceATASerial = semver.Version{Major: 1, Minor: 11}
+
 type inventory struct {
 	disks      []*block.Disk
 	devices    []*block.Device
@@ -32,7 +37,7 @@ func (l *Layer) publish(ctx context.Context) error {
 	all.addVirtual(loopName, 7, loopSize, "squashfs", nil)
 
 	for i, d := range l.disks {
-		all.disks = append(all.disks, d.resource())
+		all.disks = append(all.disks, d.resource(l.version))
 
 		for _, dev := range d.devices() {
 			all.addDevice(dev, i)
@@ -71,16 +76,23 @@ func (l *Layer) publish(ctx context.Context) error {
 	)
 }
 
-func (d *disk) resource() *block.Disk {
-	r := block.NewDisk(block.NamespaceName, d.Name)
+func (d *disk) resource(version semver.Version) *block.Disk {
+	r, sysfs := block.NewDisk(block.NamespaceName, d.Name), d.Spec.InSysfs()
 	*r.TypedSpec() = block.DiskSpec{
 		DevPath: devPath(d.Name), IOSize: drive.SectorSize, SectorSize: drive.SectorSize,
 		Readonly: d.Spec.ReadOnly, CDROM: d.Spec.CDROM, Rotational: d.Spec.Rotational,
-		Model: d.Spec.Model, Serial: d.Spec.Serial, WWID: d.Spec.WWID,
-		BusPath: d.Spec.BusPath, SubSystem: "/sys/class/block", Transport: d.Spec.Transport,
+		Model: d.Spec.Model, Serial: sysfs.Serial, WWID: sysfs.WWID,
+		BusPath: d.Spec.BusPath, SubSystem: "/sys/class/block", Transport: sysfs.Transport,
 		Symlinks: d.symlinks(),
 	}
 	r.TypedSpec().SetSize(uint64(d.Spec.Size))
+
+	switch {
+	case d.Spec.Bus == drive.IDE && version.GE(sinceATASerial):
+		r.TypedSpec().Serial = "LAB_DISK_" + d.Spec.Serial
+	case d.Spec.Bus == drive.NVMeMultipath || d.Spec.Bus == drive.NVMeTCP:
+		r.TypedSpec().BusPath = "/virtual/nvme-subsystem"
+	}
 
 	return r
 }
@@ -88,6 +100,14 @@ func (d *disk) resource() *block.Disk {
 // symlinks has the kinds of link that udev makes, though not its exact spelling for each bus.
 func (d *disk) symlinks() []string {
 	links := []string{"/dev/disk/by-path/" + strings.ReplaceAll(strings.Trim(d.Spec.BusPath, "/"), "/", "-")}
+
+	switch d.Spec.Bus {
+	case drive.NVMeMultipath:
+		links = []string{"/dev/disk/by-path/pci-" + path.Base(d.Spec.BusPath) + "-nvme-1"}
+	case drive.NVMeTCP:
+		links = nil
+	default:
+	}
 
 	if d.Spec.Serial != "" {
 		id := strings.Join(strings.Fields(d.Spec.Model+" "+d.Spec.Serial), "_")
@@ -130,7 +150,7 @@ func (all *inventory) addDevice(d device, slot int) {
 
 	all.addBlockDevice(d.name, dev)
 
-	if d.disk.info != nil {
+	if d.disk.info != nil && (d.partition == nil || d.disk.mbr == nil) {
 		all.addDiscovered(d.name, d.region.Size, dev, found)
 	}
 }

@@ -4,7 +4,7 @@ import "cleanslate.dev/cleanslate/internal/lab/drive"
 
 // Writes counts what a device has been sent since the boot.
 type Writes struct {
-	Requests, Sectors uint64
+	Requests, Sectors, Discarded uint64
 }
 
 // Stats returns the counters of every device, by kernel name.
@@ -35,5 +35,11 @@ func (l *Layer) count(d device, size uint64) {
 
 func (l *Layer) add(name string, size uint64) {
 	old := l.written[name]
-	l.written[name] = Writes{Requests: old.Requests + 1, Sectors: old.Sectors + size/drive.SectorSize}
+	l.written[name] = Writes{Requests: old.Requests + 1, Sectors: old.Sectors + size/drive.SectorSize, Discarded: old.Discarded}
+}
+
+func (l *Layer) countDiscard(d device) {
+	counts := l.written[d.disk.Name]
+	counts.Discarded += d.region.Size / drive.SectorSize
+	l.written[d.disk.Name] = counts
 }

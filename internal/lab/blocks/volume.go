@@ -161,7 +161,7 @@ func (l *Layer) matching(selector cel.Expression) ([]*disk, error) {
 		if !selector.IsZero() {
 			var spec blockpb.DiskSpec
 
-			err := proto.ResourceSpecToProto(d.resource(), &spec)
+			err := proto.ResourceSpecToProto(d.resource(l.version), &spec)
 			if err == nil {
 				match, err = selector.EvalBool(celenv.DiskLocator(), map[string]any{"disk": &spec, "system_disk": match})
 			}

@@ -150,6 +150,11 @@ func (l *Layer) wipeDevice(ctx context.Context, d device, req *storage.BlockDevi
 	}
 
 	l.count(d, written)
+
+	if req.GetMethod() == storage.BlockDeviceWipeDescriptor_FAST && d.region.TakesDiscards() {
+		l.countDiscard(d)
+	}
+
 	l.dirty, d.disk.modified = true, time.Time{} // a wipe raises the generation even if it changes no byte
 
 	if d.partition == nil || !req.GetDropPartition() || l.version.LT(sinceDropPartition) {

@@ -20,6 +20,8 @@ type Drive struct {
 	file    *os.File
 	size    uint64
 	discard bool
+	// takesDiscards is set also if it ignores them.
+	takesDiscards bool
 }
 
 // Open opens the image at path, keeping what it holds, and reports whether it had to be created.
@@ -45,7 +47,7 @@ func Open(path string, spec Spec) (d *Drive, created bool, err error) {
 		return nil, false, errors.Join(fmt.Errorf("disk image %s: %w", path, err), file.Close())
 	}
 
-	return &Drive{file: file, size: uint64(spec.Size), discard: spec.Discard}, info.Size() == 0, nil
+	return &Drive{file: file, size: uint64(spec.Size), discard: spec.Discard, takesDiscards: spec.Discard || spec.IgnoresDiscard}, info.Size() == 0, nil
 }
 
 // Close closes the image.

@@ -75,6 +75,9 @@ func (r Region) Discard() error {
 	return r.Zero()
 }
 
+// TakesDiscards tells whether the drive accepts a discard, whatever it then does.
+func (r Region) TakesDiscards() bool { return r.drive.takesDiscards }
+
 // ZeroEnds zeroes the first MiB and, from 2 MiB up, the last.
 func (r Region) ZeroEnds() error {
 	if err := r.Slice(0, MiB).Zero(); err != nil || r.Size < 2*MiB {

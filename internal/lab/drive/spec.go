@@ -37,6 +37,8 @@ type Spec struct {
 	Model     string `yaml:"model,omitempty"`
 	Transport string `yaml:"transport,omitempty"`
 	BusPath   string `yaml:"busPath,omitempty"`
+	// Bus, if set, has the disk reported as Talos reports that hardware with this serial.
+	Bus Bus `yaml:"bus,omitempty"`
 	// SameAs makes this a second path to the disk of that name.
 	SameAs string `yaml:"sameAs,omitempty"`
 	// System disks start with Talos installed and no configuration.
@@ -45,7 +47,9 @@ type Spec struct {
 	Pool     bool `yaml:"pool,omitempty"`
 	ReadOnly bool `yaml:"readonly,omitempty"`
 	// Discard disks read as zero after a discard, which hides what a FAST wipe leaves.
-	Discard    bool `yaml:"discard,omitempty"`
-	Rotational bool `yaml:"rotational,omitempty"`
-	CDROM      bool `yaml:"cdrom,omitempty"`
+	Discard bool `yaml:"discard,omitempty"`
+	// IgnoresDiscard disks accept a discard, and keep their data.
+	IgnoresDiscard bool `yaml:"ignoresDiscard,omitempty"`
+	Rotational     bool `yaml:"rotational,omitempty"`
+	CDROM          bool `yaml:"cdrom,omitempty"`
 }

@@ -39,7 +39,7 @@ type machineService struct {
 func (b *boot) convergeAPI(cfg *configuration) error {
 	v := b.view()
 	hostname, _, _ := strings.Cut(v.hostname, ".")
-	hosts := []string{v.address.Addr().String(), hostname, v.hostname}
+	hosts := []string{b.ownAddress(v.address.Addr()).String(), "127.0.0.1", hostname, v.hostname}
 	key := apiKey{address: v.address}
 
 	if cfg != nil {
@@ -74,6 +74,17 @@ func (b *boot) convergeAPI(cfg *configuration) error {
 	b.update(func(v *view) { v.api, v.apiKey = api, key })
 
 	return nil
+}
+
+// ownAddress is the address that the machine knows as its own. One behind NAT has a private one, which nothing listens on.
+func (b *boot) ownAddress(dialled netip.Addr) netip.Addr {
+	if !b.node.options.BehindNAT {
+		return dialled
+	}
+
+	last := dialled.As16()
+
+	return netip.AddrFrom4([4]byte{10, last[13], last[14], last[15]})
 }
 
 // issuer returns the CA of the API's certificate: none in maintenance mode, and for a worker that of a

@@ -47,6 +47,10 @@ type boot struct {
 	rollback       *time.Timer  // guarded by applying
 	etcdData       sync.Mutex   // held while the machine gains or gives up its etcd membership
 
+	hangs    atomic.Bool
+	metaLock sync.Mutex
+	meta     map[uint8]string
+
 	mu  sync.Mutex
 	now view
 }
@@ -130,7 +134,7 @@ func (b *boot) start(fromISO bool) error {
 		}
 	}
 
-	if err = errors.Join(b.publishHardware(), b.converge(b.ctx)); err != nil {
+	if err = errors.Join(b.publishHardware(), b.loadMeta(), b.converge(b.ctx)); err != nil {
 		b.stopServices()
 
 		return err
@@ -145,11 +149,21 @@ func (b *boot) start(fromISO bool) error {
 
 func (b *boot) loadConfig() error {
 	source, err := b.blocks.LoadConfig()
+
+	fetched := source == nil
+	if fetched {
+		source = b.node.options.PlatformConfig
+	}
+
 	if err != nil || source == nil {
 		return err
 	}
 
 	cfg, err := loadConfiguration(source)
+	if err == nil && fetched && b.blocks.Installed() {
+		err = b.blocks.SaveConfig(cfg, source)
+	}
+
 	if err != nil {
 		return err
 	}

@@ -78,7 +78,11 @@ func describe(request proto.Message) (detail string, mutating bool) {
 	switch r := request.(type) {
 	case *machine.ApplyConfigurationRequest:
 		return r.GetMode().String() + flag(r.GetDryRun(), "dry-run"), true
-	case *machine.BootstrapRequest, *machine.RebootRequest, *machine.EtcdLeaveClusterRequest:
+	case *machine.RebootRequest:
+		return strings.TrimSpace(flag(r.GetMode() == machine.RebootRequest_FORCE, "force")), true
+	case *machine.MetaWriteRequest:
+		return fmt.Sprintf("%#02x", r.GetKey()), true
+	case *machine.BootstrapRequest, *machine.MetaDeleteRequest, *machine.EtcdLeaveClusterRequest:
 		return "", true
 	case *machine.EtcdRemoveMemberByIDRequest:
 		return fmt.Sprintf("%x", r.GetMemberId()), true

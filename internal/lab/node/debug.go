@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"slices"
+	"syscall"
 
 	"github.com/siderolabs/talos/pkg/machinery/api/common"
 	"github.com/siderolabs/talos/pkg/machinery/api/machine"
@@ -31,6 +33,9 @@ type debugService struct {
 
 // FailWritesFrom makes the writes of a full wipe fail from an offset on, as on a disk that is dying. 0 mends it.
 func (n *Node) FailWritesFrom(offset int64) { n.writeLimit.Store(offset) }
+
+// RefusePrograms has the machine refuse to start a container, as a security policy may.
+func (n *Node) RefusePrograms(refuse bool) { n.refusesPrograms.Store(refuse) }
 
 func checkInstance(instance *common.ContainerdInstance) error {
 	if instance.GetNamespace() != common.ContainerdNamespace_NS_SYSTEM &&
@@ -89,6 +94,10 @@ func (s debugService) ContainerRun(stream machine.DebugService_ContainerRunServe
 	image, found := s.images.Find(spec.ImageName)
 	if !found {
 		return status.Errorf(codes.NotFound, "image %s not found", spec.ImageName)
+	}
+
+	if s.node.refusesPrograms.Load() {
+		return fmt.Errorf("failed to start task: %w", syscall.EACCES)
 	}
 
 	input, feed := io.Pipe()

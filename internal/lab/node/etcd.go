@@ -48,7 +48,7 @@ func (b *boot) convergeEtcd(cfg *configuration) error {
 	defer b.etcdData.Unlock()
 
 	v := b.view()
-	if !cfg.controlPlane() || v.dataDir == "" || v.etcd.up() || v.etcd.left || v.sequence != "" {
+	if !cfg.controlPlane() || v.dataDir == "" || v.etcd.up() || v.etcd.left || v.sequence != "" || b.node.options.NoImages {
 		return nil
 	}
 
@@ -168,6 +168,11 @@ func (s machineService) Bootstrap(context.Context, *machine.BootstrapRequest) (*
 
 	if err := v.requireControlPlane("bootstrap"); err != nil {
 		return nil, err
+	}
+
+	// Talos answers before it has pulled etcd's image.
+	if s.node.options.NoImages {
+		return &machine.BootstrapResponse{Messages: []*machine.Bootstrap{{}}}, nil
 	}
 
 	if _, err := os.Stat(v.memberFile()); err == nil {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/siderolabs/talos/pkg/machinery/api/common"
 	"github.com/siderolabs/talos/pkg/machinery/api/machine"
+	"github.com/siderolabs/talos/pkg/machinery/constants"
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"cleanslate.dev/cleanslate/internal/lab/controlplane"
@@ -28,7 +29,7 @@ const (
 func (s machineService) Version(context.Context, *emptypb.Empty) (*machine.VersionResponse, error) {
 	version := &machine.Version{
 		Version:  &machine.VersionInfo{Tag: s.versionTag(), Sha: "lab", GoVersion: runtime.Version(), Os: "linux", Arch: s.node.options.Arch},
-		Platform: &machine.PlatformInfo{Name: "metal", Mode: "metal"},
+		Platform: &machine.PlatformInfo{Name: s.node.options.Platform, Mode: "metal"},
 	}
 
 	if s.view().config != nil {
@@ -42,11 +43,24 @@ func (s machineService) Read(req *machine.ReadRequest, stream machine.MachineSer
 	switch path := req.GetPath(); {
 	case path == bootIDPath:
 		return stream.Send(&common.Data{Bytes: []byte(s.id + "\n")})
+	case path == "/proc/cmdline":
+		return stream.Send(&common.Data{Bytes: []byte(s.cmdline() + "\n")})
 	case strings.HasPrefix(path, "/dev/"):
 		return errors.New("path must be a regular file")
 	default:
 		return fmt.Errorf("stat %s: no such file or directory", path)
 	}
+}
+
+func (b *boot) cmdline() string {
+	options := b.node.options
+
+	cmdline := constants.KernelParamPlatform + "=" + options.Platform
+	if options.PlatformConfig != nil && options.Platform == constants.PlatformMetal {
+		cmdline += " " + constants.KernelParamConfig + "=" + constants.MetalConfigISOLabel
+	}
+
+	return cmdline
 }
 
 func (s machineService) DiskStats(context.Context, *emptypb.Empty) (*machine.DiskStatsResponse, error) {
@@ -55,7 +69,7 @@ func (s machineService) DiskStats(context.Context, *emptypb.Empty) (*machine.Dis
 	for _, name := range slices.Sorted(maps.Keys(stats)) {
 		writes := stats[name]
 		reply.Devices = append(reply.Devices, &machine.DiskStat{
-			Name: name, WriteCompleted: writes.Requests, WriteSectors: writes.Sectors,
+			Name: name, WriteCompleted: writes.Requests, WriteSectors: writes.Sectors, DiscardSectors: writes.Discarded,
 			ReadCompleted: 1, ReadSectors: probeSectors,
 		})
 		reply.Total.WriteCompleted += writes.Requests

@@ -55,7 +55,7 @@ func (b *boot) stopControlPlane() {
 func (b *boot) convergeKubelet(ctx context.Context, cfg *configuration) {
 	v := b.view()
 
-	if cfg == nil || b.node.network.programs == nil || v.dataDir == "" || cfg.Machine().Kubelet().SkipNodeRegistration() || !v.address.Addr().IsLoopback() {
+	if cfg == nil || b.node.network.programs == nil || b.node.options.NoImages || v.dataDir == "" || cfg.Machine().Kubelet().SkipNodeRegistration() || !v.address.Addr().IsLoopback() {
 		b.stopKubelet()
 
 		return

@@ -25,6 +25,13 @@ type Options struct {
 	Arch         string
 	ProviderID   string
 	Disks        []drive.Spec
+	// Platform is Talos's name for where it runs, and PlatformConfig what it is given there whenever STATE has nothing.
+	Platform       string
+	PlatformConfig []byte
+	// BehindNAT keeps the machine from knowing Address as its own.
+	BehindNAT bool
+	// NoImages keeps etcd and Kubernetes from ever starting, as when no registry can be reached.
+	NoImages bool
 	// Dir holds the disk images and the machine's other files.
 	Dir    string
 	Logger *zap.Logger
@@ -40,6 +47,7 @@ type Node struct {
 	writeLimit atomic.Int64
 
 	rollBack, holdUpgrades atomic.Bool
+	refusesPrograms        atomic.Bool
 
 	power   sync.Mutex // held while the machine starts, halts, or wipes with its services down
 	closed  bool
@@ -149,24 +157,6 @@ func (n *Node) Config() []byte {
 	}
 
 	return nil
-}
-
-// CreateVolumeGroup writes one LVM volume group, with some data in it, across whole disks and activates it.
-func (n *Node) CreateVolumeGroup(name string, firstNames ...string) error {
-	b := n.running()
-	if b == nil || len(firstNames) == 0 {
-		return errors.New("a volume group needs a running machine and at least one disk")
-	}
-
-	names := make([]string, len(firstNames))
-
-	for i, firstName := range firstNames {
-		if names[i] = n.DiskName(firstName); names[i] == "" {
-			return noDisk(firstName)
-		}
-	}
-
-	return b.blocks.CreateGroup(b.ctx, name, names...)
 }
 
 func (n *Node) running() *boot {

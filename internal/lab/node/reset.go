@@ -5,9 +5,12 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/blang/semver/v4"
 	"github.com/siderolabs/talos/pkg/machinery/api/machine"
 	"go.uber.org/zap"
 )
+
+var sinceForcedReboot = semver.Version{Major: 1, Minor: 12}
 
 func (s machineService) Reset(_ context.Context, req *machine.ResetRequest) (*machine.ResetResponse, error) {
 	plan, err := s.blocks.PlanReset(req)
@@ -29,9 +32,19 @@ func (s machineService) Reset(_ context.Context, req *machine.ResetRequest) (*ma
 	return &machine.ResetResponse{Messages: []*machine.Reset{{ActorId: s.begin(reset)}}}, nil
 }
 
-func (s machineService) Reboot(context.Context, *machine.RebootRequest) (*machine.RebootResponse, error) {
-	return &machine.RebootResponse{Messages: []*machine.Reboot{{ActorId: s.begin(sequence{name: sequenceReboot})}}}, nil
+// Reboot takes the place of a reboot or reset that is under way. Before 1.12, Talos ignores the mode FORCE.
+func (s machineService) Reboot(_ context.Context, req *machine.RebootRequest) (*machine.RebootResponse, error) {
+	running := s.view().sequence
+	reboot := sequence{
+		name: sequenceReboot, takeover: running == sequenceReboot || running == sequenceReset,
+		forced: req.GetMode() == machine.RebootRequest_FORCE && s.running.Version.GE(sinceForcedReboot),
+	}
+
+	return &machine.RebootResponse{Messages: []*machine.Reboot{{ActorId: s.begin(reboot)}}}, nil
 }
+
+// HangOnTheWayDown keeps the present boot from ending but by a forced reboot or the loss of power, as DRBD on ZFS does.
+func (n *Node) HangOnTheWayDown() { n.current.Load().hangs.Store(true) }
 
 func (s machineService) Shutdown(_ context.Context, req *machine.ShutdownRequest) (*machine.ShutdownResponse, error) {
 	shutdown := sequence{name: sequenceShutdown, takeover: true, powerOff: true}

@@ -34,6 +34,8 @@ type sequence struct {
 	// offline runs when the API is gone, so no caller learns of its failure.
 	offline  func(context.Context) error
 	powerOff bool
+	// forced stops no service first.
+	forced bool
 }
 
 type phase struct {
@@ -77,6 +79,10 @@ func (b *boot) run(ctx context.Context, actor string, s sequence) {
 	b.events.publish(actor, &machine.SequenceEvent{Sequence: s.name, Action: machine.SequenceEvent_START})
 
 	pause(ctx, settleTime)
+
+	if b.hangs.Load() && !s.forced {
+		<-ctx.Done()
+	}
 
 	if err := b.runPhases(ctx, actor, s.phases); err != nil {
 		b.events.publish(actor, &machine.SequenceEvent{Sequence: s.name, Action: machine.SequenceEvent_STOP})

@@ -104,7 +104,9 @@ func (b *boot) convergeHost(cfg *configuration) error {
 	state, _ := b.blocks.Volume(constants.StatePartitionLabel)
 	address := cfg.address(b.node.options.Address)
 
-	b.update(func(v *view) { v.address, v.hostname = address, cfg.hostname(address.Addr(), state.PartitionUUID) })
+	b.update(func(v *view) {
+		v.address, v.hostname = address, cfg.hostname(b.ownAddress(address.Addr()), state.PartitionUUID)
+	})
 
 	ephemeral, ready := b.blocks.Volume(constants.EphemeralPartitionLabel)
 	if cfg == nil || !ready || b.view().dataDir != "" {

@@ -39,7 +39,8 @@ func New(ctx context.Context) (state.State, error) {
 	for _, kind := range []meta.ResourceWithRD{
 		&block.Device{}, &block.Disk{}, &block.DiscoveredVolume{}, &block.SystemDisk{}, &block.VolumeStatus{},
 		&config.MachineConfig{}, &hardware.SystemInformation{}, &k8s.Nodename{}, &network.HostnameStatus{},
-		&runtime.ExtensionStatus{}, &runtime.MachineStatus{}, &runtime.PlatformMetadata{}, &runtime.SecurityState{}, &runtime.Version{},
+		&runtime.ExtensionStatus{}, &runtime.MachineStatus{}, &runtime.MetaKey{}, &runtime.MetaLoaded{},
+		&runtime.PlatformMetadata{}, &runtime.SecurityState{}, &runtime.Version{},
 	} {
 		err = errors.Join(err, types.Register(ctx, kind))
 	}

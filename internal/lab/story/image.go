@@ -5,6 +5,7 @@ package story
 import (
 	"bytes"
 	"crypto/rand"
+	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"io"
@@ -31,6 +32,29 @@ func FillWithNoise(path string) (string, error) {
 	}
 
 	return Digest(path)
+}
+
+// WriteAt writes into an image.
+func WriteAt(path string, offset int64, data []byte) error {
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+
+	_, err = file.WriteAt(data, offset)
+
+	return errors.Join(err, file.Close())
+}
+
+// WriteMBR gives an image an MBR with one partition, of 4 MiB at 1 MiB.
+func WriteMBR(path string) error {
+	table := make([]byte, 66)
+	table[4] = 0x83
+	binary.LittleEndian.PutUint32(table[8:], 2048)
+	binary.LittleEndian.PutUint32(table[12:], 8192)
+	binary.LittleEndian.PutUint16(table[64:], 0xaa55)
+
+	return WriteAt(path, 446, table)
 }
 
 // Digest returns a hash of an image, by which to tell that it has changed.
@@ -61,10 +85,15 @@ func NonZeroBytes(paths ...string) (int, error) {
 
 // TracesOfLVM counts the labels, metadata headers and metadata texts of LVM anywhere in an image.
 func TracesOfLVM(path string) (int, error) {
+	return Count(path, "LABELONE", "LVM2", "physical_volumes")
+}
+
+// Count counts some texts anywhere in an image.
+func Count(path string, texts ...string) (int, error) {
 	traces := 0
 
 	err := eachRun(path, func(data []byte) {
-		for _, trace := range []string{"LABELONE", "LVM2", "physical_volumes"} {
+		for _, trace := range texts {
 			traces += bytes.Count(data, []byte(trace))
 		}
 	})
