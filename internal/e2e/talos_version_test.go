@@ -103,6 +103,7 @@ func TestTheDocumentsOfANewerTalosPassThroughToTheMachine(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, want, volume.TypedSpec().Type)
 		assert.Equal(t, want == block.VolumeTypePartition, volume.TypedSpec().Location != "")
+		assert.Contains(t, volume.Metadata().Labels().Keys(), block.SystemVolumeLabel)
 	}
 
 	// The machine finds a typo, and its answer is shown without the value.

@@ -64,6 +64,11 @@ func (l *Layer) publish(ctx context.Context) error {
 	for id, spec := range l.volumes {
 		volume := block.NewVolumeStatus(block.NamespaceName, id)
 		*volume.TypedSpec() = spec
+
+		if isSystemVolume(id) && l.version.Minor >= 12 {
+			volume.Metadata().Labels().Set(block.SystemVolumeLabel, "")
+		}
+
 		volumes = append(volumes, volume)
 	}
 
