@@ -33,8 +33,8 @@ func request(t *testing.T, onCluster, onMachine string, patches ...machineconfig
 
 	return binding.Request{Config: cfg, Machine: "m", Entries: entries, Drives: disk.Group([]*pb.Disk{
 		{Name: "sda", Serial: "SYS", System: true, Content: &pb.Content{Format: "gpt"}},
-		{Name: "sdb", Serial: "B", Content: &pb.Content{}},
-		{Name: "sdc", Serial: "C", Content: &pb.Content{Format: "xfs"}},
+		{Name: "sdb", Serial: "B", BusPath: "/pci0000:00/0000:00:05.0", Content: &pb.Content{}},
+		{Name: "sdc", Serial: "C", BusPath: "/pci0000:00/0000:00:06.0", Content: &pb.Content{Format: "xfs"}},
 	})}
 }
 

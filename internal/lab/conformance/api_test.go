@@ -155,12 +155,19 @@ func (m *target) applyModes(t *testing.T) {
 func (m *target) bootstrapWithoutImages(t *testing.T) {
 	node := m.await(t, m.admin)
 
-	// It is refused until the container runtime is up and the clock is set.
-	eventually(t, func(c *assert.CollectT) { assert.NoError(c, node.Bootstrap(t.Context())) })
-
 	status, err := node.Status(t.Context())
 	require.NoError(t, err)
 	assert.Equal(t, talos.StageBooting, status.Stage)
+
+	// It is refused until the container runtime is up and the clock is set.
+	eventually(t, func(c *assert.CollectT) { assert.NoError(c, node.Bootstrap(t.Context())) })
+
+	// It ends the boot's wait for etcd, so only readiness tells whether Kubernetes has come up.
+	eventually(t, func(c *assert.CollectT) {
+		status, err = node.Status(t.Context())
+		require.NoError(c, err)
+		assert.Equal(c, talos.StageRunning, status.Stage)
+	})
 	assert.False(t, status.Ready)
 
 	pods, err := node.Pods(t.Context())

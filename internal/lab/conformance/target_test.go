@@ -165,7 +165,7 @@ func (m *target) await(t *testing.T, credentials *tls.Config) (node *talos.Node)
 		require.NoError(c, err)
 
 		status, err := node.Status(t.Context())
-		if !assert.NoError(c, err) || !assert.Equal(c, map[bool]string{true: talos.StageBooting, false: talos.StageMaintenance}[node.Configured], status.Stage) {
+		if !assert.NoError(c, err) || !assert.True(c, status.Settled() && node.Configured != (status.Stage == talos.StageMaintenance), status.Stage) {
 			node.Close()
 		}
 	})

@@ -69,6 +69,9 @@ type view struct {
 	cancelSequence context.CancelFunc
 	down           bool // services have stopped
 
+	// bootstrapped is set by a bootstrap that starts no etcd, for want of its image.
+	bootstrapped bool
+
 	api     *apid.Server
 	apiKey  apiKey
 	etcd    etcdState

@@ -172,6 +172,8 @@ func (s machineService) Bootstrap(context.Context, *machine.BootstrapRequest) (*
 
 	// Talos answers before it has pulled etcd's image.
 	if s.node.options.NoImages {
+		s.update(func(v *view) { v.bootstrapped = true })
+
 		return &machine.BootstrapResponse{Messages: []*machine.Bootstrap{{}}}, nil
 	}
 

@@ -54,6 +54,8 @@ func (b *boot) status(v view, cfg *configuration) runtime.MachineStatusSpec {
 		stage = sequenceStages[v.sequence]
 	case cfg == nil:
 		stage = runtime.MachineStageMaintenance
+	case v.bootstrapped:
+		unmet = append(unmet, runtime.UnmetCondition{Name: "services", Reason: "etcd is not healthy"})
 	case v.dataDir == "" || v.api == nil || (cfg.controlPlane() && !v.etcd.up()) || b.node.options.NoImages:
 		stage = runtime.MachineStageBooting
 		unmet = append(unmet, runtime.UnmetCondition{Name: "services", Reason: "waiting for volumes, the API or etcd"})
