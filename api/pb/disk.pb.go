@@ -773,6 +773,97 @@ func (x *DiskScan) GetGeneration() uint64 {
 	return 0
 }
 
+// Fingerprint is what an owned disk held when it was last known to be the bound one.
+type Fingerprint struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The boot in which that was known. If it is empty, the disk was chosen in maintenance mode, and the next boot with a
+	// configuration counts.
+	BootId string `protobuf:"bytes,1,opt,name=boot_id,json=bootId,proto3" json:"boot_id,omitempty"`
+	// cleanslate-wipe has read it, and found these marks: none on a blank disk.
+	Scanned bool     `protobuf:"varint,2,opt,name=scanned,proto3" json:"scanned,omitempty"`
+	Marks   []string `protobuf:"bytes,3,rep,name=marks,proto3" json:"marks,omitempty"`
+	// A digest of what the machine's disks of the same size and model held then, the owned ones apart.
+	Others string `protobuf:"bytes,4,opt,name=others,proto3" json:"others,omitempty"`
+	// A digest of the boot and of Talos's view at the last comparison. While that stays, there is nothing new to compare.
+	Compared string `protobuf:"bytes,5,opt,name=compared,proto3" json:"compared,omitempty"`
+	// Why the disk in its place may be another one.
+	Doubt         string `protobuf:"bytes,6,opt,name=doubt,proto3" json:"doubt,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Fingerprint) Reset() {
+	*x = Fingerprint{}
+	mi := &file_cleanslate_v1_disk_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Fingerprint) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Fingerprint) ProtoMessage() {}
+
+func (x *Fingerprint) ProtoReflect() protoreflect.Message {
+	mi := &file_cleanslate_v1_disk_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Fingerprint.ProtoReflect.Descriptor instead.
+func (*Fingerprint) Descriptor() ([]byte, []int) {
+	return file_cleanslate_v1_disk_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Fingerprint) GetBootId() string {
+	if x != nil {
+		return x.BootId
+	}
+	return ""
+}
+
+func (x *Fingerprint) GetScanned() bool {
+	if x != nil {
+		return x.Scanned
+	}
+	return false
+}
+
+func (x *Fingerprint) GetMarks() []string {
+	if x != nil {
+		return x.Marks
+	}
+	return nil
+}
+
+func (x *Fingerprint) GetOthers() string {
+	if x != nil {
+		return x.Others
+	}
+	return ""
+}
+
+func (x *Fingerprint) GetCompared() string {
+	if x != nil {
+		return x.Compared
+	}
+	return ""
+}
+
+func (x *Fingerprint) GetDoubt() string {
+	if x != nil {
+		return x.Doubt
+	}
+	return ""
+}
+
 // DiskSummary is one disk of a machine, as listings, plans and reports show it.
 type DiskSummary struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -802,7 +893,7 @@ type DiskSummary struct {
 
 func (x *DiskSummary) Reset() {
 	*x = DiskSummary{}
-	mi := &file_cleanslate_v1_disk_proto_msgTypes[5]
+	mi := &file_cleanslate_v1_disk_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -814,7 +905,7 @@ func (x *DiskSummary) String() string {
 func (*DiskSummary) ProtoMessage() {}
 
 func (x *DiskSummary) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_disk_proto_msgTypes[5]
+	mi := &file_cleanslate_v1_disk_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -827,7 +918,7 @@ func (x *DiskSummary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiskSummary.ProtoReflect.Descriptor instead.
 func (*DiskSummary) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_disk_proto_rawDescGZIP(), []int{5}
+	return file_cleanslate_v1_disk_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *DiskSummary) GetNames() []string {
@@ -1000,7 +1091,14 @@ const file_cleanslate_v1_disk_proto_rawDesc = "" +
 	"\aboot_id\x18\x03 \x01(\tR\x06bootId\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x04 \x01(\x04R\n" +
-	"generation\"\xd8\x03\n" +
+	"generation\"\xa0\x01\n" +
+	"\vFingerprint\x12\x17\n" +
+	"\aboot_id\x18\x01 \x01(\tR\x06bootId\x12\x18\n" +
+	"\ascanned\x18\x02 \x01(\bR\ascanned\x12\x14\n" +
+	"\x05marks\x18\x03 \x03(\tR\x05marks\x12\x16\n" +
+	"\x06others\x18\x04 \x01(\tR\x06others\x12\x1a\n" +
+	"\bcompared\x18\x05 \x01(\tR\bcompared\x12\x14\n" +
+	"\x05doubt\x18\x06 \x01(\tR\x05doubt\"\xd8\x03\n" +
 	"\vDiskSummary\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\x127\n" +
 	"\bidentity\x18\x02 \x01(\v2\x1b.cleanslate.v1.DiskIdentityR\bidentity\x12\x12\n" +
@@ -1049,7 +1147,7 @@ func file_cleanslate_v1_disk_proto_rawDescGZIP() []byte {
 }
 
 var file_cleanslate_v1_disk_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_cleanslate_v1_disk_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_cleanslate_v1_disk_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_cleanslate_v1_disk_proto_goTypes = []any{
 	(WipeMethod)(0),      // 0: cleanslate.v1.WipeMethod
 	(WipeMechanism)(0),   // 1: cleanslate.v1.WipeMechanism
@@ -1059,7 +1157,8 @@ var file_cleanslate_v1_disk_proto_goTypes = []any{
 	(*Partition)(nil),    // 5: cleanslate.v1.Partition
 	(*Disk)(nil),         // 6: cleanslate.v1.Disk
 	(*DiskScan)(nil),     // 7: cleanslate.v1.DiskScan
-	(*DiskSummary)(nil),  // 8: cleanslate.v1.DiskSummary
+	(*Fingerprint)(nil),  // 8: cleanslate.v1.Fingerprint
+	(*DiskSummary)(nil),  // 9: cleanslate.v1.DiskSummary
 }
 var file_cleanslate_v1_disk_proto_depIdxs = []int32{
 	4, // 0: cleanslate.v1.Partition.content:type_name -> cleanslate.v1.Content
@@ -1088,7 +1187,7 @@ func file_cleanslate_v1_disk_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_cleanslate_v1_disk_proto_rawDesc), len(file_cleanslate_v1_disk_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1051,9 +1051,17 @@ type OwnedDiskSpec struct {
 	// Talos sees nothing on the disk, but cleanslate-wipe has yet to scan it. Until then it is never wiped.
 	Provisional bool `protobuf:"varint,10,opt,name=provisional,proto3" json:"provisional,omitempty"`
 	// Who pointed it away from which disk, oldest first.
-	Rebinds       []string `protobuf:"bytes,11,rep,name=rebinds,proto3" json:"rebinds,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Rebinds []string `protobuf:"bytes,11,rep,name=rebinds,proto3" json:"rebinds,omitempty"`
+	// How many disks it may stand for: its kernel names when it was bound, with those that were proven to be one disk counted
+	// once. An earlier release left it 0.
+	Copies uint32 `protobuf:"varint,20,opt,name=copies,proto3" json:"copies,omitempty"`
+	// For an identity that is weak, or that several names share.
+	Fingerprint *Fingerprint `protobuf:"bytes,21,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
+	// Its entry, or an operator, has said that no other machine uses it, whatever those report.
+	ExclusiveByEntry bool   `protobuf:"varint,22,opt,name=exclusive_by_entry,json=exclusiveByEntry,proto3" json:"exclusive_by_entry,omitempty"`
+	ExclusiveBy      string `protobuf:"bytes,23,opt,name=exclusive_by,json=exclusiveBy,proto3" json:"exclusive_by,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *OwnedDiskSpec) Reset() {
@@ -1161,6 +1169,34 @@ func (x *OwnedDiskSpec) GetRebinds() []string {
 		return x.Rebinds
 	}
 	return nil
+}
+
+func (x *OwnedDiskSpec) GetCopies() uint32 {
+	if x != nil {
+		return x.Copies
+	}
+	return 0
+}
+
+func (x *OwnedDiskSpec) GetFingerprint() *Fingerprint {
+	if x != nil {
+		return x.Fingerprint
+	}
+	return nil
+}
+
+func (x *OwnedDiskSpec) GetExclusiveByEntry() bool {
+	if x != nil {
+		return x.ExclusiveByEntry
+	}
+	return false
+}
+
+func (x *OwnedDiskSpec) GetExclusiveBy() string {
+	if x != nil {
+		return x.ExclusiveBy
+	}
+	return ""
 }
 
 // MachineConfigSpec is how far a machine's Talos configuration has come. It holds none of its text.
@@ -1707,7 +1743,7 @@ const file_cleanslate_v1_machine_proto_rawDesc = "" +
 	"\x10install_selector\x18\x04 \x01(\tR\x0finstallSelector\x12\"\n" +
 	"\fdeclarations\x18\x05 \x01(\tR\fdeclarations\x120\n" +
 	"\ablocker\x18\x06 \x01(\v2\x16.cleanslate.v1.BlockerR\ablocker\x12-\n" +
-	"\x05scans\x18\a \x03(\v2\x17.cleanslate.v1.DiskScanR\x05scans\"\x8a\x03\n" +
+	"\x05scans\x18\a \x03(\v2\x17.cleanslate.v1.DiskScanR\x05scans\"\xb1\x04\n" +
 	"\rOwnedDiskSpec\x12\x18\n" +
 	"\amachine\x18\x01 \x01(\tR\amachine\x12\x14\n" +
 	"\x05entry\x18\x02 \x01(\tR\x05entry\x127\n" +
@@ -1723,7 +1759,11 @@ const file_cleanslate_v1_machine_proto_rawDesc = "" +
 	"\x0ewritten_off_by\x18\t \x01(\tR\fwrittenOffBy\x12 \n" +
 	"\vprovisional\x18\n" +
 	" \x01(\bR\vprovisional\x12\x18\n" +
-	"\arebinds\x18\v \x03(\tR\arebinds\"\xeb\x03\n" +
+	"\arebinds\x18\v \x03(\tR\arebinds\x12\x16\n" +
+	"\x06copies\x18\x14 \x01(\rR\x06copies\x12<\n" +
+	"\vfingerprint\x18\x15 \x01(\v2\x1a.cleanslate.v1.FingerprintR\vfingerprint\x12,\n" +
+	"\x12exclusive_by_entry\x18\x16 \x01(\bR\x10exclusiveByEntry\x12!\n" +
+	"\fexclusive_by\x18\x17 \x01(\tR\vexclusiveBy\"\xeb\x03\n" +
 	"\x11MachineConfigSpec\x12\x1c\n" +
 	"\taddresses\x18\x01 \x03(\tR\taddresses\x12.\n" +
 	"\x04sent\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04sent\x12\x1b\n" +
@@ -1806,6 +1846,7 @@ var file_cleanslate_v1_machine_proto_goTypes = []any{
 	(*DiskIdentity)(nil),             // 22: cleanslate.v1.DiskIdentity
 	(*DiskScan)(nil),                 // 23: cleanslate.v1.DiskScan
 	(WipeMethod)(0),                  // 24: cleanslate.v1.WipeMethod
+	(*Fingerprint)(nil),              // 25: cleanslate.v1.Fingerprint
 }
 var file_cleanslate_v1_machine_proto_depIdxs = []int32{
 	19, // 0: cleanslate.v1.Blocker.since:type_name -> google.protobuf.Timestamp
@@ -1829,19 +1870,20 @@ var file_cleanslate_v1_machine_proto_depIdxs = []int32{
 	23, // 18: cleanslate.v1.DiskBindingSpec.scans:type_name -> cleanslate.v1.DiskScan
 	22, // 19: cleanslate.v1.OwnedDiskSpec.identity:type_name -> cleanslate.v1.DiskIdentity
 	24, // 20: cleanslate.v1.OwnedDiskSpec.wipe:type_name -> cleanslate.v1.WipeMethod
-	19, // 21: cleanslate.v1.MachineConfigSpec.sent:type_name -> google.protobuf.Timestamp
-	2,  // 22: cleanslate.v1.MachineConfigSpec.blocker:type_name -> cleanslate.v1.Blocker
-	13, // 23: cleanslate.v1.MachineConfigSpec.upgrade:type_name -> cleanslate.v1.TalosUpgrade
-	14, // 24: cleanslate.v1.MachineConfigSpec.installation:type_name -> cleanslate.v1.InstallationCheck
-	19, // 25: cleanslate.v1.TalosUpgrade.sent:type_name -> google.protobuf.Timestamp
-	22, // 26: cleanslate.v1.TemplateSyncSpec.Machine.wiped_on_join:type_name -> cleanslate.v1.DiskIdentity
-	16, // 27: cleanslate.v1.TemplateSyncSpec.MachinesEntry.value:type_name -> cleanslate.v1.TemplateSyncSpec.Machine
-	22, // 28: cleanslate.v1.BoundEntry.PassedOver.identity:type_name -> cleanslate.v1.DiskIdentity
-	29, // [29:29] is the sub-list for method output_type
-	29, // [29:29] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	25, // 21: cleanslate.v1.OwnedDiskSpec.fingerprint:type_name -> cleanslate.v1.Fingerprint
+	19, // 22: cleanslate.v1.MachineConfigSpec.sent:type_name -> google.protobuf.Timestamp
+	2,  // 23: cleanslate.v1.MachineConfigSpec.blocker:type_name -> cleanslate.v1.Blocker
+	13, // 24: cleanslate.v1.MachineConfigSpec.upgrade:type_name -> cleanslate.v1.TalosUpgrade
+	14, // 25: cleanslate.v1.MachineConfigSpec.installation:type_name -> cleanslate.v1.InstallationCheck
+	19, // 26: cleanslate.v1.TalosUpgrade.sent:type_name -> google.protobuf.Timestamp
+	22, // 27: cleanslate.v1.TemplateSyncSpec.Machine.wiped_on_join:type_name -> cleanslate.v1.DiskIdentity
+	16, // 28: cleanslate.v1.TemplateSyncSpec.MachinesEntry.value:type_name -> cleanslate.v1.TemplateSyncSpec.Machine
+	22, // 29: cleanslate.v1.BoundEntry.PassedOver.identity:type_name -> cleanslate.v1.DiskIdentity
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_cleanslate_v1_machine_proto_init() }

@@ -715,7 +715,9 @@ type RebindDiskRequest struct {
 	Path   string `protobuf:"bytes,4,opt,name=path,proto3" json:"path,omitempty"`
 	DryRun bool   `protobuf:"varint,5,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	// If set, the call fails unless this is the disk that is chosen.
-	Expect        *DiskIdentity `protobuf:"bytes,6,opt,name=expect,proto3" json:"expect,omitempty"`
+	Expect *DiskIdentity `protobuf:"bytes,6,opt,name=expect,proto3" json:"expect,omitempty"`
+	// No other machine uses the disk, although one reports the same identity or content.
+	Exclusive     bool `protobuf:"varint,10,opt,name=exclusive,proto3" json:"exclusive,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -790,6 +792,13 @@ func (x *RebindDiskRequest) GetExpect() *DiskIdentity {
 		return x.Expect
 	}
 	return nil
+}
+
+func (x *RebindDiskRequest) GetExclusive() bool {
+	if x != nil {
+		return x.Exclusive
+	}
+	return false
 }
 
 type RebindDiskResponse struct {
@@ -2657,14 +2666,16 @@ const file_cleanslate_v1_service_proto_rawDesc = "" +
 	"\amachine\x18\x01 \x01(\tR\amachine\"[\n" +
 	"\x11ListDisksResponse\x120\n" +
 	"\x05disks\x18\x01 \x03(\v2\x1a.cleanslate.v1.DiskSummaryR\x05disks\x12\x14\n" +
-	"\x05stale\x18\x02 \x01(\bR\x05stale\"\xb1\x01\n" +
+	"\x05stale\x18\x02 \x01(\bR\x05stale\"\xcf\x01\n" +
 	"\x11RebindDiskRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06serial\x18\x02 \x01(\tR\x06serial\x12\x12\n" +
 	"\x04wwid\x18\x03 \x01(\tR\x04wwid\x12\x12\n" +
 	"\x04path\x18\x04 \x01(\tR\x04path\x12\x17\n" +
 	"\adry_run\x18\x05 \x01(\bR\x06dryRun\x123\n" +
-	"\x06expect\x18\x06 \x01(\v2\x1b.cleanslate.v1.DiskIdentityR\x06expect\"D\n" +
+	"\x06expect\x18\x06 \x01(\v2\x1b.cleanslate.v1.DiskIdentityR\x06expect\x12\x1c\n" +
+	"\texclusive\x18\n" +
+	" \x01(\bR\texclusive\"D\n" +
 	"\x12RebindDiskResponse\x12.\n" +
 	"\x04disk\x18\x01 \x01(\v2\x1a.cleanslate.v1.DiskSummaryR\x04disk\"%\n" +
 	"\x13WriteOffDiskRequest\x12\x0e\n" +

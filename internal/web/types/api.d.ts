@@ -20,6 +20,7 @@ declare namespace API {
   interface Partition { name: string; label: string; uuid: string; offset: string; size: string; content?: Content; holders: string[]; volumes: string[]; generation: string }
   interface Disk { name: string; size: string; wwid: string; serial: string; model: string; busPath: string; transport: string; uuid: string; modalias: string; subSystem: string; sectorSize: string; ioSize: string; readonly: boolean; cdrom: boolean; rotational: boolean; symlinks: string[]; secondaryDisks: string[]; system: boolean; content?: Content; partitions: Partition[]; holders: string[]; volumes: string[]; volumeGroups: string[]; prettySize: string; generation: string }
   interface DiskScan { identity?: DiskIdentity; found: string; bootId: string; generation: string }
+  interface Fingerprint { bootId: string; scanned: boolean; marks: string[]; others: string; compared: string; doubt: string }
   interface DiskSummary { names: string[]; identity?: DiskIdentity; weak: boolean; content: string; role: DiskRole; ownedDisk: string; cluster: string; entry: string; wipe: WipeMethod; note: string; transport: string; mechanism: WipeMechanism; size: string; writtenOff: boolean }
   type PowerState = "POWER_STATE_UNSPECIFIED" | "POWER_STATE_UNKNOWN" | "POWER_STATE_RUNNING" | "POWER_STATE_STOPPING" | "POWER_STATE_STOPPED" | "POWER_STATE_GONE";
   interface Power { state: PowerState; detail: string; since?: string }
@@ -36,7 +37,7 @@ declare namespace API {
   interface BoundEntry { name: string; selector: string; ownedDisks: string[]; passedOver: BoundEntry_PassedOver[]; refused: DiskIdentity[]; awaited: string }
   interface BoundEntry_PassedOver { identity?: DiskIdentity; reason: string }
   interface DiskBindingSpec { phase: BindingPhase; entries: BoundEntry[]; installDisk?: DiskIdentity; installSelector: string; declarations: string; blocker?: Blocker; scans: DiskScan[] }
-  interface OwnedDiskSpec { machine: string; entry: string; identity?: DiskIdentity; wipe: WipeMethod; wipeOnJoin: boolean; contentUuid: string; sighting: string; generation: number; writtenOffBy: string; provisional: boolean; rebinds: string[] }
+  interface OwnedDiskSpec { machine: string; entry: string; identity?: DiskIdentity; wipe: WipeMethod; wipeOnJoin: boolean; contentUuid: string; sighting: string; generation: number; writtenOffBy: string; provisional: boolean; rebinds: string[]; copies: number; fingerprint?: Fingerprint; exclusiveByEntry: boolean; exclusiveBy: string }
   interface MachineConfigSpec { addresses: string[]; sent?: string; inFlight: boolean; joined: boolean; applied: string; rebootsFrom: string; blocker?: Blocker; updating: boolean; wasReady: boolean; idle: boolean; upgrade?: TalosUpgrade; installation?: InstallationCheck; restored: boolean }
   interface TalosUpgrade { image: string; version: string; schematic: string; fromBoot: string; sent?: string; hasTurn: boolean; refusal: string; rolledBack: boolean }
   interface InstallationCheck { inputs: string; version: string; schematic: string; outdated: boolean; note: string }
@@ -100,7 +101,7 @@ declare namespace API {
   interface WriteOffDebtResponse {  }
   interface ListDisksRequest { machine: string }
   interface ListDisksResponse { disks: DiskSummary[]; stale: boolean }
-  interface RebindDiskRequest { id: string; serial: string; wwid: string; path: string; dryRun: boolean; expect?: DiskIdentity }
+  interface RebindDiskRequest { id: string; serial: string; wwid: string; path: string; dryRun: boolean; expect?: DiskIdentity; exclusive: boolean }
   interface RebindDiskResponse { disk?: DiskSummary }
   interface WriteOffDiskRequest { id: string }
   interface WriteOffDiskResponse {  }
