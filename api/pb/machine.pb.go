@@ -214,9 +214,10 @@ type MachineSpec struct {
 	KubernetesImages map[string]string `protobuf:"bytes,14,rep,name=kubernetes_images,json=kubernetesImages,proto3" json:"kubernetes_images,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The cloud instance that the machine is, if any.
 	ProviderId string `protobuf:"bytes,15,opt,name=provider_id,json=providerId,proto3" json:"provider_id,omitempty"`
-	// The provider has shown that instance, and it was running while the machine answered or is the one that Talos names.
-	// Until then the provider's word does not count, and it is asked to change nothing.
+	// The provider has shown that instance. That alone does not prove that it is this machine.
 	InstanceSeen bool `protobuf:"varint,16,opt,name=instance_seen,json=instanceSeen,proto3" json:"instance_seen,omitempty"`
+	// The provider ID that was proven to be this machine. The provider's word on any other does not count.
+	ProvenProviderId string `protobuf:"bytes,40,opt,name=proven_provider_id,json=provenProviderId,proto3" json:"proven_provider_id,omitempty"`
 	// What follows from the machine's own answer, the provider's word and the operator's, in that order.
 	Power *Power `protobuf:"bytes,17,opt,name=power,proto3" json:"power,omitempty"`
 	// What the provider and an operator have said since the machine last answered.
@@ -381,6 +382,13 @@ func (x *MachineSpec) GetInstanceSeen() bool {
 		return x.InstanceSeen
 	}
 	return false
+}
+
+func (x *MachineSpec) GetProvenProviderId() string {
+	if x != nil {
+		return x.ProvenProviderId
+	}
+	return ""
 }
 
 func (x *MachineSpec) GetPower() *Power {
@@ -1039,6 +1047,9 @@ type OwnedDiskSpec struct {
 	Entry    string                 `protobuf:"bytes,2,opt,name=entry,proto3" json:"entry,omitempty"`
 	Identity *DiskIdentity          `protobuf:"bytes,3,opt,name=identity,proto3" json:"identity,omitempty"`
 	Wipe     WipeMethod             `protobuf:"varint,4,opt,name=wipe,proto3,enum=cleanslate.v1.WipeMethod" json:"wipe,omitempty"`
+	// How the plan of its teardown said that it is wiped, and its generation when that plan was frozen.
+	PlannedMechanism  WipeMechanism `protobuf:"varint,30,opt,name=planned_mechanism,json=plannedMechanism,proto3,enum=cleanslate.v1.WipeMechanism" json:"planned_mechanism,omitempty"`
+	PlannedGeneration uint32        `protobuf:"varint,31,opt,name=planned_generation,json=plannedGeneration,proto3" json:"planned_generation,omitempty"`
 	// Data from before the binding is still to be wiped, as `existingData: wipe` asks.
 	WipeOnJoin bool `protobuf:"varint,5,opt,name=wipe_on_join,json=wipeOnJoin,proto3" json:"wipe_on_join,omitempty"`
 	// For a weak identity: the UUID of the content, followed for as long as the machine stays in sight.
@@ -1120,6 +1131,20 @@ func (x *OwnedDiskSpec) GetWipe() WipeMethod {
 		return x.Wipe
 	}
 	return WipeMethod_WIPE_METHOD_UNSPECIFIED
+}
+
+func (x *OwnedDiskSpec) GetPlannedMechanism() WipeMechanism {
+	if x != nil {
+		return x.PlannedMechanism
+	}
+	return WipeMechanism_WIPE_MECHANISM_UNSPECIFIED
+}
+
+func (x *OwnedDiskSpec) GetPlannedGeneration() uint32 {
+	if x != nil {
+		return x.PlannedGeneration
+	}
+	return 0
 }
 
 func (x *OwnedDiskSpec) GetWipeOnJoin() bool {
@@ -1650,7 +1675,7 @@ const file_cleanslate_v1_machine_proto_rawDesc = "" +
 	"\aBlocker\x12\x1b\n" +
 	"\twaits_for\x18\x01 \x01(\tR\bwaitsFor\x12\x17\n" +
 	"\away_out\x18\x02 \x01(\tR\x06wayOut\x120\n" +
-	"\x05since\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\xf4\b\n" +
+	"\x05since\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\xa2\t\n" +
 	"\vMachineSpec\x12/\n" +
 	"\x13maintenance_address\x18\x01 \x01(\tR\x12maintenanceAddress\x12-\n" +
 	"\x12configured_address\x18\x02 \x01(\tR\x11configuredAddress\x12.\n" +
@@ -1670,7 +1695,8 @@ const file_cleanslate_v1_machine_proto_rawDesc = "" +
 	"\x11kubernetes_images\x18\x0e \x03(\v20.cleanslate.v1.MachineSpec.KubernetesImagesEntryR\x10kubernetesImages\x12\x1f\n" +
 	"\vprovider_id\x18\x0f \x01(\tR\n" +
 	"providerId\x12#\n" +
-	"\rinstance_seen\x18\x10 \x01(\bR\finstanceSeen\x12*\n" +
+	"\rinstance_seen\x18\x10 \x01(\bR\finstanceSeen\x12,\n" +
+	"\x12proven_provider_id\x18( \x01(\tR\x10provenProviderId\x12*\n" +
 	"\x05power\x18\x11 \x01(\v2\x14.cleanslate.v1.PowerR\x05power\x12.\n" +
 	"\areading\x18\x12 \x01(\v2\x14.cleanslate.v1.PowerR\areading\x122\n" +
 	"\tconfirmed\x18\x13 \x01(\v2\x14.cleanslate.v1.PowerR\tconfirmed\x12\x1f\n" +
@@ -1743,12 +1769,14 @@ const file_cleanslate_v1_machine_proto_rawDesc = "" +
 	"\x10install_selector\x18\x04 \x01(\tR\x0finstallSelector\x12\"\n" +
 	"\fdeclarations\x18\x05 \x01(\tR\fdeclarations\x120\n" +
 	"\ablocker\x18\x06 \x01(\v2\x16.cleanslate.v1.BlockerR\ablocker\x12-\n" +
-	"\x05scans\x18\a \x03(\v2\x17.cleanslate.v1.DiskScanR\x05scans\"\xb1\x04\n" +
+	"\x05scans\x18\a \x03(\v2\x17.cleanslate.v1.DiskScanR\x05scans\"\xab\x05\n" +
 	"\rOwnedDiskSpec\x12\x18\n" +
 	"\amachine\x18\x01 \x01(\tR\amachine\x12\x14\n" +
 	"\x05entry\x18\x02 \x01(\tR\x05entry\x127\n" +
 	"\bidentity\x18\x03 \x01(\v2\x1b.cleanslate.v1.DiskIdentityR\bidentity\x12-\n" +
-	"\x04wipe\x18\x04 \x01(\x0e2\x19.cleanslate.v1.WipeMethodR\x04wipe\x12 \n" +
+	"\x04wipe\x18\x04 \x01(\x0e2\x19.cleanslate.v1.WipeMethodR\x04wipe\x12I\n" +
+	"\x11planned_mechanism\x18\x1e \x01(\x0e2\x1c.cleanslate.v1.WipeMechanismR\x10plannedMechanism\x12-\n" +
+	"\x12planned_generation\x18\x1f \x01(\rR\x11plannedGeneration\x12 \n" +
 	"\fwipe_on_join\x18\x05 \x01(\bR\n" +
 	"wipeOnJoin\x12!\n" +
 	"\fcontent_uuid\x18\x06 \x01(\tR\vcontentUuid\x12\x1a\n" +
@@ -1846,7 +1874,8 @@ var file_cleanslate_v1_machine_proto_goTypes = []any{
 	(*DiskIdentity)(nil),             // 22: cleanslate.v1.DiskIdentity
 	(*DiskScan)(nil),                 // 23: cleanslate.v1.DiskScan
 	(WipeMethod)(0),                  // 24: cleanslate.v1.WipeMethod
-	(*Fingerprint)(nil),              // 25: cleanslate.v1.Fingerprint
+	(WipeMechanism)(0),               // 25: cleanslate.v1.WipeMechanism
+	(*Fingerprint)(nil),              // 26: cleanslate.v1.Fingerprint
 }
 var file_cleanslate_v1_machine_proto_depIdxs = []int32{
 	19, // 0: cleanslate.v1.Blocker.since:type_name -> google.protobuf.Timestamp
@@ -1870,20 +1899,21 @@ var file_cleanslate_v1_machine_proto_depIdxs = []int32{
 	23, // 18: cleanslate.v1.DiskBindingSpec.scans:type_name -> cleanslate.v1.DiskScan
 	22, // 19: cleanslate.v1.OwnedDiskSpec.identity:type_name -> cleanslate.v1.DiskIdentity
 	24, // 20: cleanslate.v1.OwnedDiskSpec.wipe:type_name -> cleanslate.v1.WipeMethod
-	25, // 21: cleanslate.v1.OwnedDiskSpec.fingerprint:type_name -> cleanslate.v1.Fingerprint
-	19, // 22: cleanslate.v1.MachineConfigSpec.sent:type_name -> google.protobuf.Timestamp
-	2,  // 23: cleanslate.v1.MachineConfigSpec.blocker:type_name -> cleanslate.v1.Blocker
-	13, // 24: cleanslate.v1.MachineConfigSpec.upgrade:type_name -> cleanslate.v1.TalosUpgrade
-	14, // 25: cleanslate.v1.MachineConfigSpec.installation:type_name -> cleanslate.v1.InstallationCheck
-	19, // 26: cleanslate.v1.TalosUpgrade.sent:type_name -> google.protobuf.Timestamp
-	22, // 27: cleanslate.v1.TemplateSyncSpec.Machine.wiped_on_join:type_name -> cleanslate.v1.DiskIdentity
-	16, // 28: cleanslate.v1.TemplateSyncSpec.MachinesEntry.value:type_name -> cleanslate.v1.TemplateSyncSpec.Machine
-	22, // 29: cleanslate.v1.BoundEntry.PassedOver.identity:type_name -> cleanslate.v1.DiskIdentity
-	30, // [30:30] is the sub-list for method output_type
-	30, // [30:30] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	25, // 21: cleanslate.v1.OwnedDiskSpec.planned_mechanism:type_name -> cleanslate.v1.WipeMechanism
+	26, // 22: cleanslate.v1.OwnedDiskSpec.fingerprint:type_name -> cleanslate.v1.Fingerprint
+	19, // 23: cleanslate.v1.MachineConfigSpec.sent:type_name -> google.protobuf.Timestamp
+	2,  // 24: cleanslate.v1.MachineConfigSpec.blocker:type_name -> cleanslate.v1.Blocker
+	13, // 25: cleanslate.v1.MachineConfigSpec.upgrade:type_name -> cleanslate.v1.TalosUpgrade
+	14, // 26: cleanslate.v1.MachineConfigSpec.installation:type_name -> cleanslate.v1.InstallationCheck
+	19, // 27: cleanslate.v1.TalosUpgrade.sent:type_name -> google.protobuf.Timestamp
+	22, // 28: cleanslate.v1.TemplateSyncSpec.Machine.wiped_on_join:type_name -> cleanslate.v1.DiskIdentity
+	16, // 29: cleanslate.v1.TemplateSyncSpec.MachinesEntry.value:type_name -> cleanslate.v1.TemplateSyncSpec.Machine
+	22, // 30: cleanslate.v1.BoundEntry.PassedOver.identity:type_name -> cleanslate.v1.DiskIdentity
+	31, // [31:31] is the sub-list for method output_type
+	31, // [31:31] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_cleanslate_v1_machine_proto_init() }

@@ -530,8 +530,10 @@ func (x *ListDebtsResponse) GetOwed() []*Owed {
 }
 
 type WriteOffDebtRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Machine       string                 `protobuf:"bytes,1,opt,name=machine,proto3" json:"machine,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Machine string                 `protobuf:"bytes,1,opt,name=machine,proto3" json:"machine,omitempty"`
+	// If set, the call fails unless this is the incarnation that the debt has.
+	Teardown      string `protobuf:"bytes,2,opt,name=teardown,proto3" json:"teardown,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -569,6 +571,13 @@ func (*WriteOffDebtRequest) Descriptor() ([]byte, []int) {
 func (x *WriteOffDebtRequest) GetMachine() string {
 	if x != nil {
 		return x.Machine
+	}
+	return ""
+}
+
+func (x *WriteOffDebtRequest) GetTeardown() string {
+	if x != nil {
+		return x.Teardown
 	}
 	return ""
 }
@@ -846,8 +855,10 @@ func (x *RebindDiskResponse) GetDisk() *DiskSummary {
 }
 
 type WriteOffDiskRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// If set, the call fails unless this is the ID of the teardown, or the incarnation of its cluster.
+	Teardown      string `protobuf:"bytes,2,opt,name=teardown,proto3" json:"teardown,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -885,6 +896,13 @@ func (*WriteOffDiskRequest) Descriptor() ([]byte, []int) {
 func (x *WriteOffDiskRequest) GetId() string {
 	if x != nil {
 		return x.Id
+	}
+	return ""
+}
+
+func (x *WriteOffDiskRequest) GetTeardown() string {
+	if x != nil {
+		return x.Teardown
 	}
 	return ""
 }
@@ -1066,10 +1084,13 @@ type CheckTemplateResponse struct {
 	Changes     []*Change      `protobuf:"bytes,4,rep,name=changes,proto3" json:"changes,omitempty"`
 	// A plan for each machine that would leave.
 	Removals []*Plan `protobuf:"bytes,5,rep,name=removals,proto3" json:"removals,omitempty"`
-	// The sets that would, from now on, wipe the data on whichever machines they take from their class.
-	WipingSets    []string `protobuf:"bytes,6,rep,name=wiping_sets,json=wipingSets,proto3" json:"wiping_sets,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// The sets that take machines from a class and have an entry with `existingData: wipe`. This reply cannot show the disks
+	// of a machine that is taken later, so one whose disk holds data is held, unless the entry names that disk.
+	WipingSets []string `protobuf:"bytes,6,rep,name=wiping_sets,json=wipingSets,proto3" json:"wiping_sets,omitempty"`
+	// Covers which machines would leave, and the plan of each.
+	RemovalsDigest string `protobuf:"bytes,7,opt,name=removals_digest,json=removalsDigest,proto3" json:"removals_digest,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *CheckTemplateResponse) Reset() {
@@ -1144,6 +1165,13 @@ func (x *CheckTemplateResponse) GetWipingSets() []string {
 	return nil
 }
 
+func (x *CheckTemplateResponse) GetRemovalsDigest() string {
+	if x != nil {
+		return x.RemovalsDigest
+	}
+	return ""
+}
+
 // Change is one write of a sync.
 type Change struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1213,9 +1241,11 @@ type SyncTemplateRequest struct {
 	// The wiped_on_join that the user has agreed to. `existingData: wipe` acts on no other disk.
 	WipedOnJoin []*MachinePlan `protobuf:"bytes,2,rep,name=wiped_on_join,json=wipedOnJoin,proto3" json:"wiped_on_join,omitempty"`
 	// The one of the removals that the user has approved.
-	Approved      *Plan `protobuf:"bytes,3,opt,name=approved,proto3" json:"approved,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Approved *Plan `protobuf:"bytes,3,opt,name=approved,proto3" json:"approved,omitempty"`
+	// If set, the call fails unless the removals are still those that CheckTemplate gave with this digest.
+	RemovalsDigest string `protobuf:"bytes,4,opt,name=removals_digest,json=removalsDigest,proto3" json:"removals_digest,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *SyncTemplateRequest) Reset() {
@@ -1267,6 +1297,13 @@ func (x *SyncTemplateRequest) GetApproved() *Plan {
 		return x.Approved
 	}
 	return nil
+}
+
+func (x *SyncTemplateRequest) GetRemovalsDigest() string {
+	if x != nil {
+		return x.RemovalsDigest
+	}
+	return ""
 }
 
 type SyncTemplateResponse struct {
@@ -1850,7 +1887,9 @@ type PlanTeardownRequest struct {
 	DeleteVolumes      bool                   `protobuf:"varint,2,opt,name=delete_volumes,json=deleteVolumes,proto3" json:"delete_volumes,omitempty"`
 	RemoveDeadWebhooks bool                   `protobuf:"varint,3,opt,name=remove_dead_webhooks,json=removeDeadWebhooks,proto3" json:"remove_dead_webhooks,omitempty"`
 	// A machine that has been taken out of its set.
-	Machine       string `protobuf:"bytes,4,opt,name=machine,proto3" json:"machine,omitempty"`
+	Machine string `protobuf:"bytes,4,opt,name=machine,proto3" json:"machine,omitempty"`
+	// If set, the call fails unless this is the ID of the teardown, or the incarnation of its cluster.
+	Teardown      string `protobuf:"bytes,5,opt,name=teardown,proto3" json:"teardown,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1909,6 +1948,13 @@ func (x *PlanTeardownRequest) GetRemoveDeadWebhooks() bool {
 func (x *PlanTeardownRequest) GetMachine() string {
 	if x != nil {
 		return x.Machine
+	}
+	return ""
+}
+
+func (x *PlanTeardownRequest) GetTeardown() string {
+	if x != nil {
+		return x.Teardown
 	}
 	return ""
 }
@@ -2053,7 +2099,9 @@ type AmendTeardownRequest struct {
 	// Limits it to one leaving machine.
 	Machine string `protobuf:"bytes,2,opt,name=machine,proto3" json:"machine,omitempty"`
 	// With exactly one of skip, release, pause and resume.
-	Amendment     *Amendment `protobuf:"bytes,3,opt,name=amendment,proto3" json:"amendment,omitempty"`
+	Amendment *Amendment `protobuf:"bytes,3,opt,name=amendment,proto3" json:"amendment,omitempty"`
+	// If set, the call fails unless this is the ID of the teardown, or the incarnation of its cluster.
+	Teardown      string `protobuf:"bytes,4,opt,name=teardown,proto3" json:"teardown,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2109,6 +2157,13 @@ func (x *AmendTeardownRequest) GetAmendment() *Amendment {
 	return nil
 }
 
+func (x *AmendTeardownRequest) GetTeardown() string {
+	if x != nil {
+		return x.Teardown
+	}
+	return ""
+}
+
 type AmendTeardownResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The IDs of the teardowns that it applied to.
@@ -2159,7 +2214,9 @@ type AbandonMachineRequest struct {
 	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	Machine string                 `protobuf:"bytes,2,opt,name=machine,proto3" json:"machine,omitempty"`
 	// Only checks that a teardown has the machine.
-	DryRun        bool `protobuf:"varint,3,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	DryRun bool `protobuf:"varint,3,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// If set, the call fails unless this is the ID of the teardown, or the incarnation of its cluster.
+	Teardown      string `protobuf:"bytes,4,opt,name=teardown,proto3" json:"teardown,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2215,8 +2272,17 @@ func (x *AbandonMachineRequest) GetDryRun() bool {
 	return false
 }
 
+func (x *AbandonMachineRequest) GetTeardown() string {
+	if x != nil {
+		return x.Teardown
+	}
+	return ""
+}
+
 type AbandonMachineResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The ID of the teardown that has the machine.
+	Teardown      string `protobuf:"bytes,1,opt,name=teardown,proto3" json:"teardown,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2249,6 +2315,13 @@ func (x *AbandonMachineResponse) ProtoReflect() protoreflect.Message {
 // Deprecated: Use AbandonMachineResponse.ProtoReflect.Descriptor instead.
 func (*AbandonMachineResponse) Descriptor() ([]byte, []int) {
 	return file_cleanslate_v1_service_proto_rawDescGZIP(), []int{35}
+}
+
+func (x *AbandonMachineResponse) GetTeardown() string {
+	if x != nil {
+		return x.Teardown
+	}
+	return ""
 }
 
 type ImportClusterRequest struct {
@@ -2658,9 +2731,10 @@ const file_cleanslate_v1_service_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x121\n" +
 	"\x05value\x18\x02 \x01(\v2\x1b.cleanslate.v1.DiskIdentityR\x05value:\x028\x01\"<\n" +
 	"\x11ListDebtsResponse\x12'\n" +
-	"\x04owed\x18\x01 \x03(\v2\x13.cleanslate.v1.OwedR\x04owed\"/\n" +
+	"\x04owed\x18\x01 \x03(\v2\x13.cleanslate.v1.OwedR\x04owed\"K\n" +
 	"\x13WriteOffDebtRequest\x12\x18\n" +
-	"\amachine\x18\x01 \x01(\tR\amachine\"\x16\n" +
+	"\amachine\x18\x01 \x01(\tR\amachine\x12\x1a\n" +
+	"\bteardown\x18\x02 \x01(\tR\bteardown\"\x16\n" +
 	"\x14WriteOffDebtResponse\",\n" +
 	"\x10ListDisksRequest\x12\x18\n" +
 	"\amachine\x18\x01 \x01(\tR\amachine\"[\n" +
@@ -2677,9 +2751,10 @@ const file_cleanslate_v1_service_proto_rawDesc = "" +
 	"\texclusive\x18\n" +
 	" \x01(\bR\texclusive\"D\n" +
 	"\x12RebindDiskResponse\x12.\n" +
-	"\x04disk\x18\x01 \x01(\v2\x1a.cleanslate.v1.DiskSummaryR\x04disk\"%\n" +
+	"\x04disk\x18\x01 \x01(\v2\x1a.cleanslate.v1.DiskSummaryR\x04disk\"A\n" +
 	"\x13WriteOffDiskRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"\x16\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
+	"\bteardown\x18\x02 \x01(\tR\bteardown\"\x16\n" +
 	"\x14WriteOffDiskResponse\"4\n" +
 	"\x14CheckTemplateRequest\x12\x1c\n" +
 	"\tresources\x18\x01 \x03(\fR\tresources\"\xb7\x01\n" +
@@ -2692,7 +2767,7 @@ const file_cleanslate_v1_service_proto_rawDesc = "" +
 	"\n" +
 	"annotation\x18\x05 \x01(\tR\n" +
 	"annotation\x12\x12\n" +
-	"\x04line\x18\x06 \x01(\rR\x04line\"\xc6\x02\n" +
+	"\x04line\x18\x06 \x01(\rR\x04line\"\xef\x02\n" +
 	"\x15CheckTemplateResponse\x122\n" +
 	"\bfindings\x18\x01 \x03(\v2\x16.cleanslate.v1.FindingR\bfindings\x126\n" +
 	"\bbindings\x18\x02 \x03(\v2\x1a.cleanslate.v1.MachinePlanR\bbindings\x12>\n" +
@@ -2700,16 +2775,18 @@ const file_cleanslate_v1_service_proto_rawDesc = "" +
 	"\achanges\x18\x04 \x03(\v2\x15.cleanslate.v1.ChangeR\achanges\x12/\n" +
 	"\bremovals\x18\x05 \x03(\v2\x13.cleanslate.v1.PlanR\bremovals\x12\x1f\n" +
 	"\vwiping_sets\x18\x06 \x03(\tR\n" +
-	"wipingSets\"f\n" +
+	"wipingSets\x12'\n" +
+	"\x0fremovals_digest\x18\a \x01(\tR\x0eremovalsDigest\"f\n" +
 	"\x06Change\x12\x16\n" +
 	"\x06action\x18\x01 \x01(\tR\x06action\x12#\n" +
 	"\rresource_type\x18\x02 \x01(\tR\fresourceType\x12\x1f\n" +
 	"\vresource_id\x18\x03 \x01(\tR\n" +
-	"resourceId\"\xa4\x01\n" +
+	"resourceId\"\xcd\x01\n" +
 	"\x13SyncTemplateRequest\x12\x1c\n" +
 	"\tresources\x18\x01 \x03(\fR\tresources\x12>\n" +
 	"\rwiped_on_join\x18\x02 \x03(\v2\x1a.cleanslate.v1.MachinePlanR\vwipedOnJoin\x12/\n" +
-	"\bapproved\x18\x03 \x01(\v2\x13.cleanslate.v1.PlanR\bapproved\"{\n" +
+	"\bapproved\x18\x03 \x01(\v2\x13.cleanslate.v1.PlanR\bapproved\x12'\n" +
+	"\x0fremovals_digest\x18\x04 \x01(\tR\x0eremovalsDigest\"{\n" +
 	"\x14SyncTemplateResponse\x122\n" +
 	"\bfindings\x18\x01 \x03(\v2\x16.cleanslate.v1.FindingR\bfindings\x12/\n" +
 	"\achanges\x18\x02 \x03(\v2\x15.cleanslate.v1.ChangeR\achanges\"\xf9\x02\n" +
@@ -2757,30 +2834,34 @@ const file_cleanslate_v1_service_proto_rawDesc = "" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\tR\vincarnation\x121\n" +
 	"\x05phase\x18\x03 \x01(\x0e2\x1b.cleanslate.v1.ClusterPhaseR\x05phase\x12)\n" +
-	"\x05tasks\x18\x04 \x03(\v2\x13.cleanslate.v1.TaskR\x05tasks\"\xa2\x01\n" +
+	"\x05tasks\x18\x04 \x03(\v2\x13.cleanslate.v1.TaskR\x05tasks\"\xbe\x01\n" +
 	"\x13PlanTeardownRequest\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12%\n" +
 	"\x0edelete_volumes\x18\x02 \x01(\bR\rdeleteVolumes\x120\n" +
 	"\x14remove_dead_webhooks\x18\x03 \x01(\bR\x12removeDeadWebhooks\x12\x18\n" +
-	"\amachine\x18\x04 \x01(\tR\amachine\"?\n" +
+	"\amachine\x18\x04 \x01(\tR\amachine\x12\x1a\n" +
+	"\bteardown\x18\x05 \x01(\tR\bteardown\"?\n" +
 	"\x14PlanTeardownResponse\x12'\n" +
 	"\x04plan\x18\x01 \x01(\v2\x13.cleanslate.v1.PlanR\x04plan\"u\n" +
 	"\x14StartTeardownRequest\x12<\n" +
 	"\aplanned\x18\x01 \x01(\v2\".cleanslate.v1.PlanTeardownRequestR\aplanned\x12\x1f\n" +
 	"\vplan_digest\x18\x02 \x01(\tR\n" +
 	"planDigest\"\x17\n" +
-	"\x15StartTeardownResponse\"\x82\x01\n" +
+	"\x15StartTeardownResponse\"\x9e\x01\n" +
 	"\x14AmendTeardownRequest\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x18\n" +
 	"\amachine\x18\x02 \x01(\tR\amachine\x126\n" +
-	"\tamendment\x18\x03 \x01(\v2\x18.cleanslate.v1.AmendmentR\tamendment\"5\n" +
+	"\tamendment\x18\x03 \x01(\v2\x18.cleanslate.v1.AmendmentR\tamendment\x12\x1a\n" +
+	"\bteardown\x18\x04 \x01(\tR\bteardown\"5\n" +
 	"\x15AmendTeardownResponse\x12\x1c\n" +
-	"\tteardowns\x18\x01 \x03(\tR\tteardowns\"d\n" +
+	"\tteardowns\x18\x01 \x03(\tR\tteardowns\"\x80\x01\n" +
 	"\x15AbandonMachineRequest\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x18\n" +
 	"\amachine\x18\x02 \x01(\tR\amachine\x12\x17\n" +
-	"\adry_run\x18\x03 \x01(\bR\x06dryRun\"\x18\n" +
-	"\x16AbandonMachineResponse\"p\n" +
+	"\adry_run\x18\x03 \x01(\bR\x06dryRun\x12\x1a\n" +
+	"\bteardown\x18\x04 \x01(\tR\bteardown\"4\n" +
+	"\x16AbandonMachineResponse\x12\x1a\n" +
+	"\bteardown\x18\x01 \x01(\tR\bteardown\"p\n" +
 	"\x14ImportClusterRequest\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12 \n" +
 	"\vtalosconfig\x18\x02 \x01(\fR\vtalosconfig\x12\x1c\n" +

@@ -587,7 +587,10 @@ type TeardownRequestSpec struct {
 	// The disks of the plan that was shown, if one was. No other is wiped.
 	Confirmed *TeardownRequestSpec_Confirmation `protobuf:"bytes,3,opt,name=confirmed,proto3" json:"confirmed,omitempty"`
 	// The cluster is let go with no machine touched.
-	Forget        bool `protobuf:"varint,4,opt,name=forget,proto3" json:"forget,omitempty"`
+	Forget bool `protobuf:"varint,4,opt,name=forget,proto3" json:"forget,omitempty"`
+	// The plan that is carried out, with its hooks' jobs: the one that was approved or, where none needs to be, the one that
+	// was made when the teardown opened.
+	Fixed         *TeardownSpec `protobuf:"bytes,5,opt,name=fixed,proto3" json:"fixed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -648,6 +651,13 @@ func (x *TeardownRequestSpec) GetForget() bool {
 		return x.Forget
 	}
 	return false
+}
+
+func (x *TeardownRequestSpec) GetFixed() *TeardownSpec {
+	if x != nil {
+		return x.Fixed
+	}
+	return nil
 }
 
 // Volume is a PersistentVolume or a VolumeSnapshotContent.
@@ -772,7 +782,8 @@ type MachinePlan struct {
 	// How many machines of the set may leave at once. 0 is no limit.
 	MaxLeaving uint32          `protobuf:"varint,7,opt,name=max_leaving,json=maxLeaving,proto3" json:"max_leaving,omitempty"`
 	Shutdown   *ShutdownPolicy `protobuf:"bytes,8,opt,name=shutdown,proto3" json:"shutdown,omitempty"`
-	ProviderId string          `protobuf:"bytes,9,opt,name=provider_id,json=providerId,proto3" json:"provider_id,omitempty"`
+	// Set only if the instance is proven to be this machine.
+	ProviderId string `protobuf:"bytes,9,opt,name=provider_id,json=providerId,proto3" json:"provider_id,omitempty"`
 	// The system volumes that its reset erases.
 	SystemVolumes []string `protobuf:"bytes,10,rep,name=system_volumes,json=systemVolumes,proto3" json:"system_volumes,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1048,7 +1059,9 @@ type TeardownSpec struct {
 	// The disks of the plan are final, and the teardown can no longer be cancelled.
 	Frozen bool `protobuf:"varint,6,opt,name=frozen,proto3" json:"frozen,omitempty"`
 	// The machine was put back, and is being uncordoned.
-	Cancelled     bool `protobuf:"varint,7,opt,name=cancelled,proto3" json:"cancelled,omitempty"`
+	Cancelled bool `protobuf:"varint,7,opt,name=cancelled,proto3" json:"cancelled,omitempty"`
+	// The plan is a copy of the one that its request has fixed.
+	Fixed         bool `protobuf:"varint,8,opt,name=fixed,proto3" json:"fixed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1128,6 +1141,13 @@ func (x *TeardownSpec) GetFrozen() bool {
 func (x *TeardownSpec) GetCancelled() bool {
 	if x != nil {
 		return x.Cancelled
+	}
+	return false
+}
+
+func (x *TeardownSpec) GetFixed() bool {
+	if x != nil {
+		return x.Fixed
 	}
 	return false
 }
@@ -2322,14 +2342,15 @@ const file_cleanslate_v1_teardown_proto_rawDesc = "" +
 	"\arelease\x18\x06 \x01(\tR\arelease\x12\x14\n" +
 	"\x05pause\x18\a \x01(\bR\x05pause\x12\x16\n" +
 	"\x06resume\x18\b \x01(\bR\x06resume\x12\x18\n" +
-	"\aapprove\x18\t \x01(\bR\aapprove\"\x8a\x02\n" +
+	"\aapprove\x18\t \x01(\bR\aapprove\"\xbd\x02\n" +
 	"\x13TeardownRequestSpec\x12!\n" +
 	"\frequested_by\x18\x01 \x01(\tR\vrequestedBy\x128\n" +
 	"\n" +
 	"amendments\x18\x02 \x03(\v2\x18.cleanslate.v1.AmendmentR\n" +
 	"amendments\x12M\n" +
 	"\tconfirmed\x18\x03 \x01(\v2/.cleanslate.v1.TeardownRequestSpec.ConfirmationR\tconfirmed\x12\x16\n" +
-	"\x06forget\x18\x04 \x01(\bR\x06forget\x1a/\n" +
+	"\x06forget\x18\x04 \x01(\bR\x06forget\x121\n" +
+	"\x05fixed\x18\x05 \x01(\v2\x1b.cleanslate.v1.TeardownSpecR\x05fixed\x1a/\n" +
 	"\fConfirmation\x12\x1f\n" +
 	"\vowned_disks\x18\x01 \x03(\tR\n" +
 	"ownedDisks\"\xe7\x01\n" +
@@ -2372,7 +2393,7 @@ const file_cleanslate_v1_teardown_proto_rawDesc = "" +
 	"\x0eneeds_approval\x18\v \x01(\bR\rneedsApproval\x12\x14\n" +
 	"\x05holds\x18\f \x03(\tR\x05holds\x12)\n" +
 	"\x05hooks\x18\r \x03(\v2\x13.cleanslate.v1.HookR\x05hooks\x12\x1c\n" +
-	"\tworkloads\x18\x0e \x03(\tR\tworkloads\"\xfd\x01\n" +
+	"\tworkloads\x18\x0e \x03(\tR\tworkloads\"\x93\x02\n" +
 	"\fTeardownSpec\x12'\n" +
 	"\x04plan\x18\x01 \x01(\v2\x13.cleanslate.v1.PlanR\x04plan\x12)\n" +
 	"\x05hooks\x18\x02 \x03(\v2\x13.cleanslate.v1.HookR\x05hooks\x12\x17\n" +
@@ -2380,7 +2401,8 @@ const file_cleanslate_v1_teardown_proto_rawDesc = "" +
 	"\ablocker\x18\x04 \x01(\v2\x16.cleanslate.v1.BlockerR\ablocker\x12\x18\n" +
 	"\astarted\x18\x05 \x01(\bR\astarted\x12\x16\n" +
 	"\x06frozen\x18\x06 \x01(\bR\x06frozen\x12\x1c\n" +
-	"\tcancelled\x18\a \x01(\bR\tcancelled\"\x8a\x01\n" +
+	"\tcancelled\x18\a \x01(\bR\tcancelled\x12\x14\n" +
+	"\x05fixed\x18\b \x01(\bR\x05fixed\"\x8a\x01\n" +
 	"\x04Step\x126\n" +
 	"\bfinished\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\bfinished\x120\n" +
 	"\ablocker\x18\x02 \x01(\v2\x16.cleanslate.v1.BlockerR\ablocker\x12\x18\n" +
@@ -2571,60 +2593,61 @@ var file_cleanslate_v1_teardown_proto_depIdxs = []int32{
 	30, // 7: cleanslate.v1.Amendment.at:type_name -> google.protobuf.Timestamp
 	7,  // 8: cleanslate.v1.TeardownRequestSpec.amendments:type_name -> cleanslate.v1.Amendment
 	25, // 9: cleanslate.v1.TeardownRequestSpec.confirmed:type_name -> cleanslate.v1.TeardownRequestSpec.Confirmation
-	2,  // 10: cleanslate.v1.Volume.fate:type_name -> cleanslate.v1.VolumeFate
-	31, // 11: cleanslate.v1.MachinePlan.disks:type_name -> cleanslate.v1.DiskSummary
-	4,  // 12: cleanslate.v1.MachinePlan.drain:type_name -> cleanslate.v1.DrainPolicy
-	5,  // 13: cleanslate.v1.MachinePlan.shutdown:type_name -> cleanslate.v1.ShutdownPolicy
-	3,  // 14: cleanslate.v1.Plan.storage:type_name -> cleanslate.v1.StoragePolicy
-	10, // 15: cleanslate.v1.Plan.machines:type_name -> cleanslate.v1.MachinePlan
-	9,  // 16: cleanslate.v1.Plan.volumes:type_name -> cleanslate.v1.Volume
-	6,  // 17: cleanslate.v1.Plan.hooks:type_name -> cleanslate.v1.Hook
-	11, // 18: cleanslate.v1.TeardownSpec.plan:type_name -> cleanslate.v1.Plan
-	6,  // 19: cleanslate.v1.TeardownSpec.hooks:type_name -> cleanslate.v1.Hook
-	32, // 20: cleanslate.v1.TeardownSpec.blocker:type_name -> cleanslate.v1.Blocker
-	30, // 21: cleanslate.v1.Step.finished:type_name -> google.protobuf.Timestamp
-	32, // 22: cleanslate.v1.Step.blocker:type_name -> cleanslate.v1.Blocker
-	13, // 23: cleanslate.v1.StorageFinalizerSpec.step:type_name -> cleanslate.v1.Step
-	3,  // 24: cleanslate.v1.StorageFinalizerSpec.policy:type_name -> cleanslate.v1.StoragePolicy
-	9,  // 25: cleanslate.v1.StorageFinalizerSpec.volumes:type_name -> cleanslate.v1.Volume
-	13, // 26: cleanslate.v1.HookRunSpec.step:type_name -> cleanslate.v1.Step
-	30, // 27: cleanslate.v1.HookRunSpec.started:type_name -> google.protobuf.Timestamp
-	13, // 28: cleanslate.v1.NodeStepSpec.step:type_name -> cleanslate.v1.Step
-	9,  // 29: cleanslate.v1.NodeStepSpec.volumes:type_name -> cleanslate.v1.Volume
-	13, // 30: cleanslate.v1.PowerOnSpec.step:type_name -> cleanslate.v1.Step
-	30, // 31: cleanslate.v1.PowerOnSpec.sent:type_name -> google.protobuf.Timestamp
-	30, // 32: cleanslate.v1.BootAct.sent:type_name -> google.protobuf.Timestamp
-	13, // 33: cleanslate.v1.DiskReleaseSpec.step:type_name -> cleanslate.v1.Step
-	26, // 34: cleanslate.v1.DiskReleaseSpec.disks:type_name -> cleanslate.v1.DiskReleaseSpec.DisksEntry
-	18, // 35: cleanslate.v1.DiskReleaseSpec.reboot:type_name -> cleanslate.v1.BootAct
-	27, // 36: cleanslate.v1.DiskReleaseSpec.unlabelled:type_name -> cleanslate.v1.DiskReleaseSpec.UnlabelledEntry
-	30, // 37: cleanslate.v1.DiskReleaseSpec.wipe_only_sent:type_name -> google.protobuf.Timestamp
-	13, // 38: cleanslate.v1.DiskWipeSpec.step:type_name -> cleanslate.v1.Step
-	33, // 39: cleanslate.v1.DiskWipeSpec.wipe:type_name -> cleanslate.v1.Wipe
-	30, // 40: cleanslate.v1.Shutdown.asked:type_name -> google.protobuf.Timestamp
-	30, // 41: cleanslate.v1.Shutdown.forced:type_name -> google.protobuf.Timestamp
-	30, // 42: cleanslate.v1.Shutdown.ended:type_name -> google.protobuf.Timestamp
-	13, // 43: cleanslate.v1.MachineResetSpec.step:type_name -> cleanslate.v1.Step
-	18, // 44: cleanslate.v1.MachineResetSpec.call:type_name -> cleanslate.v1.BootAct
-	5,  // 45: cleanslate.v1.MachineResetSpec.policy:type_name -> cleanslate.v1.ShutdownPolicy
-	21, // 46: cleanslate.v1.MachineResetSpec.shutdown:type_name -> cleanslate.v1.Shutdown
-	28, // 47: cleanslate.v1.MachineResetSpec.erasing:type_name -> cleanslate.v1.MachineResetSpec.ErasingEntry
-	33, // 48: cleanslate.v1.MachineReport.wipes:type_name -> cleanslate.v1.Wipe
-	31, // 49: cleanslate.v1.MachineReport.spared:type_name -> cleanslate.v1.DiskSummary
-	21, // 50: cleanslate.v1.MachineReport.shutdown:type_name -> cleanslate.v1.Shutdown
-	8,  // 51: cleanslate.v1.TeardownReportSpec.request:type_name -> cleanslate.v1.TeardownRequestSpec
-	30, // 52: cleanslate.v1.TeardownReportSpec.started:type_name -> google.protobuf.Timestamp
-	30, // 53: cleanslate.v1.TeardownReportSpec.finished:type_name -> google.protobuf.Timestamp
-	3,  // 54: cleanslate.v1.TeardownReportSpec.storage:type_name -> cleanslate.v1.StoragePolicy
-	9,  // 55: cleanslate.v1.TeardownReportSpec.volumes:type_name -> cleanslate.v1.Volume
-	23, // 56: cleanslate.v1.TeardownReportSpec.machines:type_name -> cleanslate.v1.MachineReport
-	15, // 57: cleanslate.v1.TeardownReportSpec.hooks:type_name -> cleanslate.v1.HookRunSpec
-	16, // 58: cleanslate.v1.TeardownReportSpec.steps:type_name -> cleanslate.v1.NodeStepSpec
-	59, // [59:59] is the sub-list for method output_type
-	59, // [59:59] is the sub-list for method input_type
-	59, // [59:59] is the sub-list for extension type_name
-	59, // [59:59] is the sub-list for extension extendee
-	0,  // [0:59] is the sub-list for field type_name
+	12, // 10: cleanslate.v1.TeardownRequestSpec.fixed:type_name -> cleanslate.v1.TeardownSpec
+	2,  // 11: cleanslate.v1.Volume.fate:type_name -> cleanslate.v1.VolumeFate
+	31, // 12: cleanslate.v1.MachinePlan.disks:type_name -> cleanslate.v1.DiskSummary
+	4,  // 13: cleanslate.v1.MachinePlan.drain:type_name -> cleanslate.v1.DrainPolicy
+	5,  // 14: cleanslate.v1.MachinePlan.shutdown:type_name -> cleanslate.v1.ShutdownPolicy
+	3,  // 15: cleanslate.v1.Plan.storage:type_name -> cleanslate.v1.StoragePolicy
+	10, // 16: cleanslate.v1.Plan.machines:type_name -> cleanslate.v1.MachinePlan
+	9,  // 17: cleanslate.v1.Plan.volumes:type_name -> cleanslate.v1.Volume
+	6,  // 18: cleanslate.v1.Plan.hooks:type_name -> cleanslate.v1.Hook
+	11, // 19: cleanslate.v1.TeardownSpec.plan:type_name -> cleanslate.v1.Plan
+	6,  // 20: cleanslate.v1.TeardownSpec.hooks:type_name -> cleanslate.v1.Hook
+	32, // 21: cleanslate.v1.TeardownSpec.blocker:type_name -> cleanslate.v1.Blocker
+	30, // 22: cleanslate.v1.Step.finished:type_name -> google.protobuf.Timestamp
+	32, // 23: cleanslate.v1.Step.blocker:type_name -> cleanslate.v1.Blocker
+	13, // 24: cleanslate.v1.StorageFinalizerSpec.step:type_name -> cleanslate.v1.Step
+	3,  // 25: cleanslate.v1.StorageFinalizerSpec.policy:type_name -> cleanslate.v1.StoragePolicy
+	9,  // 26: cleanslate.v1.StorageFinalizerSpec.volumes:type_name -> cleanslate.v1.Volume
+	13, // 27: cleanslate.v1.HookRunSpec.step:type_name -> cleanslate.v1.Step
+	30, // 28: cleanslate.v1.HookRunSpec.started:type_name -> google.protobuf.Timestamp
+	13, // 29: cleanslate.v1.NodeStepSpec.step:type_name -> cleanslate.v1.Step
+	9,  // 30: cleanslate.v1.NodeStepSpec.volumes:type_name -> cleanslate.v1.Volume
+	13, // 31: cleanslate.v1.PowerOnSpec.step:type_name -> cleanslate.v1.Step
+	30, // 32: cleanslate.v1.PowerOnSpec.sent:type_name -> google.protobuf.Timestamp
+	30, // 33: cleanslate.v1.BootAct.sent:type_name -> google.protobuf.Timestamp
+	13, // 34: cleanslate.v1.DiskReleaseSpec.step:type_name -> cleanslate.v1.Step
+	26, // 35: cleanslate.v1.DiskReleaseSpec.disks:type_name -> cleanslate.v1.DiskReleaseSpec.DisksEntry
+	18, // 36: cleanslate.v1.DiskReleaseSpec.reboot:type_name -> cleanslate.v1.BootAct
+	27, // 37: cleanslate.v1.DiskReleaseSpec.unlabelled:type_name -> cleanslate.v1.DiskReleaseSpec.UnlabelledEntry
+	30, // 38: cleanslate.v1.DiskReleaseSpec.wipe_only_sent:type_name -> google.protobuf.Timestamp
+	13, // 39: cleanslate.v1.DiskWipeSpec.step:type_name -> cleanslate.v1.Step
+	33, // 40: cleanslate.v1.DiskWipeSpec.wipe:type_name -> cleanslate.v1.Wipe
+	30, // 41: cleanslate.v1.Shutdown.asked:type_name -> google.protobuf.Timestamp
+	30, // 42: cleanslate.v1.Shutdown.forced:type_name -> google.protobuf.Timestamp
+	30, // 43: cleanslate.v1.Shutdown.ended:type_name -> google.protobuf.Timestamp
+	13, // 44: cleanslate.v1.MachineResetSpec.step:type_name -> cleanslate.v1.Step
+	18, // 45: cleanslate.v1.MachineResetSpec.call:type_name -> cleanslate.v1.BootAct
+	5,  // 46: cleanslate.v1.MachineResetSpec.policy:type_name -> cleanslate.v1.ShutdownPolicy
+	21, // 47: cleanslate.v1.MachineResetSpec.shutdown:type_name -> cleanslate.v1.Shutdown
+	28, // 48: cleanslate.v1.MachineResetSpec.erasing:type_name -> cleanslate.v1.MachineResetSpec.ErasingEntry
+	33, // 49: cleanslate.v1.MachineReport.wipes:type_name -> cleanslate.v1.Wipe
+	31, // 50: cleanslate.v1.MachineReport.spared:type_name -> cleanslate.v1.DiskSummary
+	21, // 51: cleanslate.v1.MachineReport.shutdown:type_name -> cleanslate.v1.Shutdown
+	8,  // 52: cleanslate.v1.TeardownReportSpec.request:type_name -> cleanslate.v1.TeardownRequestSpec
+	30, // 53: cleanslate.v1.TeardownReportSpec.started:type_name -> google.protobuf.Timestamp
+	30, // 54: cleanslate.v1.TeardownReportSpec.finished:type_name -> google.protobuf.Timestamp
+	3,  // 55: cleanslate.v1.TeardownReportSpec.storage:type_name -> cleanslate.v1.StoragePolicy
+	9,  // 56: cleanslate.v1.TeardownReportSpec.volumes:type_name -> cleanslate.v1.Volume
+	23, // 57: cleanslate.v1.TeardownReportSpec.machines:type_name -> cleanslate.v1.MachineReport
+	15, // 58: cleanslate.v1.TeardownReportSpec.hooks:type_name -> cleanslate.v1.HookRunSpec
+	16, // 59: cleanslate.v1.TeardownReportSpec.steps:type_name -> cleanslate.v1.NodeStepSpec
+	60, // [60:60] is the sub-list for method output_type
+	60, // [60:60] is the sub-list for method input_type
+	60, // [60:60] is the sub-list for extension type_name
+	60, // [60:60] is the sub-list for extension extendee
+	0,  // [0:60] is the sub-list for field type_name
 }
 
 func init() { file_cleanslate_v1_teardown_proto_init() }

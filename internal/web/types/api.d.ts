@@ -27,7 +27,7 @@ declare namespace API {
   type MachineMode = "MACHINE_MODE_UNSPECIFIED" | "MACHINE_MODE_UNREACHABLE" | "MACHINE_MODE_MAINTENANCE" | "MACHINE_MODE_CONFIGURED";
   type BindingPhase = "BINDING_PHASE_UNSPECIFIED" | "BINDING_PHASE_HELD" | "BINDING_PHASE_PREPARING" | "BINDING_PHASE_READY";
   interface Blocker { waitsFor: string; wayOut: string; since?: string }
-  interface MachineSpec { maintenanceAddress: string; configuredAddress: string; mode: MachineMode; talosVersion: string; arch: string; stage: string; ready: boolean; unmetConditions: string[]; disks: Disk[]; sighting: string; modeSince?: string; bootId: string; schematic: string; kubernetesImages: { [key: string]: string }; providerId: string; instanceSeen: boolean; power?: Power; reading?: Power; confirmed?: Power; etcdMember: string; forgotten: boolean; restored: boolean; ownProviderId: boolean; certSans: string[]; agent?: AgentCheck; platform: string; fetchesConfig: boolean }
+  interface MachineSpec { maintenanceAddress: string; configuredAddress: string; mode: MachineMode; talosVersion: string; arch: string; stage: string; ready: boolean; unmetConditions: string[]; disks: Disk[]; sighting: string; modeSince?: string; bootId: string; schematic: string; kubernetesImages: { [key: string]: string }; providerId: string; instanceSeen: boolean; provenProviderId: string; power?: Power; reading?: Power; confirmed?: Power; etcdMember: string; forgotten: boolean; restored: boolean; ownProviderId: boolean; certSans: string[]; agent?: AgentCheck; platform: string; fetchesConfig: boolean }
   interface AgentCheck { bootId: string; talosVersion: string; config: string; refusal: string; failure: string }
   interface FenceSpec { cluster: string; incarnation: string; reason: string; applied: boolean; blocker?: Blocker }
   interface IncarnationSpec { id: string; endpoint: string; bootstrapMachine: string; bootstrapRequested: boolean; bootstrapped: boolean; blocker?: Blocker; cameUp: boolean; imported: boolean; initialTalosVersion: string }
@@ -37,7 +37,7 @@ declare namespace API {
   interface BoundEntry { name: string; selector: string; ownedDisks: string[]; passedOver: BoundEntry_PassedOver[]; refused: DiskIdentity[]; awaited: string }
   interface BoundEntry_PassedOver { identity?: DiskIdentity; reason: string }
   interface DiskBindingSpec { phase: BindingPhase; entries: BoundEntry[]; installDisk?: DiskIdentity; installSelector: string; declarations: string; blocker?: Blocker; scans: DiskScan[] }
-  interface OwnedDiskSpec { machine: string; entry: string; identity?: DiskIdentity; wipe: WipeMethod; wipeOnJoin: boolean; contentUuid: string; sighting: string; generation: number; writtenOffBy: string; provisional: boolean; rebinds: string[]; copies: number; fingerprint?: Fingerprint; exclusiveByEntry: boolean; exclusiveBy: string }
+  interface OwnedDiskSpec { machine: string; entry: string; identity?: DiskIdentity; wipe: WipeMethod; plannedMechanism: WipeMechanism; plannedGeneration: number; wipeOnJoin: boolean; contentUuid: string; sighting: string; generation: number; writtenOffBy: string; provisional: boolean; rebinds: string[]; copies: number; fingerprint?: Fingerprint; exclusiveByEntry: boolean; exclusiveBy: string }
   interface MachineConfigSpec { addresses: string[]; sent?: string; inFlight: boolean; joined: boolean; applied: string; rebootsFrom: string; blocker?: Blocker; updating: boolean; wasReady: boolean; idle: boolean; upgrade?: TalosUpgrade; installation?: InstallationCheck; restored: boolean }
   interface TalosUpgrade { image: string; version: string; schematic: string; fromBoot: string; sent?: string; hasTurn: boolean; refusal: string; rolledBack: boolean }
   interface InstallationCheck { inputs: string; version: string; schematic: string; outdated: boolean; note: string }
@@ -53,12 +53,12 @@ declare namespace API {
   interface ShutdownPolicy { after: After; timeout?: string }
   interface Hook { name: string; when: string; namespace: string; job: string; timeout?: string; continueOnFailure: boolean }
   interface Amendment { by: string; at?: string; deleteVolumes: boolean; removeDeadWebhooks: boolean; skip: string; release: string; pause: boolean; resume: boolean; approve: boolean }
-  interface TeardownRequestSpec { requestedBy: string; amendments: Amendment[]; confirmed?: TeardownRequestSpec_Confirmation; forget: boolean }
+  interface TeardownRequestSpec { requestedBy: string; amendments: Amendment[]; confirmed?: TeardownRequestSpec_Confirmation; forget: boolean; fixed?: TeardownSpec }
   interface TeardownRequestSpec_Confirmation { ownedDisks: string[] }
   interface Volume { name: string; uid: string; claim: string; driver: string; handle: string; size: string; fate: VolumeFate; note: string; snapshot: boolean }
   interface MachinePlan { id: string; controlPlane: boolean; disks: DiskSummary[]; drain?: DrainPolicy; joined: boolean; set: string; maxLeaving: number; shutdown?: ShutdownPolicy; providerId: string; systemVolumes: string[] }
   interface Plan { cluster: string; incarnation: string; storage?: StoragePolicy; machines: MachinePlan[]; volumes: Volume[]; warnings: string[]; digest: string; volumesUnknown: boolean; teardown: string; machine: string; needsApproval: boolean; holds: string[]; hooks: Hook[]; workloads: string[] }
-  interface TeardownSpec { plan?: Plan; hooks: Hook[]; heldBy: string[]; blocker?: Blocker; started: boolean; frozen: boolean; cancelled: boolean }
+  interface TeardownSpec { plan?: Plan; hooks: Hook[]; heldBy: string[]; blocker?: Blocker; started: boolean; frozen: boolean; cancelled: boolean; fixed: boolean }
   interface Step { finished?: string; blocker?: Blocker; outcome: string }
   interface StorageFinalizerSpec { step?: Step; policy?: StoragePolicy; volumes: Volume[]; notes: string[] }
   interface HookRunSpec { step?: Step; name: string; jobUid: string; failure: string; log: string[]; jobNamespace: string; jobName: string; started?: string }
@@ -97,19 +97,19 @@ declare namespace API {
   interface ListDebtsRequest {  }
   interface Owed { machine: string; debt?: DebtSpec; power?: Power; disks: { [key: string]: DiskIdentity }; blocker?: Blocker; remedies: Remedy[] }
   interface ListDebtsResponse { owed: Owed[] }
-  interface WriteOffDebtRequest { machine: string }
+  interface WriteOffDebtRequest { machine: string; teardown: string }
   interface WriteOffDebtResponse {  }
   interface ListDisksRequest { machine: string }
   interface ListDisksResponse { disks: DiskSummary[]; stale: boolean }
   interface RebindDiskRequest { id: string; serial: string; wwid: string; path: string; dryRun: boolean; expect?: DiskIdentity; exclusive: boolean }
   interface RebindDiskResponse { disk?: DiskSummary }
-  interface WriteOffDiskRequest { id: string }
+  interface WriteOffDiskRequest { id: string; teardown: string }
   interface WriteOffDiskResponse {  }
   interface CheckTemplateRequest { resources: string[] }
   interface Finding { resourceType: string; resourceId: string; message: string; warning: boolean; annotation: string; line: number }
-  interface CheckTemplateResponse { findings: Finding[]; bindings: MachinePlan[]; wipedOnJoin: MachinePlan[]; changes: Change[]; removals: Plan[]; wipingSets: string[] }
+  interface CheckTemplateResponse { findings: Finding[]; bindings: MachinePlan[]; wipedOnJoin: MachinePlan[]; changes: Change[]; removals: Plan[]; wipingSets: string[]; removalsDigest: string }
   interface Change { action: string; resourceType: string; resourceId: string }
-  interface SyncTemplateRequest { resources: string[]; wipedOnJoin: MachinePlan[]; approved?: Plan }
+  interface SyncTemplateRequest { resources: string[]; wipedOnJoin: MachinePlan[]; approved?: Plan; removalsDigest: string }
   interface SyncTemplateResponse { findings: Finding[]; changes: Change[] }
   interface Task { step: string; machine: string; disk: string; state: TaskState; detail: string; blocker?: Blocker; bytesDone: string; bytesTotal: string; set: string; remedies: Remedy[]; unwiped: boolean; undone: boolean }
   interface Remedy { amendTeardown?: AmendTeardownRequest; planTeardown?: PlanTeardownRequest; abandonMachine?: AbandonMachineRequest; confirmPower?: ConfirmPowerRequest; rebindDisk?: RebindDiskRequest; writeOffDisk?: WriteOffDiskRequest; writeOffDebt?: WriteOffDebtRequest; addMachine?: AddMachineRequest }
@@ -118,14 +118,14 @@ declare namespace API {
   interface ListClustersResponse { clusters: ClusterSummary[] }
   interface WatchClusterRequest { cluster: string }
   interface WatchClusterResponse { cluster: string; incarnation: string; phase: ClusterPhase; tasks: Task[] }
-  interface PlanTeardownRequest { cluster: string; deleteVolumes: boolean; removeDeadWebhooks: boolean; machine: string }
+  interface PlanTeardownRequest { cluster: string; deleteVolumes: boolean; removeDeadWebhooks: boolean; machine: string; teardown: string }
   interface PlanTeardownResponse { plan?: Plan }
   interface StartTeardownRequest { planned?: PlanTeardownRequest; planDigest: string }
   interface StartTeardownResponse {  }
-  interface AmendTeardownRequest { cluster: string; machine: string; amendment?: Amendment }
+  interface AmendTeardownRequest { cluster: string; machine: string; amendment?: Amendment; teardown: string }
   interface AmendTeardownResponse { teardowns: string[] }
-  interface AbandonMachineRequest { cluster: string; machine: string; dryRun: boolean }
-  interface AbandonMachineResponse {  }
+  interface AbandonMachineRequest { cluster: string; machine: string; dryRun: boolean; teardown: string }
+  interface AbandonMachineResponse { teardown: string }
   interface ImportClusterRequest { cluster: string; talosconfig: string; addresses: string[] }
   interface ImportClusterResponse { machines: string[]; warnings: string[] }
   interface ForgetClusterRequest { cluster: string; incarnation: string; dryRun: boolean }
