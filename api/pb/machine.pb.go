@@ -74,6 +74,60 @@ func (MachineMode) EnumDescriptor() ([]byte, []int) {
 	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{0}
 }
 
+type MarkPhase int32
+
+const (
+	MarkPhase_MARK_PHASE_UNSPECIFIED MarkPhase = 0
+	// Its disks are being made ready, and it has run no workload.
+	MarkPhase_MARK_PHASE_JOINING MarkPhase = 1
+	MarkPhase_MARK_PHASE_HELD    MarkPhase = 2
+	// Its holder has nothing more to wipe on it.
+	MarkPhase_MARK_PHASE_RELEASED MarkPhase = 3
+)
+
+// Enum value maps for MarkPhase.
+var (
+	MarkPhase_name = map[int32]string{
+		0: "MARK_PHASE_UNSPECIFIED",
+		1: "MARK_PHASE_JOINING",
+		2: "MARK_PHASE_HELD",
+		3: "MARK_PHASE_RELEASED",
+	}
+	MarkPhase_value = map[string]int32{
+		"MARK_PHASE_UNSPECIFIED": 0,
+		"MARK_PHASE_JOINING":     1,
+		"MARK_PHASE_HELD":        2,
+		"MARK_PHASE_RELEASED":    3,
+	}
+)
+
+func (x MarkPhase) Enum() *MarkPhase {
+	p := new(MarkPhase)
+	*p = x
+	return p
+}
+
+func (x MarkPhase) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (MarkPhase) Descriptor() protoreflect.EnumDescriptor {
+	return file_cleanslate_v1_machine_proto_enumTypes[1].Descriptor()
+}
+
+func (MarkPhase) Type() protoreflect.EnumType {
+	return &file_cleanslate_v1_machine_proto_enumTypes[1]
+}
+
+func (x MarkPhase) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use MarkPhase.Descriptor instead.
+func (MarkPhase) EnumDescriptor() ([]byte, []int) {
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{1}
+}
+
 type BindingPhase int32
 
 const (
@@ -113,11 +167,11 @@ func (x BindingPhase) String() string {
 }
 
 func (BindingPhase) Descriptor() protoreflect.EnumDescriptor {
-	return file_cleanslate_v1_machine_proto_enumTypes[1].Descriptor()
+	return file_cleanslate_v1_machine_proto_enumTypes[2].Descriptor()
 }
 
 func (BindingPhase) Type() protoreflect.EnumType {
-	return &file_cleanslate_v1_machine_proto_enumTypes[1]
+	return &file_cleanslate_v1_machine_proto_enumTypes[2]
 }
 
 func (x BindingPhase) Number() protoreflect.EnumNumber {
@@ -126,7 +180,7 @@ func (x BindingPhase) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use BindingPhase.Descriptor instead.
 func (BindingPhase) EnumDescriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{1}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{2}
 }
 
 // Blocker says what something waits for, since when, and what ends the wait.
@@ -238,6 +292,10 @@ type MachineSpec struct {
 	Platform string `protobuf:"bytes,26,opt,name=platform,proto3" json:"platform,omitempty"`
 	// When it was last seen configured, its kernel command line named a configuration to fetch.
 	FetchesConfig bool `protobuf:"varint,27,opt,name=fetches_config,json=fetchesConfig,proto3" json:"fetches_config,omitempty"`
+	// Unset in a state from before there were marks, until the machine is next seen.
+	Claim *Claim `protobuf:"bytes,40,opt,name=claim,proto3" json:"claim,omitempty"`
+	// What answers in its name contradicts the claim. The machine counts as unreachable meanwhile.
+	Dispute       *Dispute `protobuf:"bytes,41,opt,name=dispute,proto3" json:"dispute,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -468,6 +526,244 @@ func (x *MachineSpec) GetFetchesConfig() bool {
 	return false
 }
 
+func (x *MachineSpec) GetClaim() *Claim {
+	if x != nil {
+		return x.Claim
+	}
+	return nil
+}
+
+func (x *MachineSpec) GetDispute() *Dispute {
+	if x != nil {
+		return x.Dispute
+	}
+	return nil
+}
+
+// Mark is what a server writes into a machine's META partition, which outlives a reset.
+type Mark struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The server that wrote it.
+	Holder string `protobuf:"bytes,1,opt,name=holder,proto3" json:"holder,omitempty"`
+	// Rises with each mark.
+	Counter uint64    `protobuf:"varint,2,opt,name=counter,proto3" json:"counter,omitempty"`
+	Phase   MarkPhase `protobuf:"varint,3,opt,name=phase,proto3,enum=cleanslate.v1.MarkPhase" json:"phase,omitempty"`
+	// The membership that it is about: the cluster's incarnation, and when the machine joined it, in Unix milliseconds.
+	Incarnation   string `protobuf:"bytes,4,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
+	Joined        int64  `protobuf:"varint,5,opt,name=joined,proto3" json:"joined,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Mark) Reset() {
+	*x = Mark{}
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Mark) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Mark) ProtoMessage() {}
+
+func (x *Mark) ProtoReflect() protoreflect.Message {
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Mark.ProtoReflect.Descriptor instead.
+func (*Mark) Descriptor() ([]byte, []int) {
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Mark) GetHolder() string {
+	if x != nil {
+		return x.Holder
+	}
+	return ""
+}
+
+func (x *Mark) GetCounter() uint64 {
+	if x != nil {
+		return x.Counter
+	}
+	return 0
+}
+
+func (x *Mark) GetPhase() MarkPhase {
+	if x != nil {
+		return x.Phase
+	}
+	return MarkPhase_MARK_PHASE_UNSPECIFIED
+}
+
+func (x *Mark) GetIncarnation() string {
+	if x != nil {
+		return x.Incarnation
+	}
+	return ""
+}
+
+func (x *Mark) GetJoined() int64 {
+	if x != nil {
+		return x.Joined
+	}
+	return 0
+}
+
+// Claim is what the state expects to find on a machine.
+type Claim struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What this server calls itself in its marks.
+	Holder string `protobuf:"bytes,1,opt,name=holder,proto3" json:"holder,omitempty"`
+	// The mark that was last found and accepted, and the one that is being written over it.
+	Mark *Mark `protobuf:"bytes,2,opt,name=mark,proto3" json:"mark,omitempty"`
+	Next *Mark `protobuf:"bytes,3,opt,name=next,proto3" json:"next,omitempty"`
+	// The highest counter so far.
+	Counter uint64 `protobuf:"varint,4,opt,name=counter,proto3" json:"counter,omitempty"`
+	// The UUIDs of the STATE file systems that were accepted.
+	States []string `protobuf:"bytes,5,rep,name=states,proto3" json:"states,omitempty"`
+	// The disk that its cluster's configuration was last seen on.
+	SystemDisk    *DiskIdentity `protobuf:"bytes,6,opt,name=system_disk,json=systemDisk,proto3" json:"system_disk,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Claim) Reset() {
+	*x = Claim{}
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Claim) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Claim) ProtoMessage() {}
+
+func (x *Claim) ProtoReflect() protoreflect.Message {
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Claim.ProtoReflect.Descriptor instead.
+func (*Claim) Descriptor() ([]byte, []int) {
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Claim) GetHolder() string {
+	if x != nil {
+		return x.Holder
+	}
+	return ""
+}
+
+func (x *Claim) GetMark() *Mark {
+	if x != nil {
+		return x.Mark
+	}
+	return nil
+}
+
+func (x *Claim) GetNext() *Mark {
+	if x != nil {
+		return x.Next
+	}
+	return nil
+}
+
+func (x *Claim) GetCounter() uint64 {
+	if x != nil {
+		return x.Counter
+	}
+	return 0
+}
+
+func (x *Claim) GetStates() []string {
+	if x != nil {
+		return x.States
+	}
+	return nil
+}
+
+func (x *Claim) GetSystemDisk() *DiskIdentity {
+	if x != nil {
+		return x.SystemDisk
+	}
+	return nil
+}
+
+// Dispute is why a machine that answers is left alone.
+type Dispute struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Found string                 `protobuf:"bytes,1,opt,name=found,proto3" json:"found,omitempty"`
+	// It has the UUID and none of the disks.
+	OtherHardware bool `protobuf:"varint,2,opt,name=other_hardware,json=otherHardware,proto3" json:"other_hardware,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Dispute) Reset() {
+	*x = Dispute{}
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Dispute) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Dispute) ProtoMessage() {}
+
+func (x *Dispute) ProtoReflect() protoreflect.Message {
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Dispute.ProtoReflect.Descriptor instead.
+func (*Dispute) Descriptor() ([]byte, []int) {
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Dispute) GetFound() string {
+	if x != nil {
+		return x.Found
+	}
+	return ""
+}
+
+func (x *Dispute) GetOtherHardware() bool {
+	if x != nil {
+		return x.OtherHardware
+	}
+	return false
+}
+
 // AgentCheck is the last try at running cleanslate-wipe on a machine. With neither refusal nor failure, it ran.
 type AgentCheck struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
@@ -485,7 +781,7 @@ type AgentCheck struct {
 
 func (x *AgentCheck) Reset() {
 	*x = AgentCheck{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[2]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -497,7 +793,7 @@ func (x *AgentCheck) String() string {
 func (*AgentCheck) ProtoMessage() {}
 
 func (x *AgentCheck) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[2]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -510,7 +806,7 @@ func (x *AgentCheck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentCheck.ProtoReflect.Descriptor instead.
 func (*AgentCheck) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{2}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *AgentCheck) GetBootId() string {
@@ -564,7 +860,7 @@ type FenceSpec struct {
 
 func (x *FenceSpec) Reset() {
 	*x = FenceSpec{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[3]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -576,7 +872,7 @@ func (x *FenceSpec) String() string {
 func (*FenceSpec) ProtoMessage() {}
 
 func (x *FenceSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[3]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -589,7 +885,7 @@ func (x *FenceSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FenceSpec.ProtoReflect.Descriptor instead.
 func (*FenceSpec) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{3}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *FenceSpec) GetCluster() string {
@@ -650,7 +946,7 @@ type IncarnationSpec struct {
 
 func (x *IncarnationSpec) Reset() {
 	*x = IncarnationSpec{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[4]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -662,7 +958,7 @@ func (x *IncarnationSpec) String() string {
 func (*IncarnationSpec) ProtoMessage() {}
 
 func (x *IncarnationSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[4]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -675,7 +971,7 @@ func (x *IncarnationSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IncarnationSpec.ProtoReflect.Descriptor instead.
 func (*IncarnationSpec) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{4}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *IncarnationSpec) GetId() string {
@@ -751,7 +1047,7 @@ type ClusterSecretSpec struct {
 
 func (x *ClusterSecretSpec) Reset() {
 	*x = ClusterSecretSpec{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[5]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -763,7 +1059,7 @@ func (x *ClusterSecretSpec) String() string {
 func (*ClusterSecretSpec) ProtoMessage() {}
 
 func (x *ClusterSecretSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[5]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -776,7 +1072,7 @@ func (x *ClusterSecretSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterSecretSpec.ProtoReflect.Descriptor instead.
 func (*ClusterSecretSpec) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{5}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ClusterSecretSpec) GetBundle() []byte {
@@ -801,7 +1097,7 @@ type TemplateSyncSpec struct {
 
 func (x *TemplateSyncSpec) Reset() {
 	*x = TemplateSyncSpec{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[6]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -813,7 +1109,7 @@ func (x *TemplateSyncSpec) String() string {
 func (*TemplateSyncSpec) ProtoMessage() {}
 
 func (x *TemplateSyncSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[6]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -826,7 +1122,7 @@ func (x *TemplateSyncSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TemplateSyncSpec.ProtoReflect.Descriptor instead.
 func (*TemplateSyncSpec) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{6}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *TemplateSyncSpec) GetOpen() bool {
@@ -874,7 +1170,7 @@ type BoundEntry struct {
 
 func (x *BoundEntry) Reset() {
 	*x = BoundEntry{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[7]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -886,7 +1182,7 @@ func (x *BoundEntry) String() string {
 func (*BoundEntry) ProtoMessage() {}
 
 func (x *BoundEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[7]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -899,7 +1195,7 @@ func (x *BoundEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BoundEntry.ProtoReflect.Descriptor instead.
 func (*BoundEntry) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{7}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *BoundEntry) GetName() string {
@@ -963,7 +1259,7 @@ type DiskBindingSpec struct {
 
 func (x *DiskBindingSpec) Reset() {
 	*x = DiskBindingSpec{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[8]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -975,7 +1271,7 @@ func (x *DiskBindingSpec) String() string {
 func (*DiskBindingSpec) ProtoMessage() {}
 
 func (x *DiskBindingSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[8]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -988,7 +1284,7 @@ func (x *DiskBindingSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiskBindingSpec.ProtoReflect.Descriptor instead.
 func (*DiskBindingSpec) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{8}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *DiskBindingSpec) GetPhase() BindingPhase {
@@ -1077,7 +1373,7 @@ type OwnedDiskSpec struct {
 
 func (x *OwnedDiskSpec) Reset() {
 	*x = OwnedDiskSpec{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[9]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1089,7 +1385,7 @@ func (x *OwnedDiskSpec) String() string {
 func (*OwnedDiskSpec) ProtoMessage() {}
 
 func (x *OwnedDiskSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[9]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1102,7 +1398,7 @@ func (x *OwnedDiskSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OwnedDiskSpec.ProtoReflect.Descriptor instead.
 func (*OwnedDiskSpec) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{9}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *OwnedDiskSpec) GetMachine() string {
@@ -1256,7 +1552,7 @@ type MachineConfigSpec struct {
 
 func (x *MachineConfigSpec) Reset() {
 	*x = MachineConfigSpec{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[10]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1268,7 +1564,7 @@ func (x *MachineConfigSpec) String() string {
 func (*MachineConfigSpec) ProtoMessage() {}
 
 func (x *MachineConfigSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[10]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1281,7 +1577,7 @@ func (x *MachineConfigSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MachineConfigSpec.ProtoReflect.Descriptor instead.
 func (*MachineConfigSpec) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{10}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *MachineConfigSpec) GetAddresses() []string {
@@ -1398,7 +1694,7 @@ type TalosUpgrade struct {
 
 func (x *TalosUpgrade) Reset() {
 	*x = TalosUpgrade{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[11]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1410,7 +1706,7 @@ func (x *TalosUpgrade) String() string {
 func (*TalosUpgrade) ProtoMessage() {}
 
 func (x *TalosUpgrade) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[11]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1423,7 +1719,7 @@ func (x *TalosUpgrade) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TalosUpgrade.ProtoReflect.Descriptor instead.
 func (*TalosUpgrade) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{11}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *TalosUpgrade) GetImage() string {
@@ -1499,7 +1795,7 @@ type InstallationCheck struct {
 
 func (x *InstallationCheck) Reset() {
 	*x = InstallationCheck{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[12]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1511,7 +1807,7 @@ func (x *InstallationCheck) String() string {
 func (*InstallationCheck) ProtoMessage() {}
 
 func (x *InstallationCheck) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[12]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1524,7 +1820,7 @@ func (x *InstallationCheck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InstallationCheck.ProtoReflect.Descriptor instead.
 func (*InstallationCheck) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{12}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *InstallationCheck) GetInputs() string {
@@ -1573,7 +1869,7 @@ type TemplateSyncSpec_Machine struct {
 
 func (x *TemplateSyncSpec_Machine) Reset() {
 	*x = TemplateSyncSpec_Machine{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[14]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1585,7 +1881,7 @@ func (x *TemplateSyncSpec_Machine) String() string {
 func (*TemplateSyncSpec_Machine) ProtoMessage() {}
 
 func (x *TemplateSyncSpec_Machine) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[14]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1598,7 +1894,7 @@ func (x *TemplateSyncSpec_Machine) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TemplateSyncSpec_Machine.ProtoReflect.Descriptor instead.
 func (*TemplateSyncSpec_Machine) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{6, 0}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{9, 0}
 }
 
 func (x *TemplateSyncSpec_Machine) GetDeclarations() string {
@@ -1625,7 +1921,7 @@ type BoundEntry_PassedOver struct {
 
 func (x *BoundEntry_PassedOver) Reset() {
 	*x = BoundEntry_PassedOver{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[16]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1637,7 +1933,7 @@ func (x *BoundEntry_PassedOver) String() string {
 func (*BoundEntry_PassedOver) ProtoMessage() {}
 
 func (x *BoundEntry_PassedOver) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[16]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1650,7 +1946,7 @@ func (x *BoundEntry_PassedOver) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BoundEntry_PassedOver.ProtoReflect.Descriptor instead.
 func (*BoundEntry_PassedOver) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{7, 0}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{10, 0}
 }
 
 func (x *BoundEntry_PassedOver) GetIdentity() *DiskIdentity {
@@ -1675,7 +1971,11 @@ const file_cleanslate_v1_machine_proto_rawDesc = "" +
 	"\aBlocker\x12\x1b\n" +
 	"\twaits_for\x18\x01 \x01(\tR\bwaitsFor\x12\x17\n" +
 	"\away_out\x18\x02 \x01(\tR\x06wayOut\x120\n" +
+<<<<<<< HEAD
 	"\x05since\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\xa2\t\n" +
+=======
+	"\x05since\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\xd2\t\n" +
+>>>>>>> f62e119 (Add the fields for a machine's mark, claim and dispute)
 	"\vMachineSpec\x12/\n" +
 	"\x13maintenance_address\x18\x01 \x01(\tR\x12maintenanceAddress\x12-\n" +
 	"\x12configured_address\x18\x02 \x01(\tR\x11configuredAddress\x12.\n" +
@@ -1708,10 +2008,29 @@ const file_cleanslate_v1_machine_proto_rawDesc = "" +
 	"\tcert_sans\x18\x18 \x03(\tR\bcertSans\x12/\n" +
 	"\x05agent\x18\x19 \x01(\v2\x19.cleanslate.v1.AgentCheckR\x05agent\x12\x1a\n" +
 	"\bplatform\x18\x1a \x01(\tR\bplatform\x12%\n" +
-	"\x0efetches_config\x18\x1b \x01(\bR\rfetchesConfig\x1aC\n" +
+	"\x0efetches_config\x18\x1b \x01(\bR\rfetchesConfig\x12*\n" +
+	"\x05claim\x18( \x01(\v2\x14.cleanslate.v1.ClaimR\x05claim\x120\n" +
+	"\adispute\x18) \x01(\v2\x16.cleanslate.v1.DisputeR\adispute\x1aC\n" +
 	"\x15KubernetesImagesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x96\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa2\x01\n" +
+	"\x04Mark\x12\x16\n" +
+	"\x06holder\x18\x01 \x01(\tR\x06holder\x12\x18\n" +
+	"\acounter\x18\x02 \x01(\x04R\acounter\x12.\n" +
+	"\x05phase\x18\x03 \x01(\x0e2\x18.cleanslate.v1.MarkPhaseR\x05phase\x12 \n" +
+	"\vincarnation\x18\x04 \x01(\tR\vincarnation\x12\x16\n" +
+	"\x06joined\x18\x05 \x01(\x03R\x06joined\"\xe1\x01\n" +
+	"\x05Claim\x12\x16\n" +
+	"\x06holder\x18\x01 \x01(\tR\x06holder\x12'\n" +
+	"\x04mark\x18\x02 \x01(\v2\x13.cleanslate.v1.MarkR\x04mark\x12'\n" +
+	"\x04next\x18\x03 \x01(\v2\x13.cleanslate.v1.MarkR\x04next\x12\x18\n" +
+	"\acounter\x18\x04 \x01(\x04R\acounter\x12\x16\n" +
+	"\x06states\x18\x05 \x03(\tR\x06states\x12<\n" +
+	"\vsystem_disk\x18\x06 \x01(\v2\x1b.cleanslate.v1.DiskIdentityR\n" +
+	"systemDisk\"F\n" +
+	"\aDispute\x12\x14\n" +
+	"\x05found\x18\x01 \x01(\tR\x05found\x12%\n" +
+	"\x0eother_hardware\x18\x02 \x01(\bR\rotherHardware\"\x96\x01\n" +
 	"\n" +
 	"AgentCheck\x12\x17\n" +
 	"\aboot_id\x18\x01 \x01(\tR\x06bootId\x12#\n" +
@@ -1827,7 +2146,12 @@ const file_cleanslate_v1_machine_proto_rawDesc = "" +
 	"\x18MACHINE_MODE_UNSPECIFIED\x10\x00\x12\x1c\n" +
 	"\x18MACHINE_MODE_UNREACHABLE\x10\x01\x12\x1c\n" +
 	"\x18MACHINE_MODE_MAINTENANCE\x10\x02\x12\x1b\n" +
-	"\x17MACHINE_MODE_CONFIGURED\x10\x03*{\n" +
+	"\x17MACHINE_MODE_CONFIGURED\x10\x03*m\n" +
+	"\tMarkPhase\x12\x1a\n" +
+	"\x16MARK_PHASE_UNSPECIFIED\x10\x00\x12\x16\n" +
+	"\x12MARK_PHASE_JOINING\x10\x01\x12\x13\n" +
+	"\x0fMARK_PHASE_HELD\x10\x02\x12\x17\n" +
+	"\x13MARK_PHASE_RELEASED\x10\x03*{\n" +
 	"\fBindingPhase\x12\x1d\n" +
 	"\x19BINDING_PHASE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12BINDING_PHASE_HELD\x10\x01\x12\x1b\n" +
@@ -1846,10 +2170,11 @@ func file_cleanslate_v1_machine_proto_rawDescGZIP() []byte {
 	return file_cleanslate_v1_machine_proto_rawDescData
 }
 
-var file_cleanslate_v1_machine_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_cleanslate_v1_machine_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_cleanslate_v1_machine_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_cleanslate_v1_machine_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_cleanslate_v1_machine_proto_goTypes = []any{
 	(MachineMode)(0),                 // 0: cleanslate.v1.MachineMode
+<<<<<<< HEAD
 	(BindingPhase)(0),                // 1: cleanslate.v1.BindingPhase
 	(*Blocker)(nil),                  // 2: cleanslate.v1.Blocker
 	(*MachineSpec)(nil),              // 3: cleanslate.v1.MachineSpec
@@ -1876,10 +2201,42 @@ var file_cleanslate_v1_machine_proto_goTypes = []any{
 	(WipeMethod)(0),                  // 24: cleanslate.v1.WipeMethod
 	(WipeMechanism)(0),               // 25: cleanslate.v1.WipeMechanism
 	(*Fingerprint)(nil),              // 26: cleanslate.v1.Fingerprint
+=======
+	(MarkPhase)(0),                   // 1: cleanslate.v1.MarkPhase
+	(BindingPhase)(0),                // 2: cleanslate.v1.BindingPhase
+	(*Blocker)(nil),                  // 3: cleanslate.v1.Blocker
+	(*MachineSpec)(nil),              // 4: cleanslate.v1.MachineSpec
+	(*Mark)(nil),                     // 5: cleanslate.v1.Mark
+	(*Claim)(nil),                    // 6: cleanslate.v1.Claim
+	(*Dispute)(nil),                  // 7: cleanslate.v1.Dispute
+	(*AgentCheck)(nil),               // 8: cleanslate.v1.AgentCheck
+	(*FenceSpec)(nil),                // 9: cleanslate.v1.FenceSpec
+	(*IncarnationSpec)(nil),          // 10: cleanslate.v1.IncarnationSpec
+	(*ClusterSecretSpec)(nil),        // 11: cleanslate.v1.ClusterSecretSpec
+	(*TemplateSyncSpec)(nil),         // 12: cleanslate.v1.TemplateSyncSpec
+	(*BoundEntry)(nil),               // 13: cleanslate.v1.BoundEntry
+	(*DiskBindingSpec)(nil),          // 14: cleanslate.v1.DiskBindingSpec
+	(*OwnedDiskSpec)(nil),            // 15: cleanslate.v1.OwnedDiskSpec
+	(*MachineConfigSpec)(nil),        // 16: cleanslate.v1.MachineConfigSpec
+	(*TalosUpgrade)(nil),             // 17: cleanslate.v1.TalosUpgrade
+	(*InstallationCheck)(nil),        // 18: cleanslate.v1.InstallationCheck
+	nil,                              // 19: cleanslate.v1.MachineSpec.KubernetesImagesEntry
+	(*TemplateSyncSpec_Machine)(nil), // 20: cleanslate.v1.TemplateSyncSpec.Machine
+	nil,                              // 21: cleanslate.v1.TemplateSyncSpec.MachinesEntry
+	(*BoundEntry_PassedOver)(nil),    // 22: cleanslate.v1.BoundEntry.PassedOver
+	(*timestamppb.Timestamp)(nil),    // 23: google.protobuf.Timestamp
+	(*Disk)(nil),                     // 24: cleanslate.v1.Disk
+	(*Power)(nil),                    // 25: cleanslate.v1.Power
+	(*DiskIdentity)(nil),             // 26: cleanslate.v1.DiskIdentity
+	(*DiskScan)(nil),                 // 27: cleanslate.v1.DiskScan
+	(WipeMethod)(0),                  // 28: cleanslate.v1.WipeMethod
+	(*Fingerprint)(nil),              // 29: cleanslate.v1.Fingerprint
+>>>>>>> f62e119 (Add the fields for a machine's mark, claim and dispute)
 }
 var file_cleanslate_v1_machine_proto_depIdxs = []int32{
-	19, // 0: cleanslate.v1.Blocker.since:type_name -> google.protobuf.Timestamp
+	23, // 0: cleanslate.v1.Blocker.since:type_name -> google.protobuf.Timestamp
 	0,  // 1: cleanslate.v1.MachineSpec.mode:type_name -> cleanslate.v1.MachineMode
+<<<<<<< HEAD
 	20, // 2: cleanslate.v1.MachineSpec.disks:type_name -> cleanslate.v1.Disk
 	19, // 3: cleanslate.v1.MachineSpec.mode_since:type_name -> google.protobuf.Timestamp
 	15, // 4: cleanslate.v1.MachineSpec.kubernetes_images:type_name -> cleanslate.v1.MachineSpec.KubernetesImagesEntry
@@ -1914,6 +2271,47 @@ var file_cleanslate_v1_machine_proto_depIdxs = []int32{
 	31, // [31:31] is the sub-list for extension type_name
 	31, // [31:31] is the sub-list for extension extendee
 	0,  // [0:31] is the sub-list for field type_name
+=======
+	24, // 2: cleanslate.v1.MachineSpec.disks:type_name -> cleanslate.v1.Disk
+	23, // 3: cleanslate.v1.MachineSpec.mode_since:type_name -> google.protobuf.Timestamp
+	19, // 4: cleanslate.v1.MachineSpec.kubernetes_images:type_name -> cleanslate.v1.MachineSpec.KubernetesImagesEntry
+	25, // 5: cleanslate.v1.MachineSpec.power:type_name -> cleanslate.v1.Power
+	25, // 6: cleanslate.v1.MachineSpec.reading:type_name -> cleanslate.v1.Power
+	25, // 7: cleanslate.v1.MachineSpec.confirmed:type_name -> cleanslate.v1.Power
+	8,  // 8: cleanslate.v1.MachineSpec.agent:type_name -> cleanslate.v1.AgentCheck
+	6,  // 9: cleanslate.v1.MachineSpec.claim:type_name -> cleanslate.v1.Claim
+	7,  // 10: cleanslate.v1.MachineSpec.dispute:type_name -> cleanslate.v1.Dispute
+	1,  // 11: cleanslate.v1.Mark.phase:type_name -> cleanslate.v1.MarkPhase
+	5,  // 12: cleanslate.v1.Claim.mark:type_name -> cleanslate.v1.Mark
+	5,  // 13: cleanslate.v1.Claim.next:type_name -> cleanslate.v1.Mark
+	26, // 14: cleanslate.v1.Claim.system_disk:type_name -> cleanslate.v1.DiskIdentity
+	3,  // 15: cleanslate.v1.FenceSpec.blocker:type_name -> cleanslate.v1.Blocker
+	3,  // 16: cleanslate.v1.IncarnationSpec.blocker:type_name -> cleanslate.v1.Blocker
+	21, // 17: cleanslate.v1.TemplateSyncSpec.machines:type_name -> cleanslate.v1.TemplateSyncSpec.MachinesEntry
+	22, // 18: cleanslate.v1.BoundEntry.passed_over:type_name -> cleanslate.v1.BoundEntry.PassedOver
+	26, // 19: cleanslate.v1.BoundEntry.refused:type_name -> cleanslate.v1.DiskIdentity
+	2,  // 20: cleanslate.v1.DiskBindingSpec.phase:type_name -> cleanslate.v1.BindingPhase
+	13, // 21: cleanslate.v1.DiskBindingSpec.entries:type_name -> cleanslate.v1.BoundEntry
+	26, // 22: cleanslate.v1.DiskBindingSpec.install_disk:type_name -> cleanslate.v1.DiskIdentity
+	3,  // 23: cleanslate.v1.DiskBindingSpec.blocker:type_name -> cleanslate.v1.Blocker
+	27, // 24: cleanslate.v1.DiskBindingSpec.scans:type_name -> cleanslate.v1.DiskScan
+	26, // 25: cleanslate.v1.OwnedDiskSpec.identity:type_name -> cleanslate.v1.DiskIdentity
+	28, // 26: cleanslate.v1.OwnedDiskSpec.wipe:type_name -> cleanslate.v1.WipeMethod
+	29, // 27: cleanslate.v1.OwnedDiskSpec.fingerprint:type_name -> cleanslate.v1.Fingerprint
+	23, // 28: cleanslate.v1.MachineConfigSpec.sent:type_name -> google.protobuf.Timestamp
+	3,  // 29: cleanslate.v1.MachineConfigSpec.blocker:type_name -> cleanslate.v1.Blocker
+	17, // 30: cleanslate.v1.MachineConfigSpec.upgrade:type_name -> cleanslate.v1.TalosUpgrade
+	18, // 31: cleanslate.v1.MachineConfigSpec.installation:type_name -> cleanslate.v1.InstallationCheck
+	23, // 32: cleanslate.v1.TalosUpgrade.sent:type_name -> google.protobuf.Timestamp
+	26, // 33: cleanslate.v1.TemplateSyncSpec.Machine.wiped_on_join:type_name -> cleanslate.v1.DiskIdentity
+	20, // 34: cleanslate.v1.TemplateSyncSpec.MachinesEntry.value:type_name -> cleanslate.v1.TemplateSyncSpec.Machine
+	26, // 35: cleanslate.v1.BoundEntry.PassedOver.identity:type_name -> cleanslate.v1.DiskIdentity
+	36, // [36:36] is the sub-list for method output_type
+	36, // [36:36] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
+>>>>>>> f62e119 (Add the fields for a machine's mark, claim and dispute)
 }
 
 func init() { file_cleanslate_v1_machine_proto_init() }
@@ -1928,8 +2326,8 @@ func file_cleanslate_v1_machine_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_cleanslate_v1_machine_proto_rawDesc), len(file_cleanslate_v1_machine_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   17,
+			NumEnums:      3,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

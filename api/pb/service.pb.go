@@ -143,7 +143,9 @@ type AddMachineRequest struct {
 	// They are stored first, so that no class takes the machine without them.
 	Labels map[string]string `protobuf:"bytes,3,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// What a restored backup has in store for the machine, wipes included, is still to be done.
-	TrustBackup   bool `protobuf:"varint,4,opt,name=trust_backup,json=trustBackup,proto3" json:"trust_backup,omitempty"`
+	TrustBackup bool `protobuf:"varint,4,opt,name=trust_backup,json=trustBackup,proto3" json:"trust_backup,omitempty"`
+	// Accept the machine as it is, whatever its mark, its STATE or its disks say. Wipes that it is owed then go ahead.
+	TakeOver      bool `protobuf:"varint,5,opt,name=take_over,json=takeOver,proto3" json:"take_over,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -202,6 +204,13 @@ func (x *AddMachineRequest) GetLabels() map[string]string {
 func (x *AddMachineRequest) GetTrustBackup() bool {
 	if x != nil {
 		return x.TrustBackup
+	}
+	return false
+}
+
+func (x *AddMachineRequest) GetTakeOver() bool {
+	if x != nil {
+		return x.TakeOver
 	}
 	return false
 }
@@ -2501,6 +2510,7 @@ func (x *ForgetClusterRequest) GetDryRun() bool {
 
 type ForgetClusterResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
+	Warnings      []string               `protobuf:"bytes,1,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2533,6 +2543,13 @@ func (x *ForgetClusterResponse) ProtoReflect() protoreflect.Message {
 // Deprecated: Use ForgetClusterResponse.ProtoReflect.Descriptor instead.
 func (*ForgetClusterResponse) Descriptor() ([]byte, []int) {
 	return file_cleanslate_v1_service_proto_rawDescGZIP(), []int{39}
+}
+
+func (x *ForgetClusterResponse) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
 }
 
 type GetRecordKeyRequest struct {
@@ -2699,13 +2716,14 @@ var File_cleanslate_v1_service_proto protoreflect.FileDescriptor
 
 const file_cleanslate_v1_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1bcleanslate/v1/service.proto\x12\rcleanslate.v1\x1a\x18cleanslate/v1/debt.proto\x1a\x18cleanslate/v1/disk.proto\x1a\x1bcleanslate/v1/machine.proto\x1a\x1ccleanslate/v1/overview.proto\x1a\x19cleanslate/v1/power.proto\x1a\x1ccleanslate/v1/teardown.proto\"\xf2\x01\n" +
+	"\x1bcleanslate/v1/service.proto\x12\rcleanslate.v1\x1a\x18cleanslate/v1/debt.proto\x1a\x18cleanslate/v1/disk.proto\x1a\x1bcleanslate/v1/machine.proto\x1a\x1ccleanslate/v1/overview.proto\x1a\x19cleanslate/v1/power.proto\x1a\x1ccleanslate/v1/teardown.proto\"\x8f\x02\n" +
 	"\x11AddMachineRequest\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x1f\n" +
 	"\vprovider_id\x18\x02 \x01(\tR\n" +
 	"providerId\x12D\n" +
 	"\x06labels\x18\x03 \x03(\v2,.cleanslate.v1.AddMachineRequest.LabelsEntryR\x06labels\x12!\n" +
-	"\ftrust_backup\x18\x04 \x01(\bR\vtrustBackup\x1a9\n" +
+	"\ftrust_backup\x18\x04 \x01(\bR\vtrustBackup\x12\x1b\n" +
+	"\ttake_over\x18\x05 \x01(\bR\btakeOver\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8c\x01\n" +
@@ -2872,8 +2890,9 @@ const file_cleanslate_v1_service_proto_rawDesc = "" +
 	"\x14ForgetClusterRequest\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\tR\vincarnation\x12\x17\n" +
-	"\adry_run\x18\x03 \x01(\bR\x06dryRun\"\x17\n" +
-	"\x15ForgetClusterResponse\"\x15\n" +
+	"\adry_run\x18\x03 \x01(\bR\x06dryRun\"3\n" +
+	"\x15ForgetClusterResponse\x12\x1a\n" +
+	"\bwarnings\x18\x01 \x03(\tR\bwarnings\"\x15\n" +
 	"\x13GetRecordKeyRequest\"(\n" +
 	"\x14GetRecordKeyResponse\x12\x10\n" +
 	"\x03pem\x18\x01 \x01(\tR\x03pem\"\x0f\n" +

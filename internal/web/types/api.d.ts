@@ -25,9 +25,17 @@ declare namespace API {
   type PowerState = "POWER_STATE_UNSPECIFIED" | "POWER_STATE_UNKNOWN" | "POWER_STATE_RUNNING" | "POWER_STATE_STOPPING" | "POWER_STATE_STOPPED" | "POWER_STATE_GONE";
   interface Power { state: PowerState; detail: string; since?: string }
   type MachineMode = "MACHINE_MODE_UNSPECIFIED" | "MACHINE_MODE_UNREACHABLE" | "MACHINE_MODE_MAINTENANCE" | "MACHINE_MODE_CONFIGURED";
+  type MarkPhase = "MARK_PHASE_UNSPECIFIED" | "MARK_PHASE_JOINING" | "MARK_PHASE_HELD" | "MARK_PHASE_RELEASED";
   type BindingPhase = "BINDING_PHASE_UNSPECIFIED" | "BINDING_PHASE_HELD" | "BINDING_PHASE_PREPARING" | "BINDING_PHASE_READY";
   interface Blocker { waitsFor: string; wayOut: string; since?: string }
+<<<<<<< HEAD
   interface MachineSpec { maintenanceAddress: string; configuredAddress: string; mode: MachineMode; talosVersion: string; arch: string; stage: string; ready: boolean; unmetConditions: string[]; disks: Disk[]; sighting: string; modeSince?: string; bootId: string; schematic: string; kubernetesImages: { [key: string]: string }; providerId: string; instanceSeen: boolean; provenProviderId: string; power?: Power; reading?: Power; confirmed?: Power; etcdMember: string; forgotten: boolean; restored: boolean; ownProviderId: boolean; certSans: string[]; agent?: AgentCheck; platform: string; fetchesConfig: boolean }
+=======
+  interface MachineSpec { maintenanceAddress: string; configuredAddress: string; mode: MachineMode; talosVersion: string; arch: string; stage: string; ready: boolean; unmetConditions: string[]; disks: Disk[]; sighting: string; modeSince?: string; bootId: string; schematic: string; kubernetesImages: { [key: string]: string }; providerId: string; instanceSeen: boolean; power?: Power; reading?: Power; confirmed?: Power; etcdMember: string; forgotten: boolean; restored: boolean; ownProviderId: boolean; certSans: string[]; agent?: AgentCheck; platform: string; fetchesConfig: boolean; claim?: Claim; dispute?: Dispute }
+  interface Mark { holder: string; counter: string; phase: MarkPhase; incarnation: string; joined: string }
+  interface Claim { holder: string; mark?: Mark; next?: Mark; counter: string; states: string[]; systemDisk?: DiskIdentity }
+  interface Dispute { found: string; otherHardware: boolean }
+>>>>>>> f62e119 (Add the fields for a machine's mark, claim and dispute)
   interface AgentCheck { bootId: string; talosVersion: string; config: string; refusal: string; failure: string }
   interface FenceSpec { cluster: string; incarnation: string; reason: string; applied: boolean; blocker?: Blocker }
   interface IncarnationSpec { id: string; endpoint: string; bootstrapMachine: string; bootstrapRequested: boolean; bootstrapped: boolean; blocker?: Blocker; cameUp: boolean; imported: boolean; initialTalosVersion: string }
@@ -90,7 +98,7 @@ declare namespace API {
   interface GetRecordResponse { signed?: WipeRecordSpec; export: string }
   type ClusterPhase = "CLUSTER_PHASE_UNSPECIFIED" | "CLUSTER_PHASE_PROVISIONING" | "CLUSTER_PHASE_READY" | "CLUSTER_PHASE_TEARING_DOWN" | "CLUSTER_PHASE_GONE" | "CLUSTER_PHASE_SHRINKING";
   type TaskState = "TASK_STATE_UNSPECIFIED" | "TASK_STATE_PENDING" | "TASK_STATE_RUNNING" | "TASK_STATE_WAITING" | "TASK_STATE_DONE";
-  interface AddMachineRequest { address: string; providerId: string; labels: { [key: string]: string }; trustBackup: boolean }
+  interface AddMachineRequest { address: string; providerId: string; labels: { [key: string]: string }; trustBackup: boolean; takeOver: boolean }
   interface AddMachineResponse { id: string; machine?: MachineSpec; known: boolean; warnings: string[] }
   interface ConfirmPowerRequest { machine: string; state: PowerState }
   interface ConfirmPowerResponse {  }
@@ -129,7 +137,7 @@ declare namespace API {
   interface ImportClusterRequest { cluster: string; talosconfig: string; addresses: string[] }
   interface ImportClusterResponse { machines: string[]; warnings: string[] }
   interface ForgetClusterRequest { cluster: string; incarnation: string; dryRun: boolean }
-  interface ForgetClusterResponse {  }
+  interface ForgetClusterResponse { warnings: string[] }
   interface GetRecordKeyRequest {  }
   interface GetRecordKeyResponse { pem: string }
   interface BackupRequest {  }
