@@ -293,9 +293,9 @@ type MachineSpec struct {
 	// When it was last seen configured, its kernel command line named a configuration to fetch.
 	FetchesConfig bool `protobuf:"varint,27,opt,name=fetches_config,json=fetchesConfig,proto3" json:"fetches_config,omitempty"`
 	// Unset in a state from before there were marks, until the machine is next seen.
-	Claim *Claim `protobuf:"bytes,40,opt,name=claim,proto3" json:"claim,omitempty"`
+	Claim *Claim `protobuf:"bytes,50,opt,name=claim,proto3" json:"claim,omitempty"`
 	// What answers in its name contradicts the claim. The machine counts as unreachable meanwhile.
-	Dispute       *Dispute `protobuf:"bytes,41,opt,name=dispute,proto3" json:"dispute,omitempty"`
+	Dispute       *Dispute `protobuf:"bytes,51,opt,name=dispute,proto3" json:"dispute,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1971,11 +1971,8 @@ const file_cleanslate_v1_machine_proto_rawDesc = "" +
 	"\aBlocker\x12\x1b\n" +
 	"\twaits_for\x18\x01 \x01(\tR\bwaitsFor\x12\x17\n" +
 	"\away_out\x18\x02 \x01(\tR\x06wayOut\x120\n" +
-<<<<<<< HEAD
-	"\x05since\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\xa2\t\n" +
-=======
-	"\x05since\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\xd2\t\n" +
->>>>>>> f62e119 (Add the fields for a machine's mark, claim and dispute)
+	"\x05since\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\x80\n" +
+	"\n" +
 	"\vMachineSpec\x12/\n" +
 	"\x13maintenance_address\x18\x01 \x01(\tR\x12maintenanceAddress\x12-\n" +
 	"\x12configured_address\x18\x02 \x01(\tR\x11configuredAddress\x12.\n" +
@@ -2009,8 +2006,8 @@ const file_cleanslate_v1_machine_proto_rawDesc = "" +
 	"\x05agent\x18\x19 \x01(\v2\x19.cleanslate.v1.AgentCheckR\x05agent\x12\x1a\n" +
 	"\bplatform\x18\x1a \x01(\tR\bplatform\x12%\n" +
 	"\x0efetches_config\x18\x1b \x01(\bR\rfetchesConfig\x12*\n" +
-	"\x05claim\x18( \x01(\v2\x14.cleanslate.v1.ClaimR\x05claim\x120\n" +
-	"\adispute\x18) \x01(\v2\x16.cleanslate.v1.DisputeR\adispute\x1aC\n" +
+	"\x05claim\x182 \x01(\v2\x14.cleanslate.v1.ClaimR\x05claim\x120\n" +
+	"\adispute\x183 \x01(\v2\x16.cleanslate.v1.DisputeR\adispute\x1aC\n" +
 	"\x15KubernetesImagesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa2\x01\n" +
@@ -2174,34 +2171,6 @@ var file_cleanslate_v1_machine_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
 var file_cleanslate_v1_machine_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_cleanslate_v1_machine_proto_goTypes = []any{
 	(MachineMode)(0),                 // 0: cleanslate.v1.MachineMode
-<<<<<<< HEAD
-	(BindingPhase)(0),                // 1: cleanslate.v1.BindingPhase
-	(*Blocker)(nil),                  // 2: cleanslate.v1.Blocker
-	(*MachineSpec)(nil),              // 3: cleanslate.v1.MachineSpec
-	(*AgentCheck)(nil),               // 4: cleanslate.v1.AgentCheck
-	(*FenceSpec)(nil),                // 5: cleanslate.v1.FenceSpec
-	(*IncarnationSpec)(nil),          // 6: cleanslate.v1.IncarnationSpec
-	(*ClusterSecretSpec)(nil),        // 7: cleanslate.v1.ClusterSecretSpec
-	(*TemplateSyncSpec)(nil),         // 8: cleanslate.v1.TemplateSyncSpec
-	(*BoundEntry)(nil),               // 9: cleanslate.v1.BoundEntry
-	(*DiskBindingSpec)(nil),          // 10: cleanslate.v1.DiskBindingSpec
-	(*OwnedDiskSpec)(nil),            // 11: cleanslate.v1.OwnedDiskSpec
-	(*MachineConfigSpec)(nil),        // 12: cleanslate.v1.MachineConfigSpec
-	(*TalosUpgrade)(nil),             // 13: cleanslate.v1.TalosUpgrade
-	(*InstallationCheck)(nil),        // 14: cleanslate.v1.InstallationCheck
-	nil,                              // 15: cleanslate.v1.MachineSpec.KubernetesImagesEntry
-	(*TemplateSyncSpec_Machine)(nil), // 16: cleanslate.v1.TemplateSyncSpec.Machine
-	nil,                              // 17: cleanslate.v1.TemplateSyncSpec.MachinesEntry
-	(*BoundEntry_PassedOver)(nil),    // 18: cleanslate.v1.BoundEntry.PassedOver
-	(*timestamppb.Timestamp)(nil),    // 19: google.protobuf.Timestamp
-	(*Disk)(nil),                     // 20: cleanslate.v1.Disk
-	(*Power)(nil),                    // 21: cleanslate.v1.Power
-	(*DiskIdentity)(nil),             // 22: cleanslate.v1.DiskIdentity
-	(*DiskScan)(nil),                 // 23: cleanslate.v1.DiskScan
-	(WipeMethod)(0),                  // 24: cleanslate.v1.WipeMethod
-	(WipeMechanism)(0),               // 25: cleanslate.v1.WipeMechanism
-	(*Fingerprint)(nil),              // 26: cleanslate.v1.Fingerprint
-=======
 	(MarkPhase)(0),                   // 1: cleanslate.v1.MarkPhase
 	(BindingPhase)(0),                // 2: cleanslate.v1.BindingPhase
 	(*Blocker)(nil),                  // 3: cleanslate.v1.Blocker
@@ -2230,48 +2199,12 @@ var file_cleanslate_v1_machine_proto_goTypes = []any{
 	(*DiskIdentity)(nil),             // 26: cleanslate.v1.DiskIdentity
 	(*DiskScan)(nil),                 // 27: cleanslate.v1.DiskScan
 	(WipeMethod)(0),                  // 28: cleanslate.v1.WipeMethod
-	(*Fingerprint)(nil),              // 29: cleanslate.v1.Fingerprint
->>>>>>> f62e119 (Add the fields for a machine's mark, claim and dispute)
+	(WipeMechanism)(0),               // 29: cleanslate.v1.WipeMechanism
+	(*Fingerprint)(nil),              // 30: cleanslate.v1.Fingerprint
 }
 var file_cleanslate_v1_machine_proto_depIdxs = []int32{
 	23, // 0: cleanslate.v1.Blocker.since:type_name -> google.protobuf.Timestamp
 	0,  // 1: cleanslate.v1.MachineSpec.mode:type_name -> cleanslate.v1.MachineMode
-<<<<<<< HEAD
-	20, // 2: cleanslate.v1.MachineSpec.disks:type_name -> cleanslate.v1.Disk
-	19, // 3: cleanslate.v1.MachineSpec.mode_since:type_name -> google.protobuf.Timestamp
-	15, // 4: cleanslate.v1.MachineSpec.kubernetes_images:type_name -> cleanslate.v1.MachineSpec.KubernetesImagesEntry
-	21, // 5: cleanslate.v1.MachineSpec.power:type_name -> cleanslate.v1.Power
-	21, // 6: cleanslate.v1.MachineSpec.reading:type_name -> cleanslate.v1.Power
-	21, // 7: cleanslate.v1.MachineSpec.confirmed:type_name -> cleanslate.v1.Power
-	4,  // 8: cleanslate.v1.MachineSpec.agent:type_name -> cleanslate.v1.AgentCheck
-	2,  // 9: cleanslate.v1.FenceSpec.blocker:type_name -> cleanslate.v1.Blocker
-	2,  // 10: cleanslate.v1.IncarnationSpec.blocker:type_name -> cleanslate.v1.Blocker
-	17, // 11: cleanslate.v1.TemplateSyncSpec.machines:type_name -> cleanslate.v1.TemplateSyncSpec.MachinesEntry
-	18, // 12: cleanslate.v1.BoundEntry.passed_over:type_name -> cleanslate.v1.BoundEntry.PassedOver
-	22, // 13: cleanslate.v1.BoundEntry.refused:type_name -> cleanslate.v1.DiskIdentity
-	1,  // 14: cleanslate.v1.DiskBindingSpec.phase:type_name -> cleanslate.v1.BindingPhase
-	9,  // 15: cleanslate.v1.DiskBindingSpec.entries:type_name -> cleanslate.v1.BoundEntry
-	22, // 16: cleanslate.v1.DiskBindingSpec.install_disk:type_name -> cleanslate.v1.DiskIdentity
-	2,  // 17: cleanslate.v1.DiskBindingSpec.blocker:type_name -> cleanslate.v1.Blocker
-	23, // 18: cleanslate.v1.DiskBindingSpec.scans:type_name -> cleanslate.v1.DiskScan
-	22, // 19: cleanslate.v1.OwnedDiskSpec.identity:type_name -> cleanslate.v1.DiskIdentity
-	24, // 20: cleanslate.v1.OwnedDiskSpec.wipe:type_name -> cleanslate.v1.WipeMethod
-	25, // 21: cleanslate.v1.OwnedDiskSpec.planned_mechanism:type_name -> cleanslate.v1.WipeMechanism
-	26, // 22: cleanslate.v1.OwnedDiskSpec.fingerprint:type_name -> cleanslate.v1.Fingerprint
-	19, // 23: cleanslate.v1.MachineConfigSpec.sent:type_name -> google.protobuf.Timestamp
-	2,  // 24: cleanslate.v1.MachineConfigSpec.blocker:type_name -> cleanslate.v1.Blocker
-	13, // 25: cleanslate.v1.MachineConfigSpec.upgrade:type_name -> cleanslate.v1.TalosUpgrade
-	14, // 26: cleanslate.v1.MachineConfigSpec.installation:type_name -> cleanslate.v1.InstallationCheck
-	19, // 27: cleanslate.v1.TalosUpgrade.sent:type_name -> google.protobuf.Timestamp
-	22, // 28: cleanslate.v1.TemplateSyncSpec.Machine.wiped_on_join:type_name -> cleanslate.v1.DiskIdentity
-	16, // 29: cleanslate.v1.TemplateSyncSpec.MachinesEntry.value:type_name -> cleanslate.v1.TemplateSyncSpec.Machine
-	22, // 30: cleanslate.v1.BoundEntry.PassedOver.identity:type_name -> cleanslate.v1.DiskIdentity
-	31, // [31:31] is the sub-list for method output_type
-	31, // [31:31] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
-=======
 	24, // 2: cleanslate.v1.MachineSpec.disks:type_name -> cleanslate.v1.Disk
 	23, // 3: cleanslate.v1.MachineSpec.mode_since:type_name -> google.protobuf.Timestamp
 	19, // 4: cleanslate.v1.MachineSpec.kubernetes_images:type_name -> cleanslate.v1.MachineSpec.KubernetesImagesEntry
@@ -2297,21 +2230,21 @@ var file_cleanslate_v1_machine_proto_depIdxs = []int32{
 	27, // 24: cleanslate.v1.DiskBindingSpec.scans:type_name -> cleanslate.v1.DiskScan
 	26, // 25: cleanslate.v1.OwnedDiskSpec.identity:type_name -> cleanslate.v1.DiskIdentity
 	28, // 26: cleanslate.v1.OwnedDiskSpec.wipe:type_name -> cleanslate.v1.WipeMethod
-	29, // 27: cleanslate.v1.OwnedDiskSpec.fingerprint:type_name -> cleanslate.v1.Fingerprint
-	23, // 28: cleanslate.v1.MachineConfigSpec.sent:type_name -> google.protobuf.Timestamp
-	3,  // 29: cleanslate.v1.MachineConfigSpec.blocker:type_name -> cleanslate.v1.Blocker
-	17, // 30: cleanslate.v1.MachineConfigSpec.upgrade:type_name -> cleanslate.v1.TalosUpgrade
-	18, // 31: cleanslate.v1.MachineConfigSpec.installation:type_name -> cleanslate.v1.InstallationCheck
-	23, // 32: cleanslate.v1.TalosUpgrade.sent:type_name -> google.protobuf.Timestamp
-	26, // 33: cleanslate.v1.TemplateSyncSpec.Machine.wiped_on_join:type_name -> cleanslate.v1.DiskIdentity
-	20, // 34: cleanslate.v1.TemplateSyncSpec.MachinesEntry.value:type_name -> cleanslate.v1.TemplateSyncSpec.Machine
-	26, // 35: cleanslate.v1.BoundEntry.PassedOver.identity:type_name -> cleanslate.v1.DiskIdentity
-	36, // [36:36] is the sub-list for method output_type
-	36, // [36:36] is the sub-list for method input_type
-	36, // [36:36] is the sub-list for extension type_name
-	36, // [36:36] is the sub-list for extension extendee
-	0,  // [0:36] is the sub-list for field type_name
->>>>>>> f62e119 (Add the fields for a machine's mark, claim and dispute)
+	29, // 27: cleanslate.v1.OwnedDiskSpec.planned_mechanism:type_name -> cleanslate.v1.WipeMechanism
+	30, // 28: cleanslate.v1.OwnedDiskSpec.fingerprint:type_name -> cleanslate.v1.Fingerprint
+	23, // 29: cleanslate.v1.MachineConfigSpec.sent:type_name -> google.protobuf.Timestamp
+	3,  // 30: cleanslate.v1.MachineConfigSpec.blocker:type_name -> cleanslate.v1.Blocker
+	17, // 31: cleanslate.v1.MachineConfigSpec.upgrade:type_name -> cleanslate.v1.TalosUpgrade
+	18, // 32: cleanslate.v1.MachineConfigSpec.installation:type_name -> cleanslate.v1.InstallationCheck
+	23, // 33: cleanslate.v1.TalosUpgrade.sent:type_name -> google.protobuf.Timestamp
+	26, // 34: cleanslate.v1.TemplateSyncSpec.Machine.wiped_on_join:type_name -> cleanslate.v1.DiskIdentity
+	20, // 35: cleanslate.v1.TemplateSyncSpec.MachinesEntry.value:type_name -> cleanslate.v1.TemplateSyncSpec.Machine
+	26, // 36: cleanslate.v1.BoundEntry.PassedOver.identity:type_name -> cleanslate.v1.DiskIdentity
+	37, // [37:37] is the sub-list for method output_type
+	37, // [37:37] is the sub-list for method input_type
+	37, // [37:37] is the sub-list for extension type_name
+	37, // [37:37] is the sub-list for extension extendee
+	0,  // [0:37] is the sub-list for field type_name
 }
 
 func init() { file_cleanslate_v1_machine_proto_init() }

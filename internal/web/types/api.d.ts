@@ -28,14 +28,10 @@ declare namespace API {
   type MarkPhase = "MARK_PHASE_UNSPECIFIED" | "MARK_PHASE_JOINING" | "MARK_PHASE_HELD" | "MARK_PHASE_RELEASED";
   type BindingPhase = "BINDING_PHASE_UNSPECIFIED" | "BINDING_PHASE_HELD" | "BINDING_PHASE_PREPARING" | "BINDING_PHASE_READY";
   interface Blocker { waitsFor: string; wayOut: string; since?: string }
-<<<<<<< HEAD
-  interface MachineSpec { maintenanceAddress: string; configuredAddress: string; mode: MachineMode; talosVersion: string; arch: string; stage: string; ready: boolean; unmetConditions: string[]; disks: Disk[]; sighting: string; modeSince?: string; bootId: string; schematic: string; kubernetesImages: { [key: string]: string }; providerId: string; instanceSeen: boolean; provenProviderId: string; power?: Power; reading?: Power; confirmed?: Power; etcdMember: string; forgotten: boolean; restored: boolean; ownProviderId: boolean; certSans: string[]; agent?: AgentCheck; platform: string; fetchesConfig: boolean }
-=======
-  interface MachineSpec { maintenanceAddress: string; configuredAddress: string; mode: MachineMode; talosVersion: string; arch: string; stage: string; ready: boolean; unmetConditions: string[]; disks: Disk[]; sighting: string; modeSince?: string; bootId: string; schematic: string; kubernetesImages: { [key: string]: string }; providerId: string; instanceSeen: boolean; power?: Power; reading?: Power; confirmed?: Power; etcdMember: string; forgotten: boolean; restored: boolean; ownProviderId: boolean; certSans: string[]; agent?: AgentCheck; platform: string; fetchesConfig: boolean; claim?: Claim; dispute?: Dispute }
+  interface MachineSpec { maintenanceAddress: string; configuredAddress: string; mode: MachineMode; talosVersion: string; arch: string; stage: string; ready: boolean; unmetConditions: string[]; disks: Disk[]; sighting: string; modeSince?: string; bootId: string; schematic: string; kubernetesImages: { [key: string]: string }; providerId: string; instanceSeen: boolean; provenProviderId: string; power?: Power; reading?: Power; confirmed?: Power; etcdMember: string; forgotten: boolean; restored: boolean; ownProviderId: boolean; certSans: string[]; agent?: AgentCheck; platform: string; fetchesConfig: boolean; claim?: Claim; dispute?: Dispute }
   interface Mark { holder: string; counter: string; phase: MarkPhase; incarnation: string; joined: string }
   interface Claim { holder: string; mark?: Mark; next?: Mark; counter: string; states: string[]; systemDisk?: DiskIdentity }
   interface Dispute { found: string; otherHardware: boolean }
->>>>>>> f62e119 (Add the fields for a machine's mark, claim and dispute)
   interface AgentCheck { bootId: string; talosVersion: string; config: string; refusal: string; failure: string }
   interface FenceSpec { cluster: string; incarnation: string; reason: string; applied: boolean; blocker?: Blocker }
   interface IncarnationSpec { id: string; endpoint: string; bootstrapMachine: string; bootstrapRequested: boolean; bootstrapped: boolean; blocker?: Blocker; cameUp: boolean; imported: boolean; initialTalosVersion: string }
