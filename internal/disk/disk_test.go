@@ -29,7 +29,7 @@ func TestResolveFindsOneWritableDiskOrNone(t *testing.T) {
 	wanted := &pb.DiskIdentity{Serial: "A", Size: 8}
 
 	for want, disks := range map[string][]*pb.Disk{
-		"has no disk":       {{Name: "sdb", Serial: "A", Size: 9}, {Name: "sdc", Serial: "A", Wwid: "eui.1", Size: 8}},
+		"has no disk":       {{Name: "sdb", Serial: "A", Size: 9}, {Name: "sdc", Wwid: "eui.1", Size: 8}},
 		"several disks":     {{Name: "sdb", Serial: "A", Size: 8}, {Name: "sdc", Serial: "A", Size: 8}},
 		"read-only":         {{Name: "sdb", Serial: "A", Size: 8, Readonly: true}},
 		"the system disk":   {{Name: "sdb", Serial: "A", Size: 8, System: true}},
@@ -80,8 +80,9 @@ func TestADiskIsSharedThroughAnArrayOrAVolumeGroup(t *testing.T) {
 		pair[0].Name, pair[0].Serial, pair[1].Name, pair[1].Serial = "sdb", "B", "sdc", "C"
 		drives := disk.Group(pair[:])
 
-		assert.ErrorContains(t, drives.CheckUnshared(drives[0], drives[:1].Identities()), want)
-		assert.NoError(t, drives.CheckUnshared(drives[0], drives.Identities()), "with both owned")
+		assert.ErrorContains(t, drives.CheckSurelyUnshared(drives[0], drives[:1].Identities()), want)
+		assert.Equal(t, want == "may share", drives.CheckUnshared(drives[0], drives[:1].Identities()) == nil, "a doubt is left to cleanslate-wipe")
+		assert.NoError(t, drives.CheckSurelyUnshared(drives[0], drives.Identities()), "with both owned")
 	}
 }
 

@@ -8,6 +8,8 @@ import (
 var (
 	// The buses inside a computer: PCI, a system on a chip, ACPI (Hyper-V, persistent memory) and Xen's.
 	localBus = regexp.MustCompile(`^/(pci[0-9a-f]{4,}:|platform/|LNXSYSTM:|ACPI[0-9]|vbd-\d|xen/)`)
+	// A USB disk may report its driver as its transport, such as uas.
+	usbPath = regexp.MustCompile(`/usb\d+/`)
 	// An adapter on such a bus may still lead to a storage network.
 	fabricPath       = regexp.MustCompile(`/(session\d+|rport-\d[^/]*|nvme-fabrics|vhci_hcd[^/]*)(/|$)`)
 	fabricTransports = []string{"iscsi", "fc", "ib_srp", "ibp"}
@@ -21,7 +23,7 @@ var (
 func (d *Drive) NotLocal() string {
 	for _, path := range d.Paths {
 		switch {
-		case path.Transport == "usb":
+		case path.Transport == "usb", usbPath.MatchString(path.BusPath):
 			return "it is a USB device"
 		case slices.Contains(fabricTransports, path.Transport), networkName.MatchString(path.Name), fabricPath.MatchString(path.BusPath):
 			return "it is network storage"

@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -8,6 +9,9 @@ import (
 
 	"cleanslate.dev/cleanslate/api/pb"
 )
+
+// ErrMayShare means that Talos does not show whether two physical volumes are in one group.
+var ErrMayShare = errors.New("may share a volume group")
 
 // CheckUnshared refuses a drive that Talos shows to share a volume group, an array or a file system with one that is not
 // among the owned.
@@ -34,7 +38,7 @@ func (ds Drives) CheckSurelyUnshared(drive *Drive, owned []*pb.DiskIdentity) err
 
 	for _, other := range ds.unowned(drive, owned) {
 		if drive.hasLVM() && other.hasLVM() && (len(drive.groups()) == 0 || len(other.groups()) == 0) {
-			return fmt.Errorf("%s may share a volume group with %s, which is not owned", drive, other)
+			return fmt.Errorf("%s %w with %s, which is not owned", drive, ErrMayShare, other)
 		}
 	}
 

@@ -51,10 +51,12 @@ func (ds Drives) Erased(volumes map[string]string) bool {
 		return false
 	}
 
-	return !slices.ContainsFunc(ds.Partitions(), func(partition *Drive) bool {
-		before, asked := volumes[partition.Identity.PartitionLabel]
-		content := partition.Paths[0].Content
+	// Partitions would leave out one that has not been probed yet.
+	partitions := xslices.FlatMap(ds, func(d *Drive) []*pb.Partition { return d.Paths[0].Partitions })
 
-		return asked && (content == nil || (content.Format != "" && content.Uuid == before))
+	return !slices.ContainsFunc(partitions, func(p *pb.Partition) bool {
+		before, asked := volumes[p.Label]
+
+		return asked && (p.Content == nil || (p.Content.Format != "" && p.Content.Uuid == before))
 	})
 }
