@@ -57,7 +57,16 @@ func (s *Set) Check(ctx context.Context, node *talos.Node, drive *disk.Drive) (*
 		return nil, err
 	}
 
-	return Outcome(boot, tag, err), nil
+	return Outcome(boot, tag, ofMachine(err)), nil
+}
+
+// ofMachine drops the failure of one disk: the program has run, and another try would only wear that disk.
+func ofMachine(err error) error {
+	if errors.Is(err, errScanning) {
+		return nil
+	}
+
+	return err
 }
 
 // Outcome is what a run that ended with this error shows of a machine.

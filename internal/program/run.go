@@ -79,19 +79,28 @@ func (p *Program) Scan(ctx context.Context, node *talos.Node, drives disk.Drives
 	found := map[string]string{}
 
 	return found, p.run(ctx, node, []string{"scan"}, drives, func(i int, e event.Event) error {
-		switch {
-		case e.Failed != nil && e.Failed.Cause == event.CauseDenied:
-			return &RefusalError{Reason: e.Failed.Message}
-		case e.Scanned != nil && e.Scanned.Denied != "":
-			return &RefusalError{Reason: e.Scanned.Denied}
-		case e.Failed != nil:
-			return fmt.Errorf("scanning %s: %s", drives[i], e.Failed.Message)
-		case e.Scanned != nil:
+		if e.Scanned != nil {
 			found[drives[i].Name()] = e.Scanned.Formats()
 		}
 
-		return nil
+		return scanFailure(drives[i], e)
 	})
+}
+
+// errScanning marks a failure that the program has reported for one disk, such as a sector that it cannot read.
+var errScanning = errors.New("scanning")
+
+func scanFailure(drive *disk.Drive, e event.Event) error {
+	switch {
+	case e.Failed != nil && e.Failed.Cause == event.CauseDenied:
+		return &RefusalError{Reason: e.Failed.Message}
+	case e.Scanned != nil && e.Scanned.Denied != "":
+		return &RefusalError{Reason: e.Scanned.Denied}
+	case e.Failed != nil:
+		return fmt.Errorf("%w %s: %s", errScanning, drive, e.Failed.Message)
+	default:
+		return nil
+	}
 }
 
 func expectation(drive *disk.Drive) string {
