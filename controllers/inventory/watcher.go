@@ -86,12 +86,23 @@ func follow(ctx context.Context, j *job.Job, node *talos.Node) error {
 			return errSightLost
 		}
 
+		var moved bool
+
 		err = job.Change(ctx, j, resources.NewMachine, j.ID, func(m *pb.MachineSpec) {
+			// `machine add` has given it another address, which this connection's must not replace.
+			if moved = sightings == 0 && fleet.Address(m) != node.Address; moved {
+				return
+			}
+
 			record(m, node, seen)
 			m.Sighting, m.Restored = m.Sighting+sightings, m.Restored && !settled
 		})
 		if err != nil {
 			return err
+		}
+
+		if moved {
+			break
 		}
 
 		seen.Disks = nil
