@@ -39,7 +39,7 @@ func leaveEtcd(ctx context.Context, j *job.Job, res *resources.NodeStep) (string
 	case err != nil:
 		return "", err
 	case others.members == nil:
-		return "", job.Wait("another control plane with a working etcd", wayOutQuorum)
+		return withoutEtcd(ctx, j, res, others)
 	case self != 0 && !others.has(self) && fleet.Value(res).ThroughSurvivor:
 		return fmt.Sprintf("member %x was removed through another control plane, and %d remain", self, len(others.members)), nil
 	case self != 0 && !others.has(self):
@@ -79,6 +79,28 @@ func leaveEtcd(ctx context.Context, j *job.Job, res *resources.NodeStep) (string
 	}
 
 	return "", cmp.Or(node.LeaveEtcd(ctx, status), job.Wait("the other control planes to see it leave etcd", wayOutQuorum))
+}
+
+// withoutEtcd waits for a working etcd, unless the machine has never had one to leave.
+func withoutEtcd(ctx context.Context, j *job.Job, res *resources.NodeStep, others survivors) (string, error) {
+	machine := resources.MachineOf(res)
+
+	incarnation, err := fleet.Lookup(ctx, j, resources.NewIncarnation, omni.ClusterOf(res))
+	if err != nil {
+		return "", err
+	}
+
+	seen, err := fleet.Lookup(ctx, j, resources.NewMachine, machine)
+	if err != nil {
+		return "", err
+	}
+
+	// The machine that was bootstrapped stays, since no other would found etcd in its place.
+	if incarnation.GetCameUp() || incarnation.GetBootstrapMachine() == machine || seen.GetEtcdMember() != 0 || len(others.answered) > 0 {
+		return "", job.Wait("another control plane with a working etcd", wayOutQuorum)
+	}
+
+	return "Kubernetes was never seen to come up, nor the machine to join etcd", nil
 }
 
 // removeMember takes out the member of a machine that cannot leave by itself. It goes by the ID that the machine gave
