@@ -1,6 +1,7 @@
 package teardown
 
 import (
+	"errors"
 	"fmt"
 
 	"cleanslate.dev/cleanslate/controllers/internal/job"
@@ -15,6 +16,11 @@ func wayOutDisk(id string) string {
 
 func wayOutShared(id string) string {
 	return "take the disks that are not owned out of the group or array (vgreduce, mdadm), or remove it; to give up on the disk: cleanslate disk write-off " + id
+}
+
+func wayOutMayShare(id string) string {
+	return "Talos shows a group only through its active volumes, so activate a volume on the idle disk, or remove its LVM label (pvremove); " +
+		"to give up on the disk: cleanslate disk write-off " + id
 }
 
 // target returns the drive that an OwnedDisk is in this boot, if the safety rules let it be written: by cleanslate-wipe,
@@ -45,7 +51,11 @@ func target(drives disk.Drives, chain fleet.Chain, id string, byProgram bool) (*
 		checkUnshared = drives.CheckUnshared
 	}
 
-	return drive, job.Refused(checkUnshared(drive, binding.State{Owned: chain.Owned}.Identities()), wayOutShared(id))
+	if err = checkUnshared(drive, binding.State{Owned: chain.Owned}.Identities()); errors.Is(err, disk.ErrMayShare) {
+		return nil, job.Refused(err, wayOutMayShare(id))
+	}
+
+	return drive, job.Refused(err, wayOutShared(id))
 }
 
 // owes tells whether a disk is still to be wiped.

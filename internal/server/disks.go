@@ -87,9 +87,14 @@ func (s *service) RebindDisk(ctx context.Context, request *pb.RebindDiskRequest)
 		return nil, refusal(fmt.Errorf("the choice has become %s since it was shown; run the command again", drive))
 	}
 
+	checkUnshared := drives.CheckUnshared
+	if _, obstacle := s.programs.For(machine.GetTalosVersion(), machine.GetArch(), nil); obstacle != nil {
+		checkUnshared = drives.CheckSurelyUnshared
+	}
+
 	// Pointing it at the same disk again would end no wait.
-	if err = drives.CheckUnshared(drive, bound.Identities()); err != nil && drive.Is(owned.Identity) {
-		return nil, refusal(fmt.Errorf("%w, and a rebind does not change that; take that disk out of the group, or write this one off", err))
+	if err = checkUnshared(drive, bound.Identities()); err != nil && drive.Is(owned.Identity) {
+		return nil, refusal(fmt.Errorf("%w, and a rebind does not change that; see the remedy in `cleanslate status`, or write the disk off", err))
 	}
 
 	summary, err := s.vet(ctx, owned, drive)
