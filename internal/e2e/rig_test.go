@@ -133,11 +133,18 @@ func newRig(t *testing.T, setups ...setup) *rig {
 		add = append(add, options.Spec.Machines[i].Address)
 	}
 
+	r := startRig(t, options)
+	r.ok(add...)
+
+	return r
+}
+
+// startRig starts a lab, and a server that knows none of its machines.
+func startRig(t *testing.T, options lab.Options) *rig {
 	r := &rig{T: t, lab: labtest.Start(t, options), spec: options.Spec, dir: datadir.Dir(t.TempDir())}
 	r.options.Provider = powertest.NewEC2(t).Provider()
 	r.serve(labtest.Address(t) + ":8080")
 	t.Cleanup(func() { r.stop() })
-	r.ok(add...)
 
 	return r
 }

@@ -59,7 +59,7 @@ func TestATalosVolumeIsWipedAloneAndGivesItsSpaceBack(t *testing.T) {
 			r := newRig(t, withRoomyWorker, runningTalos(talos))
 			r.create(atTalos(r.oneDisk("- {name: local, talosVolume: u-local}"), talos))
 			r.eventually(func(c *assert.CollectT) {
-				assert.Regexp(c, `WIPE \(quick\) +sda7 +partition u-local .* on serial SYS1`, r.ok("delete", "cluster", "test", "--dry-run"))
+				assert.Regexp(c, `WIPE \(quick\) +sda7 +partition u-local \(.*, 100 MiB\) of the disk with serial SYS1`, r.ok("delete", "cluster", "test", "--dry-run"))
 			})
 
 			assert.Equal(t, "xfs", wipesOf(r.deleteCluster())[0].Found)

@@ -48,7 +48,7 @@ export const role = (controlPlane) => (controlPlane ? "control plane" : "worker"
 /** @type {Record<API.WipeMechanism, string>} */
 export const mechanisms = {
   WIPE_MECHANISM_UNSPECIFIED: "",
-  WIPE_MECHANISM_PROGRAM_QUICK: "cleanslate-wipe zeroes every label and reads it back",
+  WIPE_MECHANISM_PROGRAM_QUICK: "cleanslate-wipe zeroes every label and reads it back; a thin pool or parity RAID is zeroed whole",
   WIPE_MECHANISM_PROGRAM_FULL: "cleanslate-wipe zeroes every byte and reads it back",
   WIPE_MECHANISM_TALOS_ZEROES: "Talos zeroes all of it, which can take hours; not read back",
   WIPE_MECHANISM_TALOS_FAST: "Talos clears signatures only, not read back",

@@ -1,0 +1,139 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/lab"
+	"cleanslate.dev/cleanslate/internal/lab/labtest"
+	"cleanslate.dev/cleanslate/internal/machineconfig"
+)
+
+// importFetching imports a control plane and a worker that get their configurations from their platform.
+func importFetching(t *testing.T, platform string) *rig {
+	t.Parallel()
+
+	secrets, err := machineconfig.NewSecrets("1.6.0")
+	require.NoError(t, err)
+
+	options := lab.Options{NoKubernetes: true}
+	withWorker()(&options)
+	withWorker(dataDisk("sdb", "B"))(&options)
+
+	addresses := []string{labtest.Address(t), labtest.Address(t)}
+
+	for i, address := range addresses {
+		cfg, err := machineconfig.Generate(machineconfig.Inputs{
+			Cluster: "byhand", Endpoint: "https://" + addresses[0] + ":6443", ControlPlane: i == 0, TalosVersion: lab.DefaultTalos[1:], KubernetesVersion: "1.34.3",
+			Patches: []machineconfig.Patch{{Data: "machine: {install: {disk: /dev/sda}}"}},
+		}, secrets)
+		require.NoError(t, err)
+
+		text, err := machineconfig.Encode(cfg)
+		require.NoError(t, err)
+
+		spec := &options.Spec.Machines[i]
+		spec.Address, spec.Platform, spec.PlatformConfig = address, platform, string(text)
+	}
+
+	r := startRig(t, options)
+
+	talosconfig, err := secrets.Talosconfig("byhand", addresses)
+	require.NoError(t, err)
+
+	text, err := talosconfig.Bytes()
+	require.NoError(t, err)
+
+	var template string
+
+	r.eventually(func(c *assert.CollectT) {
+		imported := r.run("import", "test", "--talosconfig", r.file(string(text)))
+		template = imported.out
+		assert.Contains(c, template, "name: "+worker+"\n", imported.err)
+	})
+
+	r.ok("sync", "--yes", "-f", r.file(strings.Replace(template, "name: "+worker+"\n",
+		"name: "+worker+"\nannotations:\n  cleanslate.dev/owned-disks: |\n    "+keepB+"\n", 1)))
+
+	return r
+}
+
+func TestAMachineThatFetchesItsConfigurationIsResetOnce(t *testing.T) {
+	t.Parallel()
+
+	for platform, source := range map[string]string{"metal": "the kernel argument talos.config=", "aws": "the user data of its platform, aws"} {
+		t.Run(platform, func(t *testing.T) {
+			r := importFetching(t, platform)
+			r.volumeGroup(worker, "sdb")
+			assert.Contains(t, r.awaitPlan(`WIPE \(quick\)`), "machine "+worker+" may get a configuration from "+source)
+
+			report := r.deleteCluster()
+
+			for _, id := range []string{controlPlane, worker} {
+				assert.Contains(t, machineIn(report, id).Outcome, "reset, but not in maintenance mode")
+				assert.Equal(t, 1, r.calls(id, "Reset", "STATE"))
+			}
+
+			r.freeOfLVM(worker, "sdb")
+		})
+	}
+}
+
+func TestAResetErasesEachSystemVolumeThatHasAPartition(t *testing.T) {
+	r := newRig(t, withWorker(dataDisk("sdb", "B"), dataDisk("sdc", "C")), runningTalos(talos114))
+
+	partition := func(name, on string) string {
+		return talosDocument("VolumeConfig", "name: "+name+"\nprovisioning: {maxSize: 8MiB, diskSelector: {match: '"+on+"'}}")
+	}
+
+	r.create(atTalos(r.template(ownB,
+		machinePatch(controlPlane, partition("ETCD", "system_disk")),
+		machinePatch(worker, partition("KUBELET", "system_disk")+partition("CRI", `disk.serial == "C"`)+partition("LOG", `disk.serial == "C"`)),
+	), talos114))
+
+	plan := r.awaitPlan("erases STATE, EPHEMERAL, ETCD, KUBELET, CRI and LOG")
+	assert.NotContains(t, plan, "may get a configuration")
+	assert.Equal(t, pb.DiskRole_DISK_ROLE_SYSTEM, r.disks(worker)["C"].Role)
+
+	for _, machine := range r.deleteCluster().Machines {
+		assert.NotContains(t, machine.Outcome, "is still on")
+
+		for _, d := range r.disks(machine.Id) {
+			assert.NotRegexp(t, "STATE|EPHEMERAL|ETCD|KUBELET|CRI|LOG", d.Content)
+		}
+	}
+
+	r.allInMaintenance()
+}
+
+func TestNothingIsLeftUndoneInAKubernetesThatNeverCameUp(t *testing.T) {
+	r := newRig(t, withWorker(), withWorker(), withWorker(), func(o *lab.Options) {
+		for i := range o.Spec.Machines {
+			o.Spec.Machines[i].NoImages = true
+		}
+	})
+	template, last := asControlPlanes(r.template(""), secondWorker), uuidOf(3)
+
+	r.ok("sync", "-f", r.file(template))
+	r.eventually(func(c *assert.CollectT) {
+		assert.NotZero(c, r.calls(controlPlane, "Bootstrap", ""))
+		assert.NotEmpty(c, r.machineConfig(secondWorker).GetApplied())
+		assert.NotEmpty(c, r.machineConfig(last).GetApplied())
+	})
+
+	// A worker and a control plane leave.
+	r.ok("sync", "--yes", "-f", r.file(without(r.template(""), secondWorker, last)))
+
+	for _, id := range []string{secondWorker, last} {
+		assert.Empty(t, fleet.Undone(r.awaitLeft(id)))
+	}
+
+	assert.Empty(t, fleet.Undone(r.deleteCluster("--run-storage-finalizers")))
+	assert.NotContains(t, r.ok("report", "test"), "LEFT UNDONE")
+	r.allInMaintenance()
+}
