@@ -24,7 +24,7 @@ func TestAnImportedMachineThatFetchesItsConfigurationIsResetOnce(t *testing.T) {
 
 	cfg, err := machineconfig.Generate(machineconfig.Inputs{
 		Cluster: "test", Endpoint: fleet.NoEndpoint, TalosVersion: lab.DefaultTalos[1:], KubernetesVersion: "1.34.3", ControlPlane: true,
-		Patches: []machineconfig.Patch{{Data: qemu.Modules}, {Data: "cluster: {discovery: {enabled: false}}"}},
+		Patches: []machineconfig.Patch{{Data: qemu.Modules}, {Data: "machine: {install: {disk: /dev/vda}}"}, {Data: "cluster: {discovery: {enabled: false}}"}},
 	}, secrets)
 	require.NoError(t, err)
 
