@@ -65,7 +65,7 @@ export function plan(scene, cluster, machine = "") {
 
   /** @param {API.Plan} shown */
   const draw = (shown) => [
-    h("p", {}, stakes(shown), " The reset that follows erases STATE and EPHEMERAL on ", count(shown.machines.length, "machine"), "."),
+    h("p", {}, stakes(shown), ` The reset that follows erases ${systemVolumes(shown)} on `, count(shown.machines.length, "machine"), "."),
     notes.show(shown.warnings, String, warnings),
     shown.holds.length > 0 && h("p", {}, `Nothing is touched until these holds are released: ${shown.holds.join(", ")}.`),
     shown.hooks.length > 0 && [h("h2", {}, "Hooks"), h("div", { class: "card" }, table(["Name", "When", "Runs a Job in"], shown.hooks.map((k) => [k.name, k.when, k.namespace])))],
@@ -90,6 +90,13 @@ export function plan(scene, cluster, machine = "") {
     ],
     planned.current || planned.failure ? planned.show((reply) => planned.current && reply.plan && draw(reply.plan)) : h("p", { class: "soft" }, "Planning…"),
   ];
+}
+
+/** @param {API.Plan} shown */
+function systemVolumes(shown) {
+  const names = [...new Set(["STATE", "EPHEMERAL", ...shown.machines.flatMap((m) => m.systemVolumes)])];
+
+  return `${names.slice(0, -1).join(", ")} and ${names[names.length - 1]}`;
 }
 
 /** @param {API.Plan} shown */
