@@ -8,8 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -84,8 +82,9 @@ func connect(ctx context.Context, id string, routes []Route) (*Node, error) {
 	defer cancel()
 
 	type attempt struct {
-		node *Node
-		err  error
+		node    *Node
+		err     error
+		address string
 	}
 
 	attempts := make(chan attempt, len(routes))
@@ -100,19 +99,19 @@ func connect(ctx context.Context, id string, routes []Route) (*Node, error) {
 			}
 
 			node, err := route.open(ctx, id, dialOnce(turn), leave)
-			attempts <- attempt{node, err}
+			attempts <- attempt{node, err, route.Address}
 		}()
 	}
 
 	var (
-		found   *Node
-		reasons []string
+		found    *Node
+		failures []Failure
 	)
 
 	for range routes {
 		switch a := <-attempts; {
 		case a.err != nil:
-			reasons = append(reasons, a.err.Error())
+			failures = append(failures, failureOf(a.address, a.err))
 
 			endWait()
 		case found == nil:
@@ -125,9 +124,7 @@ func connect(ctx context.Context, id string, routes []Route) (*Node, error) {
 	}
 
 	if found == nil {
-		slices.Sort(reasons)
-
-		return nil, errors.New(strings.Join(slices.Compact(reasons), "; "))
+		return nil, &DialError{Failures: failures}
 	}
 
 	return found, nil
@@ -136,7 +133,7 @@ func connect(ctx context.Context, id string, routes []Route) (*Node, error) {
 // open calls shaken once the machine has done its part of the handshake, since what follows only waits.
 func (r Route) open(ctx context.Context, want string, dial dialer, shaken func()) (*Node, error) {
 	if ctx.Err() != nil {
-		return nil, fmt.Errorf("%s: no answer", r.Address)
+		return nil, fmt.Errorf("%s: %w", r.Address, errNoAnswer)
 	}
 
 	conn := &connection{route: r, users: 1}
@@ -184,11 +181,11 @@ func (n *Node) identify(ctx context.Context, want string) error {
 
 	id, err := uuid.Parse(info.TypedSpec().UUID)
 	if err != nil || id == uuid.Nil || id == uuid.Max {
-		return fmt.Errorf("its firmware reports no usable UUID (%q)", info.TypedSpec().UUID)
+		return fmt.Errorf("%w (%q)", errNoUUID, info.TypedSpec().UUID)
 	}
 
 	if n.UUID = id.String(); want != "" && want != n.UUID {
-		return fmt.Errorf("another machine, %s, answers there", n.UUID)
+		return fmt.Errorf("%w, %s, answers there", errOtherMachine, n.UUID)
 	}
 
 	return nil

@@ -67,15 +67,17 @@ func failed(call string, err error) error {
 func explainDial(err error) error {
 	switch text := err.Error(); {
 	case strings.Contains(text, "connection refused"):
-		return errors.New("connection refused")
+		return errRefused
+	case strings.Contains(text, "does not look like a TLS handshake"):
+		return errors.New("not a usable Talos API: it has no TLS")
 	case strings.Contains(text, errClock.Error()), strings.Contains(text, "tls: expired certificate"):
 		return errClock
 	case strings.Contains(text, errOtherCluster.Error()), strings.Contains(text, "tls:"), strings.Contains(text, "server preface"), strings.Contains(text, "write tcp"):
 		return errOtherCluster
 	case strings.Contains(text, "name resolver"), strings.Contains(text, "zero addresses"):
-		return errors.New("no such host")
+		return errNoSuchHost
 	case Unanswered(err):
-		return errors.New("no answer")
+		return errNoAnswer
 	default:
 		return fmt.Errorf("not a usable Talos API: %w", err)
 	}
