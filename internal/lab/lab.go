@@ -114,7 +114,7 @@ func (l *Lab) add(network *node.Network, spec MachineSpec, logger *zap.Logger) e
 
 	machine, err := network.New(node.Options{
 		UUID: spec.UUID, Address: address, Installation: node.Installation{Version: version, Schematic: spec.schematic()},
-		Arch: cmp.Or(spec.Arch, runtime.GOARCH), Disks: spec.Disks, ProviderID: spec.ProviderID,
+		Arch: cmp.Or(spec.Arch, runtime.GOARCH), Disks: spec.Disks, ProviderID: spec.ProviderID, ClockOffset: spec.ClockOffset,
 		Platform: cmp.Or(spec.Platform, constants.PlatformMetal), PlatformConfig: platformConfig, BehindNAT: spec.BehindNAT, NoImages: spec.NoImages,
 		Dir: filepath.Join(l.dir.Name(), spec.UUID), Logger: logger.With(zap.String("machine", spec.UUID)),
 	})

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/blang/semver/v4"
 	"github.com/google/uuid"
@@ -49,6 +50,8 @@ type MachineSpec struct {
 	BehindNAT bool `yaml:"behindNAT,omitempty"`
 	// NoImages keeps etcd and Kubernetes from ever starting on it, as when no registry can be reached.
 	NoImages bool `yaml:"noImages,omitempty"`
+	// ClockOffset is how far its clock, and its time server's, is ahead. It is negative for one that is behind.
+	ClockOffset time.Duration `yaml:"clockOffset,omitempty"`
 	// Platform is Talos's name for where it runs, by default metal.
 	Platform string `yaml:"platform,omitempty"`
 	// PlatformConfig is the machine configuration that it fetches whenever STATE has none.

@@ -34,6 +34,8 @@ type Config struct {
 	// ClientCAs, in PEM, turn on mutual TLS. Without them the API is that of maintenance mode.
 	ClientCAs []byte
 	Services  []Service
+	// Now is the clock by which clients' certificates are checked.
+	Now func() time.Time
 	// Absent reports whether this Talos lacks a method, given by its short name.
 	Absent func(method string) bool
 	// Peer finds the API of another machine of the cluster, or nil. Workers have no Peer.
@@ -110,7 +112,7 @@ func (c Config) tls() (*tls.Config, error) {
 		return nil, err
 	}
 
-	config := &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS13}
+	config := &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS13, Time: c.Now}
 	if c.maintenance() {
 		return config, nil
 	}

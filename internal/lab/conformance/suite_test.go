@@ -15,10 +15,12 @@ func TestTalos(t *testing.T) {
 	}{
 		{"maintenance mode shows a machine to anyone", m.maintenanceShows},
 		{"maintenance mode refuses what takes an admin", m.maintenanceRefuses},
+		{"maintenance mode shows the clock in statistics that are refreshed", m.maintenanceClock},
 		{"each bus has its own identity fields", m.identities},
 		{"discovery misses MBR and LUKS1", m.discoveryMisses},
 		{"maintenance mode wipes for anyone, and an ignored discard is no write", m.maintenanceWipes},
 		{"a first configuration needs no reboot and closes the API to strangers", m.firstConfiguration},
+		{"a configured machine shows its clock in the same way", m.configuredClock},
 		{"a certificate names no address that the machine does not know", m.certificateNames},
 		{"a change is applied at once unless it needs a reboot", m.applyModes},
 		{"a bootstrap is accepted without etcd", m.bootstrapWithoutImages},

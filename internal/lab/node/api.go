@@ -53,12 +53,12 @@ func (b *boot) convergeAPI(cfg *configuration) error {
 
 	b.closeAPI()
 
-	ca, found := b.issuer(cfg)
+	ca, signer, found := b.issuer(cfg)
 	if !found || !v.address.Addr().IsLoopback() {
 		return nil
 	}
 
-	identity, err := pki.Issue(ca, pki.Subject{Name: hostname, Hosts: hosts})
+	identity, err := pki.Issue(ca, pki.Subject{Name: hostname, Hosts: hosts, ClockOffset: signer.options.ClockOffset})
 	if err != nil {
 		return err
 	}
@@ -88,27 +88,29 @@ func (b *boot) ownAddress(dialled netip.Addr) netip.Addr {
 }
 
 // issuer returns the CA of the API's certificate: none in maintenance mode, and for a worker that of a
-// control plane which is up, as a worker's configuration lacks the key.
-func (b *boot) issuer(cfg *configuration) (ca *pki.Pair, found bool) {
+// control plane which is up, as a worker's configuration lacks the key. The signer's clock dates the certificate.
+func (b *boot) issuer(cfg *configuration) (ca *pki.Pair, signer *Node, found bool) {
+	signer = b.node
+
 	if cfg == nil {
-		return nil, true
+		return nil, signer, true
 	}
 
 	if !cfg.controlPlane() {
 		peer, found := b.node.network.findPeer(cfg, func(v view) bool { return v.config.controlPlane() && v.dataDir != "" })
 		if !found {
-			return nil, false
+			return nil, nil, false
 		}
 
-		cfg = peer.config
+		cfg, signer = peer.config, peer.boot.node
 	}
 
 	issuing := cfg.Machine().Security().IssuingCA()
 	if issuing == nil {
-		return nil, false
+		return nil, nil, false
 	}
 
-	return &pki.Pair{Cert: issuing.Crt, Key: issuing.Key}, true
+	return &pki.Pair{Cert: issuing.Crt, Key: issuing.Key}, signer, true
 }
 
 func (b *boot) apiConfig(cfg *configuration) apid.Config {
@@ -118,10 +120,11 @@ func (b *boot) apiConfig(cfg *configuration) apid.Config {
 			{Desc: &storage.StorageService_ServiceDesc, Impl: storageService{boot: b}},
 			{Desc: &machine.ImageService_ServiceDesc, Impl: imageService{boot: b}},
 			{Desc: &machine.DebugService_ServiceDesc, Impl: debugService{boot: b}},
-			{Desc: &v1alpha1.State_ServiceDesc, Impl: server.NewState(resources.Guard(b.state, apid.IsAdmin))},
+			{Desc: &v1alpha1.State_ServiceDesc, Impl: server.NewState(ownTime{resources.Guard(b.state, apid.IsAdmin), b.node.options.ClockOffset})},
 		},
 		Absent: func(method string) bool { return absent(b.running.Version, cfg == nil, method) },
 		Around: b.around,
+		Now:    b.node.now,
 	}
 
 	if cfg != nil {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -32,6 +33,8 @@ type Options struct {
 	BehindNAT bool
 	// NoImages keeps etcd and Kubernetes from ever starting, as when no registry can be reached.
 	NoImages bool
+	// ClockOffset is how far its clock is ahead.
+	ClockOffset time.Duration
 	// Dir holds the disk images and the machine's other files.
 	Dir    string
 	Logger *zap.Logger

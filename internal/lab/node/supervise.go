@@ -77,6 +77,7 @@ func (b *boot) converge(ctx context.Context) error {
 
 	err := errors.Join(
 		b.blocks.Refresh(ctx),
+		b.publishClock(ctx, cfg),
 		b.convergeHost(cfg),
 		b.convergeAPI(cfg),
 		b.convergeEtcd(cfg),

@@ -24,6 +24,8 @@ type Subject struct {
 	Name   string
 	Groups []string
 	Hosts  []string
+	// ClockOffset is how far the signer's clock is ahead.
+	ClockOffset time.Duration
 }
 
 // Issue signs a new certificate with ca, or with its own key if ca is nil.
@@ -61,8 +63,8 @@ func Issue(ca *Pair, subject Subject) (Pair, error) {
 func (s Subject) template() *x509.Certificate {
 	template := &x509.Certificate{
 		Subject:     pkix.Name{CommonName: s.Name, Organization: s.Groups},
-		NotBefore:   time.Now().Add(-time.Minute),
-		NotAfter:    time.Now().AddDate(1, 0, 0),
+		NotBefore:   time.Now().Add(s.ClockOffset - time.Minute),
+		NotAfter:    time.Now().Add(s.ClockOffset).AddDate(1, 0, 0),
 		KeyUsage:    x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
 	}

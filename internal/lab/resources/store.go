@@ -21,7 +21,9 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/resources/hardware"
 	"github.com/siderolabs/talos/pkg/machinery/resources/k8s"
 	"github.com/siderolabs/talos/pkg/machinery/resources/network"
+	"github.com/siderolabs/talos/pkg/machinery/resources/perf"
 	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
+	timeres "github.com/siderolabs/talos/pkg/machinery/resources/time"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 )
@@ -32,7 +34,7 @@ func New(ctx context.Context) (state.State, error) {
 	namespaces, types := registry.NewNamespaceRegistry(st), registry.NewResourceRegistry(st)
 	err := errors.Join(namespaces.RegisterDefault(ctx), types.RegisterDefault(ctx))
 
-	for _, name := range []string{runtime.NamespaceName, config.NamespaceName, hardware.NamespaceName, k8s.NamespaceName, network.NamespaceName} {
+	for _, name := range []string{runtime.NamespaceName, config.NamespaceName, hardware.NamespaceName, k8s.NamespaceName, network.NamespaceName, perf.NamespaceName} {
 		err = errors.Join(err, namespaces.Register(ctx, name, ""))
 	}
 
@@ -40,7 +42,7 @@ func New(ctx context.Context) (state.State, error) {
 		&block.Device{}, &block.Disk{}, &block.DiscoveredVolume{}, &block.SystemDisk{}, &block.VolumeStatus{},
 		&config.MachineConfig{}, &hardware.SystemInformation{}, &k8s.Nodename{}, &network.HostnameStatus{},
 		&runtime.ExtensionStatus{}, &runtime.MachineStatus{}, &runtime.MetaKey{}, &runtime.MetaLoaded{},
-		&runtime.PlatformMetadata{}, &runtime.SecurityState{}, &runtime.Version{},
+		&runtime.PlatformMetadata{}, &runtime.SecurityState{}, &runtime.Version{}, &perf.CPU{}, &timeres.Status{},
 	} {
 		err = errors.Join(err, types.Register(ctx, kind))
 	}
