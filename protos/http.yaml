@@ -4,6 +4,7 @@ config_version: 3
 http:
   rules:
     - {selector: cleanslate.v1.CleanslateService.GetVersion, get: "/v1/version"}
+    - {selector: cleanslate.v1.CleanslateService.Diagnose, post: "/v1/diagnose", body: "*"}
     - {selector: cleanslate.v1.CleanslateService.ListClusters, get: "/v1/clusters"}
     - {selector: cleanslate.v1.CleanslateService.WatchCluster, get: "/v1/clusters/{cluster}/progress"}
     - {selector: cleanslate.v1.CleanslateService.PlanTeardown, get: "/v1/clusters/{cluster}/plan"}

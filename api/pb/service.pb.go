@@ -2617,7 +2617,7 @@ var File_cleanslate_v1_service_proto protoreflect.FileDescriptor
 
 const file_cleanslate_v1_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1bcleanslate/v1/service.proto\x12\rcleanslate.v1\x1a\x18cleanslate/v1/debt.proto\x1a\x18cleanslate/v1/disk.proto\x1a\x1bcleanslate/v1/machine.proto\x1a\x1ccleanslate/v1/overview.proto\x1a\x19cleanslate/v1/power.proto\x1a\x1ccleanslate/v1/teardown.proto\"\xf2\x01\n" +
+	"\x1bcleanslate/v1/service.proto\x12\rcleanslate.v1\x1a\x18cleanslate/v1/debt.proto\x1a\x18cleanslate/v1/disk.proto\x1a\x1acleanslate/v1/doctor.proto\x1a\x1bcleanslate/v1/machine.proto\x1a\x1ccleanslate/v1/overview.proto\x1a\x19cleanslate/v1/power.proto\x1a\x1ccleanslate/v1/teardown.proto\"\xf2\x01\n" +
 	"\x11AddMachineRequest\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x1f\n" +
 	"\vprovider_id\x18\x02 \x01(\tR\n" +
@@ -2800,10 +2800,11 @@ const file_cleanslate_v1_service_proto_rawDesc = "" +
 	"\x12TASK_STATE_PENDING\x10\x01\x12\x16\n" +
 	"\x12TASK_STATE_RUNNING\x10\x02\x12\x16\n" +
 	"\x12TASK_STATE_WAITING\x10\x03\x12\x13\n" +
-	"\x0fTASK_STATE_DONE\x10\x042\x8f\x11\n" +
+	"\x0fTASK_STATE_DONE\x10\x042\xdc\x11\n" +
 	"\x11CleanslateService\x12Q\n" +
 	"\n" +
-	"GetVersion\x12 .cleanslate.v1.GetVersionRequest\x1a!.cleanslate.v1.GetVersionResponse\x12W\n" +
+	"GetVersion\x12 .cleanslate.v1.GetVersionRequest\x1a!.cleanslate.v1.GetVersionResponse\x12K\n" +
+	"\bDiagnose\x12\x1e.cleanslate.v1.DiagnoseRequest\x1a\x1f.cleanslate.v1.DiagnoseResponse\x12W\n" +
 	"\fListClusters\x12\".cleanslate.v1.ListClustersRequest\x1a#.cleanslate.v1.ListClustersResponse\x12W\n" +
 	"\fListMachines\x12\".cleanslate.v1.ListMachinesRequest\x1a#.cleanslate.v1.ListMachinesResponse\x12Q\n" +
 	"\n" +
@@ -2905,17 +2906,19 @@ var file_cleanslate_v1_service_proto_goTypes = []any{
 	(*Plan)(nil),                   // 56: cleanslate.v1.Plan
 	(*Amendment)(nil),              // 57: cleanslate.v1.Amendment
 	(*GetVersionRequest)(nil),      // 58: cleanslate.v1.GetVersionRequest
-	(*ListMachinesRequest)(nil),    // 59: cleanslate.v1.ListMachinesRequest
-	(*ListReportsRequest)(nil),     // 60: cleanslate.v1.ListReportsRequest
-	(*GetReportRequest)(nil),       // 61: cleanslate.v1.GetReportRequest
-	(*ListRecordsRequest)(nil),     // 62: cleanslate.v1.ListRecordsRequest
-	(*GetRecordRequest)(nil),       // 63: cleanslate.v1.GetRecordRequest
-	(*GetVersionResponse)(nil),     // 64: cleanslate.v1.GetVersionResponse
-	(*ListMachinesResponse)(nil),   // 65: cleanslate.v1.ListMachinesResponse
-	(*ListReportsResponse)(nil),    // 66: cleanslate.v1.ListReportsResponse
-	(*GetReportResponse)(nil),      // 67: cleanslate.v1.GetReportResponse
-	(*ListRecordsResponse)(nil),    // 68: cleanslate.v1.ListRecordsResponse
-	(*GetRecordResponse)(nil),      // 69: cleanslate.v1.GetRecordResponse
+	(*DiagnoseRequest)(nil),        // 59: cleanslate.v1.DiagnoseRequest
+	(*ListMachinesRequest)(nil),    // 60: cleanslate.v1.ListMachinesRequest
+	(*ListReportsRequest)(nil),     // 61: cleanslate.v1.ListReportsRequest
+	(*GetReportRequest)(nil),       // 62: cleanslate.v1.GetReportRequest
+	(*ListRecordsRequest)(nil),     // 63: cleanslate.v1.ListRecordsRequest
+	(*GetRecordRequest)(nil),       // 64: cleanslate.v1.GetRecordRequest
+	(*GetVersionResponse)(nil),     // 65: cleanslate.v1.GetVersionResponse
+	(*DiagnoseResponse)(nil),       // 66: cleanslate.v1.DiagnoseResponse
+	(*ListMachinesResponse)(nil),   // 67: cleanslate.v1.ListMachinesResponse
+	(*ListReportsResponse)(nil),    // 68: cleanslate.v1.ListReportsResponse
+	(*GetReportResponse)(nil),      // 69: cleanslate.v1.GetReportResponse
+	(*ListRecordsResponse)(nil),    // 70: cleanslate.v1.ListRecordsResponse
+	(*GetRecordResponse)(nil),      // 71: cleanslate.v1.GetRecordResponse
 }
 var file_cleanslate_v1_service_proto_depIdxs = []int32{
 	46, // 0: cleanslate.v1.AddMachineRequest.labels:type_name -> cleanslate.v1.AddMachineRequest.LabelsEntry
@@ -2959,57 +2962,59 @@ var file_cleanslate_v1_service_proto_depIdxs = []int32{
 	57, // 38: cleanslate.v1.AmendTeardownRequest.amendment:type_name -> cleanslate.v1.Amendment
 	54, // 39: cleanslate.v1.Owed.DisksEntry.value:type_name -> cleanslate.v1.DiskIdentity
 	58, // 40: cleanslate.v1.CleanslateService.GetVersion:input_type -> cleanslate.v1.GetVersionRequest
-	25, // 41: cleanslate.v1.CleanslateService.ListClusters:input_type -> cleanslate.v1.ListClustersRequest
-	59, // 42: cleanslate.v1.CleanslateService.ListMachines:input_type -> cleanslate.v1.ListMachinesRequest
-	2,  // 43: cleanslate.v1.CleanslateService.AddMachine:input_type -> cleanslate.v1.AddMachineRequest
-	4,  // 44: cleanslate.v1.CleanslateService.ConfirmPower:input_type -> cleanslate.v1.ConfirmPowerRequest
-	6,  // 45: cleanslate.v1.CleanslateService.ListDebts:input_type -> cleanslate.v1.ListDebtsRequest
-	9,  // 46: cleanslate.v1.CleanslateService.WriteOffDebt:input_type -> cleanslate.v1.WriteOffDebtRequest
-	11, // 47: cleanslate.v1.CleanslateService.ListDisks:input_type -> cleanslate.v1.ListDisksRequest
-	13, // 48: cleanslate.v1.CleanslateService.RebindDisk:input_type -> cleanslate.v1.RebindDiskRequest
-	15, // 49: cleanslate.v1.CleanslateService.WriteOffDisk:input_type -> cleanslate.v1.WriteOffDiskRequest
-	17, // 50: cleanslate.v1.CleanslateService.CheckTemplate:input_type -> cleanslate.v1.CheckTemplateRequest
-	21, // 51: cleanslate.v1.CleanslateService.SyncTemplate:input_type -> cleanslate.v1.SyncTemplateRequest
-	28, // 52: cleanslate.v1.CleanslateService.WatchCluster:input_type -> cleanslate.v1.WatchClusterRequest
-	30, // 53: cleanslate.v1.CleanslateService.PlanTeardown:input_type -> cleanslate.v1.PlanTeardownRequest
-	32, // 54: cleanslate.v1.CleanslateService.StartTeardown:input_type -> cleanslate.v1.StartTeardownRequest
-	34, // 55: cleanslate.v1.CleanslateService.AmendTeardown:input_type -> cleanslate.v1.AmendTeardownRequest
-	36, // 56: cleanslate.v1.CleanslateService.AbandonMachine:input_type -> cleanslate.v1.AbandonMachineRequest
-	60, // 57: cleanslate.v1.CleanslateService.ListReports:input_type -> cleanslate.v1.ListReportsRequest
-	61, // 58: cleanslate.v1.CleanslateService.GetReport:input_type -> cleanslate.v1.GetReportRequest
-	62, // 59: cleanslate.v1.CleanslateService.ListRecords:input_type -> cleanslate.v1.ListRecordsRequest
-	63, // 60: cleanslate.v1.CleanslateService.GetRecord:input_type -> cleanslate.v1.GetRecordRequest
-	38, // 61: cleanslate.v1.CleanslateService.ImportCluster:input_type -> cleanslate.v1.ImportClusterRequest
-	40, // 62: cleanslate.v1.CleanslateService.ForgetCluster:input_type -> cleanslate.v1.ForgetClusterRequest
-	44, // 63: cleanslate.v1.CleanslateService.Backup:input_type -> cleanslate.v1.BackupRequest
-	42, // 64: cleanslate.v1.CleanslateService.GetRecordKey:input_type -> cleanslate.v1.GetRecordKeyRequest
-	64, // 65: cleanslate.v1.CleanslateService.GetVersion:output_type -> cleanslate.v1.GetVersionResponse
-	27, // 66: cleanslate.v1.CleanslateService.ListClusters:output_type -> cleanslate.v1.ListClustersResponse
-	65, // 67: cleanslate.v1.CleanslateService.ListMachines:output_type -> cleanslate.v1.ListMachinesResponse
-	3,  // 68: cleanslate.v1.CleanslateService.AddMachine:output_type -> cleanslate.v1.AddMachineResponse
-	5,  // 69: cleanslate.v1.CleanslateService.ConfirmPower:output_type -> cleanslate.v1.ConfirmPowerResponse
-	8,  // 70: cleanslate.v1.CleanslateService.ListDebts:output_type -> cleanslate.v1.ListDebtsResponse
-	10, // 71: cleanslate.v1.CleanslateService.WriteOffDebt:output_type -> cleanslate.v1.WriteOffDebtResponse
-	12, // 72: cleanslate.v1.CleanslateService.ListDisks:output_type -> cleanslate.v1.ListDisksResponse
-	14, // 73: cleanslate.v1.CleanslateService.RebindDisk:output_type -> cleanslate.v1.RebindDiskResponse
-	16, // 74: cleanslate.v1.CleanslateService.WriteOffDisk:output_type -> cleanslate.v1.WriteOffDiskResponse
-	19, // 75: cleanslate.v1.CleanslateService.CheckTemplate:output_type -> cleanslate.v1.CheckTemplateResponse
-	22, // 76: cleanslate.v1.CleanslateService.SyncTemplate:output_type -> cleanslate.v1.SyncTemplateResponse
-	29, // 77: cleanslate.v1.CleanslateService.WatchCluster:output_type -> cleanslate.v1.WatchClusterResponse
-	31, // 78: cleanslate.v1.CleanslateService.PlanTeardown:output_type -> cleanslate.v1.PlanTeardownResponse
-	33, // 79: cleanslate.v1.CleanslateService.StartTeardown:output_type -> cleanslate.v1.StartTeardownResponse
-	35, // 80: cleanslate.v1.CleanslateService.AmendTeardown:output_type -> cleanslate.v1.AmendTeardownResponse
-	37, // 81: cleanslate.v1.CleanslateService.AbandonMachine:output_type -> cleanslate.v1.AbandonMachineResponse
-	66, // 82: cleanslate.v1.CleanslateService.ListReports:output_type -> cleanslate.v1.ListReportsResponse
-	67, // 83: cleanslate.v1.CleanslateService.GetReport:output_type -> cleanslate.v1.GetReportResponse
-	68, // 84: cleanslate.v1.CleanslateService.ListRecords:output_type -> cleanslate.v1.ListRecordsResponse
-	69, // 85: cleanslate.v1.CleanslateService.GetRecord:output_type -> cleanslate.v1.GetRecordResponse
-	39, // 86: cleanslate.v1.CleanslateService.ImportCluster:output_type -> cleanslate.v1.ImportClusterResponse
-	41, // 87: cleanslate.v1.CleanslateService.ForgetCluster:output_type -> cleanslate.v1.ForgetClusterResponse
-	45, // 88: cleanslate.v1.CleanslateService.Backup:output_type -> cleanslate.v1.BackupResponse
-	43, // 89: cleanslate.v1.CleanslateService.GetRecordKey:output_type -> cleanslate.v1.GetRecordKeyResponse
-	65, // [65:90] is the sub-list for method output_type
-	40, // [40:65] is the sub-list for method input_type
+	59, // 41: cleanslate.v1.CleanslateService.Diagnose:input_type -> cleanslate.v1.DiagnoseRequest
+	25, // 42: cleanslate.v1.CleanslateService.ListClusters:input_type -> cleanslate.v1.ListClustersRequest
+	60, // 43: cleanslate.v1.CleanslateService.ListMachines:input_type -> cleanslate.v1.ListMachinesRequest
+	2,  // 44: cleanslate.v1.CleanslateService.AddMachine:input_type -> cleanslate.v1.AddMachineRequest
+	4,  // 45: cleanslate.v1.CleanslateService.ConfirmPower:input_type -> cleanslate.v1.ConfirmPowerRequest
+	6,  // 46: cleanslate.v1.CleanslateService.ListDebts:input_type -> cleanslate.v1.ListDebtsRequest
+	9,  // 47: cleanslate.v1.CleanslateService.WriteOffDebt:input_type -> cleanslate.v1.WriteOffDebtRequest
+	11, // 48: cleanslate.v1.CleanslateService.ListDisks:input_type -> cleanslate.v1.ListDisksRequest
+	13, // 49: cleanslate.v1.CleanslateService.RebindDisk:input_type -> cleanslate.v1.RebindDiskRequest
+	15, // 50: cleanslate.v1.CleanslateService.WriteOffDisk:input_type -> cleanslate.v1.WriteOffDiskRequest
+	17, // 51: cleanslate.v1.CleanslateService.CheckTemplate:input_type -> cleanslate.v1.CheckTemplateRequest
+	21, // 52: cleanslate.v1.CleanslateService.SyncTemplate:input_type -> cleanslate.v1.SyncTemplateRequest
+	28, // 53: cleanslate.v1.CleanslateService.WatchCluster:input_type -> cleanslate.v1.WatchClusterRequest
+	30, // 54: cleanslate.v1.CleanslateService.PlanTeardown:input_type -> cleanslate.v1.PlanTeardownRequest
+	32, // 55: cleanslate.v1.CleanslateService.StartTeardown:input_type -> cleanslate.v1.StartTeardownRequest
+	34, // 56: cleanslate.v1.CleanslateService.AmendTeardown:input_type -> cleanslate.v1.AmendTeardownRequest
+	36, // 57: cleanslate.v1.CleanslateService.AbandonMachine:input_type -> cleanslate.v1.AbandonMachineRequest
+	61, // 58: cleanslate.v1.CleanslateService.ListReports:input_type -> cleanslate.v1.ListReportsRequest
+	62, // 59: cleanslate.v1.CleanslateService.GetReport:input_type -> cleanslate.v1.GetReportRequest
+	63, // 60: cleanslate.v1.CleanslateService.ListRecords:input_type -> cleanslate.v1.ListRecordsRequest
+	64, // 61: cleanslate.v1.CleanslateService.GetRecord:input_type -> cleanslate.v1.GetRecordRequest
+	38, // 62: cleanslate.v1.CleanslateService.ImportCluster:input_type -> cleanslate.v1.ImportClusterRequest
+	40, // 63: cleanslate.v1.CleanslateService.ForgetCluster:input_type -> cleanslate.v1.ForgetClusterRequest
+	44, // 64: cleanslate.v1.CleanslateService.Backup:input_type -> cleanslate.v1.BackupRequest
+	42, // 65: cleanslate.v1.CleanslateService.GetRecordKey:input_type -> cleanslate.v1.GetRecordKeyRequest
+	65, // 66: cleanslate.v1.CleanslateService.GetVersion:output_type -> cleanslate.v1.GetVersionResponse
+	66, // 67: cleanslate.v1.CleanslateService.Diagnose:output_type -> cleanslate.v1.DiagnoseResponse
+	27, // 68: cleanslate.v1.CleanslateService.ListClusters:output_type -> cleanslate.v1.ListClustersResponse
+	67, // 69: cleanslate.v1.CleanslateService.ListMachines:output_type -> cleanslate.v1.ListMachinesResponse
+	3,  // 70: cleanslate.v1.CleanslateService.AddMachine:output_type -> cleanslate.v1.AddMachineResponse
+	5,  // 71: cleanslate.v1.CleanslateService.ConfirmPower:output_type -> cleanslate.v1.ConfirmPowerResponse
+	8,  // 72: cleanslate.v1.CleanslateService.ListDebts:output_type -> cleanslate.v1.ListDebtsResponse
+	10, // 73: cleanslate.v1.CleanslateService.WriteOffDebt:output_type -> cleanslate.v1.WriteOffDebtResponse
+	12, // 74: cleanslate.v1.CleanslateService.ListDisks:output_type -> cleanslate.v1.ListDisksResponse
+	14, // 75: cleanslate.v1.CleanslateService.RebindDisk:output_type -> cleanslate.v1.RebindDiskResponse
+	16, // 76: cleanslate.v1.CleanslateService.WriteOffDisk:output_type -> cleanslate.v1.WriteOffDiskResponse
+	19, // 77: cleanslate.v1.CleanslateService.CheckTemplate:output_type -> cleanslate.v1.CheckTemplateResponse
+	22, // 78: cleanslate.v1.CleanslateService.SyncTemplate:output_type -> cleanslate.v1.SyncTemplateResponse
+	29, // 79: cleanslate.v1.CleanslateService.WatchCluster:output_type -> cleanslate.v1.WatchClusterResponse
+	31, // 80: cleanslate.v1.CleanslateService.PlanTeardown:output_type -> cleanslate.v1.PlanTeardownResponse
+	33, // 81: cleanslate.v1.CleanslateService.StartTeardown:output_type -> cleanslate.v1.StartTeardownResponse
+	35, // 82: cleanslate.v1.CleanslateService.AmendTeardown:output_type -> cleanslate.v1.AmendTeardownResponse
+	37, // 83: cleanslate.v1.CleanslateService.AbandonMachine:output_type -> cleanslate.v1.AbandonMachineResponse
+	68, // 84: cleanslate.v1.CleanslateService.ListReports:output_type -> cleanslate.v1.ListReportsResponse
+	69, // 85: cleanslate.v1.CleanslateService.GetReport:output_type -> cleanslate.v1.GetReportResponse
+	70, // 86: cleanslate.v1.CleanslateService.ListRecords:output_type -> cleanslate.v1.ListRecordsResponse
+	71, // 87: cleanslate.v1.CleanslateService.GetRecord:output_type -> cleanslate.v1.GetRecordResponse
+	39, // 88: cleanslate.v1.CleanslateService.ImportCluster:output_type -> cleanslate.v1.ImportClusterResponse
+	41, // 89: cleanslate.v1.CleanslateService.ForgetCluster:output_type -> cleanslate.v1.ForgetClusterResponse
+	45, // 90: cleanslate.v1.CleanslateService.Backup:output_type -> cleanslate.v1.BackupResponse
+	43, // 91: cleanslate.v1.CleanslateService.GetRecordKey:output_type -> cleanslate.v1.GetRecordKeyResponse
+	66, // [66:92] is the sub-list for method output_type
+	40, // [40:66] is the sub-list for method input_type
 	40, // [40:40] is the sub-list for extension type_name
 	40, // [40:40] is the sub-list for extension extendee
 	0,  // [0:40] is the sub-list for field type_name
@@ -3022,6 +3027,7 @@ func file_cleanslate_v1_service_proto_init() {
 	}
 	file_cleanslate_v1_debt_proto_init()
 	file_cleanslate_v1_disk_proto_init()
+	file_cleanslate_v1_doctor_proto_init()
 	file_cleanslate_v1_machine_proto_init()
 	file_cleanslate_v1_overview_proto_init()
 	file_cleanslate_v1_power_proto_init()

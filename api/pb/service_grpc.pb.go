@@ -20,6 +20,7 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	CleanslateService_GetVersion_FullMethodName     = "/cleanslate.v1.CleanslateService/GetVersion"
+	CleanslateService_Diagnose_FullMethodName       = "/cleanslate.v1.CleanslateService/Diagnose"
 	CleanslateService_ListClusters_FullMethodName   = "/cleanslate.v1.CleanslateService/ListClusters"
 	CleanslateService_ListMachines_FullMethodName   = "/cleanslate.v1.CleanslateService/ListMachines"
 	CleanslateService_AddMachine_FullMethodName     = "/cleanslate.v1.CleanslateService/AddMachine"
@@ -54,6 +55,8 @@ const (
 type CleanslateServiceClient interface {
 	// GetVersion names the server's release.
 	GetVersion(ctx context.Context, in *GetVersionRequest, opts ...grpc.CallOption) (*GetVersionResponse, error)
+	// Diagnose checks the server's set-up and machines, and says what to do about each finding. It changes nothing.
+	Diagnose(ctx context.Context, in *DiagnoseRequest, opts ...grpc.CallOption) (*DiagnoseResponse, error)
 	// ListClusters lists the clusters by name.
 	ListClusters(ctx context.Context, in *ListClustersRequest, opts ...grpc.CallOption) (*ListClustersResponse, error)
 	// ListMachines lists the machines by UUID, with their disks as last seen.
@@ -116,6 +119,16 @@ func (c *cleanslateServiceClient) GetVersion(ctx context.Context, in *GetVersion
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(GetVersionResponse)
 	err := c.cc.Invoke(ctx, CleanslateService_GetVersion_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *cleanslateServiceClient) Diagnose(ctx context.Context, in *DiagnoseRequest, opts ...grpc.CallOption) (*DiagnoseResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DiagnoseResponse)
+	err := c.cc.Invoke(ctx, CleanslateService_Diagnose_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -388,6 +401,8 @@ func (c *cleanslateServiceClient) GetRecordKey(ctx context.Context, in *GetRecor
 type CleanslateServiceServer interface {
 	// GetVersion names the server's release.
 	GetVersion(context.Context, *GetVersionRequest) (*GetVersionResponse, error)
+	// Diagnose checks the server's set-up and machines, and says what to do about each finding. It changes nothing.
+	Diagnose(context.Context, *DiagnoseRequest) (*DiagnoseResponse, error)
 	// ListClusters lists the clusters by name.
 	ListClusters(context.Context, *ListClustersRequest) (*ListClustersResponse, error)
 	// ListMachines lists the machines by UUID, with their disks as last seen.
@@ -448,6 +463,9 @@ type UnimplementedCleanslateServiceServer struct{}
 
 func (UnimplementedCleanslateServiceServer) GetVersion(context.Context, *GetVersionRequest) (*GetVersionResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetVersion not implemented")
+}
+func (UnimplementedCleanslateServiceServer) Diagnose(context.Context, *DiagnoseRequest) (*DiagnoseResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Diagnose not implemented")
 }
 func (UnimplementedCleanslateServiceServer) ListClusters(context.Context, *ListClustersRequest) (*ListClustersResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListClusters not implemented")
@@ -556,6 +574,24 @@ func _CleanslateService_GetVersion_Handler(srv interface{}, ctx context.Context,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(CleanslateServiceServer).GetVersion(ctx, req.(*GetVersionRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CleanslateService_Diagnose_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DiagnoseRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CleanslateServiceServer).Diagnose(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CleanslateService_Diagnose_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CleanslateServiceServer).Diagnose(ctx, req.(*DiagnoseRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -988,6 +1024,10 @@ var CleanslateService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetVersion",
 			Handler:    _CleanslateService_GetVersion_Handler,
+		},
+		{
+			MethodName: "Diagnose",
+			Handler:    _CleanslateService_Diagnose_Handler,
 		},
 		{
 			MethodName: "ListClusters",

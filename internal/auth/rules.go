@@ -73,6 +73,9 @@ var rules = map[string]Rule{
 	pb.CleanslateService_AmendTeardown_FullMethodName:  {operator, Change},
 	pb.CleanslateService_AbandonMachine_FullMethodName: {operator, Change},
 
+	// It has the server dial any address, as AddMachine does.
+	pb.CleanslateService_Diagnose_FullMethodName: {operator, Read},
+
 	// With a patch or a hook an operator can take over a cluster anyway. This way it is on record.
 	managementpb.ManagementService_Kubeconfig_FullMethodName:  {operator, Change},
 	managementpb.ManagementService_Talosconfig_FullMethodName: {operator, Change},

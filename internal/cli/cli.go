@@ -57,7 +57,7 @@ func newApp(streams Streams) *app {
 	a := &app{Streams: streams}
 
 	a.root = group("cleanslate", "Delete Talos clusters, and get exactly their disks back blank",
-		a.serve(), a.env(), a.ui(), a.token(), a.version(), a.backup(), a.restore(),
+		a.serve(), a.env(), a.ui(), a.token(), a.version(), a.doctor(), a.backup(), a.restore(),
 		group("key", "Create, list and revoke the keys that may use the server", a.keyCreate(), a.keyList(), a.keyRevoke()),
 		group("machine", "Register machines, look at their disks, and decide about dead ones",
 			a.machineAdd(), a.machineDisks(), a.machineClass(), a.machineConfirm(), a.machineWriteOff()),

@@ -26,6 +26,7 @@ var examples = map[string][]string{
 	"ui":                {"", "--role reader --ttl 1h"},
 	"token":             {"--role reader --ttl 24h > reader.token"},
 	"version":           {"", "--server"},
+	"doctor":            {"", "10.0.0.11 10.0.0.12 -o json"},
 	"backup":            {"state.backup"},
 	"restore":           {"state.backup --data-dir new --key-file state.key"},
 	"key create":        {"ci --role operator --ttl 2160h > ci.key"},

@@ -47,7 +47,7 @@ func (s server) lead(ctx context.Context, backing *store.Store, open func(contex
 		return cmp.Or(err, group.Wait())
 	}
 
-	api := newAPI(&service{state: st, store: backing, dir: s.Dir, guard: guarded, programs: programs, signer: signer, provider: s.Provider}, keys, trail, s.Log)
+	api := newAPI(&service{state: st, store: backing, dir: s.Dir, guard: guarded, programs: programs, signer: signer, provider: s.Provider, setup: setup{s.Place, s.door.certificate}}, keys, trail, s.Log)
 	serveHealth(api, func() bool { return ctx.Err() == nil })
 
 	group.Go(func() error { return engine.Run(ctx) })

@@ -31,6 +31,7 @@ type service struct {
 	programs *program.Set
 	signer   *record.Signer
 	provider power.Provider
+	setup    setup
 }
 
 func refusal(err error) error { return status.Error(codes.FailedPrecondition, err.Error()) }

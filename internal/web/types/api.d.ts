@@ -71,6 +71,11 @@ declare namespace API {
   interface MachineReport { id: string; controlPlane: boolean; wipes: Wipe[]; spared: DiskSummary[]; outcome: string; abandoned: boolean; gone: string; shutdown?: Shutdown }
   interface TeardownReportSpec { cluster: string; request?: TeardownRequestSpec; started?: string; finished?: string; storage?: StoragePolicy; storageOutcome: string; volumes: Volume[]; machines: MachineReport[]; warnings: string[]; machine: string; hooks: HookRunSpec[]; steps: NodeStepSpec[]; notes: string[] }
   interface DebtSpec { cluster: string; incarnation: string; abandonedBy: string; abandonedAt?: string; owed: boolean; disks: string[]; configured: boolean; requestedBy: string; kubernetesVersion: string; paid: boolean; gone: string; interrupted: string; writtenOffBy: string; instanceGone: string; blocker?: Blocker; after: After }
+  interface Diagnosis { severity: Diagnosis_Severity; check: Diagnosis_Check; subject: string; message: string; remedy: string }
+  type Diagnosis_Severity = "SEVERITY_UNSPECIFIED" | "SEVERITY_OK" | "SEVERITY_WARNING" | "SEVERITY_ERROR";
+  type Diagnosis_Check = "CHECK_UNSPECIFIED" | "CHECK_REACH" | "CHECK_VERSION" | "CHECK_MECHANISM" | "CHECK_DISK_IDENTITY" | "CHECK_CERTIFICATE" | "CHECK_CONFIG_SOURCE" | "CHECK_CLOCK" | "CHECK_KEY_FILES" | "CHECK_FREE_SPACE";
+  interface DiagnoseRequest { addresses: string[] }
+  interface DiagnoseResponse { findings: Diagnosis[] }
   interface AppliedObject { apiVersion: string; kind: string; namespace: string; name: string; uid: string }
   interface ManifestSyncSpec { applied: string; once: string[]; objects: AppliedObject[]; left: string[]; blocker?: Blocker }
   interface GetVersionRequest {  }
