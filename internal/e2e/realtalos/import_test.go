@@ -60,6 +60,7 @@ func TestAnImportedMachineThatFetchesItsConfigurationIsResetOnce(t *testing.T) {
 
 	report, records := r.report()
 	assert.Contains(t, report.Machines[0].Outcome, "has fetched a configuration again")
+	assert.Equal(t, []string{"drain"}, fleet.Undone(report), "nothing shows that an imported cluster never ran a pod")
 	assert.Len(t, records, 1)
 	assert.Zero(t, r.count(m, "nvme0n1", "LABELONE", "XFSB"))
 	unchanged()

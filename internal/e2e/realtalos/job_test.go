@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/internal/fleet"
 	"cleanslate.dev/cleanslate/internal/lab"
 	"cleanslate.dev/cleanslate/internal/lab/drive"
 	"cleanslate.dev/cleanslate/internal/lab/story"
@@ -43,7 +44,8 @@ func TestTwoClustersOnTheSameMachines(t *testing.T) {
 
 		r.ok("delete", "cluster", "test", "--yes")
 
-		_, records := r.report()
+		report, records := r.report()
+		assert.Empty(r, fleet.Undone(report))
 		assert.Equal(r, []string{"Clear", "", ""}, xslices.Map(records, (*pb.Record).GetNist_800_88))
 		assert.Zero(r, r.nonZero(controlPlane, "nvme0n1"))
 
@@ -66,7 +68,8 @@ func TestTwoClustersOnTheSameMachines(t *testing.T) {
 		r.ok("sync", "--yes", "-f", r.file(r.template(owned, controlPlane)))
 		r.await(worker.id, "report", "test", "--machine", worker.id)
 
-		_, records := r.report("--machine", worker.id)
+		report, records := r.report("--machine", worker.id)
+		assert.Empty(r, fleet.Undone(report))
 		require.Len(r, records, 2)
 		assert.Contains(r, records[0].Wipe.Found, "linux_raid_member")
 

@@ -28,7 +28,6 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"cleanslate.dev/cleanslate/api/pb"
-	"cleanslate.dev/cleanslate/internal/fleet"
 	"cleanslate.dev/cleanslate/internal/lab"
 	"cleanslate.dev/cleanslate/internal/lab/drive"
 	"cleanslate.dev/cleanslate/internal/lab/labtest"
@@ -237,7 +236,6 @@ func (r *rig) report(flags ...string) (*pb.TeardownReportSpec, []*pb.Record) {
 	out, err := r.try(append([]string{"report", "test", "-o", "json"}, flags...)...)
 	require.NoError(r, err)
 	require.NoError(r, protojson.Unmarshal([]byte(out), &report))
-	assert.Empty(r, fleet.Undone(&report))
 
 	key := r.file(r.ok("record", "key"))
 

@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/netip"
 	"slices"
 	"sync"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/cosi-project/runtime/pkg/state"
 	"github.com/google/uuid"
+	"github.com/siderolabs/talos/pkg/machinery/constants"
 	"github.com/siderolabs/talos/pkg/machinery/resources/hardware"
 	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
 	"go.uber.org/zap"
@@ -163,8 +165,8 @@ func (b *boot) loadConfig() error {
 	}
 
 	cfg, err := loadConfiguration(source)
-	if err == nil && fetched && b.blocks.Installed() {
-		err = b.blocks.SaveConfig(cfg, source)
+	if err == nil && fetched {
+		err = b.keepFetched(cfg)
 	}
 
 	if err != nil {
@@ -172,6 +174,15 @@ func (b *boot) loadConfig() error {
 	}
 
 	return b.setConfig(cfg)
+}
+
+// keepFetched checks a platform's configuration as Talos does, which on metal wants an install disk even when it is installed.
+func (b *boot) keepFetched(cfg *configuration) error {
+	if _, err := cfg.Validate(metal{installed: b.node.options.Platform != constants.PlatformMetal}); err != nil {
+		return fmt.Errorf("the platform's configuration: %w", err)
+	}
+
+	return b.blocks.SaveConfig(cfg, cfg.source)
 }
 
 func (b *boot) publishHardware() error {
