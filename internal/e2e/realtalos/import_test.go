@@ -24,7 +24,7 @@ func TestAnImportedMachineThatFetchesItsConfigurationIsResetOnce(t *testing.T) {
 
 	cfg, err := machineconfig.Generate(machineconfig.Inputs{
 		Cluster: "test", Endpoint: fleet.NoEndpoint, TalosVersion: lab.DefaultTalos[1:], KubernetesVersion: "1.34.3", ControlPlane: true,
-		Patches: []machineconfig.Patch{{Data: qemu.Modules}, {Data: "cluster: {discovery: {enabled: false}}"}},
+		Patches: []machineconfig.Patch{{Data: qemu.Modules}, {Data: "machine: {install: {disk: /dev/vda}}"}, {Data: "cluster: {discovery: {enabled: false}}"}},
 	}, secrets)
 	require.NoError(t, err)
 
@@ -60,6 +60,7 @@ func TestAnImportedMachineThatFetchesItsConfigurationIsResetOnce(t *testing.T) {
 
 	report, records := r.report()
 	assert.Contains(t, report.Machines[0].Outcome, "has fetched a configuration again")
+	assert.Equal(t, []string{"drain"}, fleet.Undone(report), "nothing shows that an imported cluster never ran a pod")
 	assert.Len(t, records, 1)
 	assert.Zero(t, r.count(m, "nvme0n1", "LABELONE", "XFSB"))
 	unchanged()
