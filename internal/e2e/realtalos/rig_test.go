@@ -159,7 +159,7 @@ func (r *rig) add(machines ...machine) {
 }
 
 func (r *rig) awaitMaintenance(m machine) {
-	r.await(`(?s)MACHINE_MODE_MAINTENANCE.*"stage": "maintenance".*"system": true`, "get", "machine", m.id, "-o", "json")
+	r.await(`(?s)"system": true.*"mode": "MACHINE_MODE_MAINTENANCE".*"stage": "maintenance"`, "get", "machine", m.id, "-o", "json")
 	r.ok("machine", "disks", m.id)
 }
 
