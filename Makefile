@@ -43,8 +43,9 @@ test-kernel: ## Wipe live LVM, md and dm-crypt on a real kernel; needs QEMU
 on_talos = go test -count 1 -v -timeout 0 -tags talos -exec 'unshare --net --map-root-user' -run '$(RUN)'
 talos_flags = -talos-assets '$(abspath $(TALOS_ASSETS))' -talos-accelerator '$(TALOS_ACCELERATOR)'
 
-test-talos: build ## Run the conformance suite and the main job on the real Talos in TALOS_ASSETS; needs QEMU and iproute2
+test-talos: ## Run the conformance suite and the main job on the real Talos in TALOS_ASSETS; needs QEMU and iproute2
 	@test -n '$(TALOS_ASSETS)' || { echo 'give TALOS_ASSETS=DIR, a folder with vmlinuz-amd64 and initramfs-amd64.xz of a Talos release'; exit 1; }
+	$(MAKE) build
 	$(on_talos) ./internal/lab/conformance $(talos_flags)
 	$(on_talos) ./internal/e2e/realtalos $(talos_flags) -programs '$(abspath $(or $(PROGRAMS),bin))'
 

@@ -96,3 +96,15 @@ func TestADeviceWhoseWritesWouldReachAMemberIsRefused(t *testing.T) {
 		})
 	}
 }
+
+func TestADiskThatCannotBeReadMayBeTheMissingMember(t *testing.T) {
+	t.Parallel()
+
+	m := newMachine(t)
+	a, b := mirror(t)
+	m.attach(t, "sda", a)
+	m.attach(t, "sdb", b)
+	m.write(t, "sys/block/sdb/badblocks", "0 2048\n")
+
+	m.wipe(t, "quick", "--yes", "/dev/sda").failed(t, "/dev/sda", event.CauseShared, "/dev/sdb, which may be one, cannot be read")
+}

@@ -25,6 +25,8 @@ type survey struct {
 	state binding.State
 	// reuse is set while the declarations are those of the last survey, so that a disk is not scanned again unless it has changed.
 	reuse bool
+	// refused is set once the machine has refused the scan, or would refuse a wipe.
+	refused bool
 }
 
 func (s *survey) run(ctx context.Context, declared *fleet.Member) (binding.Request, error) {
@@ -61,15 +63,29 @@ func (s *survey) run(ctx context.Context, declared *fleet.Member) (binding.Reque
 	unscanned, err := toScan(s.state, request)
 
 	switch {
-	case len(unscanned) == 0:
+	case err != nil:
 		return request, err
+	case len(unscanned) == 0:
+		return s.withEarlierScans(request), nil
 	case node.Configured:
-		return request, s.scan(ctx, node, agent, tag, unscanned, request.Found)
+		err = s.scan(ctx, node, agent, tag, unscanned, request.Found)
+		request.Scannable = !s.refused
+
+		return s.withEarlierScans(request), err
 	case s.state.Member:
 		return request, job.Wait("the machine to leave maintenance mode, so that its disks can be scanned", "see its join step")
 	default:
 		return request, nil
 	}
+}
+
+// withEarlierScans keeps what was once found on a disk from being forgotten when the machine can no longer scan it.
+func (s *survey) withEarlierScans(request binding.Request) binding.Request {
+	if !request.Scannable {
+		request.Found = s.state.Found(request.Drives)
+	}
+
+	return request
 }
 
 func toScan(state binding.State, request binding.Request) (disk.Drives, error) {
@@ -119,11 +135,13 @@ func (s *survey) scan(ctx context.Context, node *talos.Node, agent *program.Prog
 		return err
 	}
 
-	if check.Refusal != "" {
-		return job.ErrAgain
-	}
+	s.refused = check.Refusal != ""
 
 	for _, drive := range drives {
+		if _, read := scanned[drive.Name()]; !read {
+			continue
+		}
+
 		s.state.Scans = slices.DeleteFunc(s.state.Scans, func(last *pb.DiskScan) bool { return drive.Is(last.Identity) })
 
 		if found[drive.Name()] = scanned[drive.Name()]; scanned[drive.Name()] != "" {

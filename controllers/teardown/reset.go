@@ -3,7 +3,9 @@ package teardown
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -11,6 +13,7 @@ import (
 	"github.com/siderolabs/gen/xslices"
 	"github.com/siderolabs/talos/pkg/machinery/constants"
 
+	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
@@ -98,7 +101,7 @@ func (r *reset) advance(ctx context.Context, send resetCall) (string, error) {
 		return r.change(ctx, func(s *pb.MachineResetSpec) { s.Call.Forced = true })
 	}))
 	if err != nil {
-		return "", err
+		return "", r.explainSilence(err)
 	}
 
 	defer node.Close()
@@ -112,7 +115,7 @@ func (r *reset) advance(ctx context.Context, send resetCall) (string, error) {
 	wiped := xslices.Filter(r.spec.Disks, func(id string) bool { return r.chain.Owned[id].GetWrittenOffBy() == "" })
 
 	if !node.Configured {
-		return judgeReset(drives, r.chain, wiped)
+		return judgeReset(drives, r.chain, wiped, r.spec.Erasing)
 	}
 
 	boot, err := node.BootID(ctx)
@@ -137,6 +140,24 @@ func (r *reset) advance(ctx context.Context, send resetCall) (string, error) {
 	}
 
 	return "", r.send(ctx, node, boot, drives, send)
+}
+
+// explainSilence tells a machine that is off from one that has come back from its reset with another cluster's configuration.
+// That one shows us nothing, so its reset cannot be verified.
+func (r *reset) explainSilence(err error) error {
+	dial, ok := errors.AsType[*talos.DialError](err)
+	if !ok || r.spec.Call == nil || !slices.ContainsFunc(dial.ByAddress(), func(f talos.Failure) bool { return f.Cause == talos.CauseCredentials }) {
+		return err
+	}
+
+	giveUp := "to go on without it: cleanslate teardown abandon " + omni.ClusterOf(r.res) + " " + r.ID
+	if fleet.IsOwed(r.res) {
+		giveUp = "to give up on it: cleanslate machine write-off " + r.ID
+	}
+
+	return job.AwaitMachine("the machine to come back in maintenance mode: since its reset it answers with another cluster's configuration, "+
+		"which it may have fetched from its platform or from talos.config=",
+		"remove the configuration there, and reset the machine with that cluster's talosconfig; "+giveUp)
 }
 
 func rewritten(drive *disk.Drive) error {
@@ -177,7 +198,7 @@ func describeReconfigured(drives disk.Drives, chain fleet.Chain, wiped []string)
 }
 
 // judgeReset looks at the disks of a machine in maintenance mode.
-func judgeReset(drives disk.Drives, chain fleet.Chain, wiped []string) (string, error) {
+func judgeReset(drives disk.Drives, chain fleet.Chain, wiped []string, erasing map[string]string) (string, error) {
 	outcome := "in maintenance mode"
 
 	for _, id := range wiped {
@@ -202,9 +223,12 @@ func judgeReset(drives disk.Drives, chain fleet.Chain, wiped []string) (string, 
 			"boot the machine from its system disk, so that it can be reset")
 	}
 
-	for _, drive := range drives {
-		for _, label := range xslices.Filter(disk.SystemVolumes, drive.HasFormatted) {
-			outcome += fmt.Sprintf("; a partition %s is still on %s", label, drive)
+	for _, partition := range drives.Partitions() {
+		switch label, content := partition.Identity.PartitionLabel, partition.Paths[0].Content; {
+		case erasing[label] != "" && content.GetUuid() == erasing[label]:
+			outcome += fmt.Sprintf("; %serased: %s", fleet.OutcomeNot, partition)
+		case !partition.IsBlank() && slices.Contains(disk.SystemVolumes, label):
+			outcome += fmt.Sprintf("; %s, which Talos did not have open, is left", partition)
 		}
 	}
 

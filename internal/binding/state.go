@@ -178,6 +178,19 @@ func (s State) summary(drive *disk.Drive) *pb.DiskSummary {
 	return summary
 }
 
+// Found returns what earlier scans found on the drives and their partitions, by kernel name.
+func (s State) Found(drives disk.Drives) map[string]string {
+	found := map[string]string{}
+
+	for _, drive := range append(drives.Partitions(), drives...) {
+		if scan := s.Scan(drive); scan != nil {
+			found[drive.Name()] = scan.Found
+		}
+	}
+
+	return found
+}
+
 // Scan returns the last scan of a drive if that found something, or nil.
 func (s State) Scan(drive *disk.Drive) *pb.DiskScan {
 	if i := slices.IndexFunc(s.Scans, func(scan *pb.DiskScan) bool { return drive.Is(scan.Identity) }); i >= 0 {

@@ -23,7 +23,7 @@ var fates = map[pb.VolumeFate]string{
 }
 
 var mechanisms = map[pb.WipeMechanism]string{
-	pb.WipeMechanism_WIPE_MECHANISM_PROGRAM_QUICK: "cleanslate-wipe zeroes every label and reads it back; a thin pool or parity RAID is zeroed whole",
+	pb.WipeMechanism_WIPE_MECHANISM_PROGRAM_QUICK: "cleanslate-wipe zeroes every label and reads it back",
 	pb.WipeMechanism_WIPE_MECHANISM_PROGRAM_FULL:  "cleanslate-wipe zeroes every byte and reads it back",
 	pb.WipeMechanism_WIPE_MECHANISM_TALOS_ZEROES:  "Talos zeroes all of it, which can take hours; not read back",
 	pb.WipeMechanism_WIPE_MECHANISM_TALOS_FAST:    "Talos clears signatures only, not read back",
@@ -85,6 +85,10 @@ func printPlan(w io.Writer, plan *pb.Plan) {
 		} else if fleet.EndsOff(machine.Shutdown) {
 			say(w, "  then ask it to shut down, which no provider verifies")
 		}
+	}
+
+	if slices.ContainsFunc(xslices.FlatMap(plan.Machines, fleet.ToWipe), func(d *pb.DiskSummary) bool { return d.Mechanism == pb.WipeMechanism_WIPE_MECHANISM_PROGRAM_QUICK }) {
+		say(w, "\nA quick wipe zeroes a thin pool or a parity RAID whole, which can take hours.")
 	}
 
 	erased := xslices.Filter(disk.SystemVolumes, func(id string) bool {

@@ -16,6 +16,8 @@ var (
 	idScheme    = regexp.MustCompile(`^(0x|wwn-0x|naa\.|eui\.|uuid\.)`)
 	idSeparator = regexp.MustCompile(`[\s:._-]`)
 
+	// The end of a bus path, which the kernel numbers anew at each boot.
+	scsiPort = regexp.MustCompile(`/(ata|host)\d+(/.*)?$`)
 	// What firmware puts where it has no identifier, without separators.
 	placeholders = []string{
 		"none", "null", "unknown", "n/a", "na", "notspecified", "notavailable", "defaultstring", "tobefilledbyoem",
@@ -57,15 +59,23 @@ func IsWeak(id *pb.DiskIdentity) bool {
 func Same(a, b *pb.DiskIdentity) bool { return Matches(a, b) && Matches(b, a) }
 
 // Matches tells whether a disk that is seen now is the one that was known by an identity. It may have gained a serial or a
-// WWID, as when a newer Talos reports more. It may not have lost one, since what is left may be shared by several disks.
+// WWID, as when a newer Talos reports more, if it is of the same model and behind the same controller. It may not have lost
+// one, since what is left may be shared by several disks. Nor does a disk that had neither gain one: that is a new disk.
 func Matches(known, seen *pb.DiskIdentity) bool {
-	switch {
-	case known == nil || seen == nil || known.Size != seen.Size || known.PartitionUuid != seen.PartitionUuid:
+	if known == nil || seen == nil || known.Size != seen.Size || known.PartitionUuid != seen.PartitionUuid {
 		return false
+	}
+
+	sameSerial, sameWWID := known.Serial == seen.Serial, canonicalWWID(known.Wwid) == canonicalWWID(seen.Wwid)
+
+	switch {
 	case IsWeak(known):
-		return known.BusPath == seen.BusPath && known.Model == seen.Model
+		return IsWeak(seen) && known.BusPath == seen.BusPath && known.Model == seen.Model
+	case sameSerial && sameWWID:
+		return true
 	default:
-		return (known.Serial == "" || known.Serial == seen.Serial) && (known.Wwid == "" || canonicalWWID(known.Wwid) == canonicalWWID(seen.Wwid))
+		return (sameSerial || known.Serial == "") && (sameWWID || known.Wwid == "") &&
+			known.Model == seen.Model && scsiPort.ReplaceAllString(known.BusPath, "") == scsiPort.ReplaceAllString(seen.BusPath, "")
 	}
 }
 

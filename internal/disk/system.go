@@ -15,13 +15,16 @@ var (
 	// SystemVolumes are those in which Talos keeps a cluster's data.
 	SystemVolumes = append(slices.Clone(usualVolumes), "ETCD", "KUBELET", "CRI", "LOG")
 
-	systemPartitions = append(slices.Clone(SystemVolumes), constants.MetaPartitionLabel)
+	// Only these labels tell by themselves. Other software also calls a partition LOG.
+	systemPartitions = append(slices.Clone(usualVolumes), constants.MetaPartitionLabel)
 )
 
 // IsSystem tells whether Talos lives on the drive, by any of its paths. Talos's own word is not enough: it
 // names one disk, and a stale install on another can win.
 func (d *Drive) IsSystem() bool {
-	return slices.ContainsFunc(d.Paths, func(path *pb.Disk) bool { return path.System || overlap(path.Volumes, systemPartitions) }) ||
+	return slices.ContainsFunc(d.Paths, func(path *pb.Disk) bool {
+		return path.System || overlap(path.Volumes, SystemVolumes) || overlap(path.Volumes, systemPartitions)
+	}) ||
 		slices.ContainsFunc(systemPartitions, d.HasPartition)
 }
 

@@ -55,3 +55,8 @@ func TestVolumesAreErasedOnlyIfEachIsSeenToBeGone(t *testing.T) {
 
 	assert.False(t, disk.Group([]*pb.Disk{fresh}).Erased(nil), "no reset was sent")
 }
+
+func TestAPartitionNamedLOGIsTalosOwnOnlyIfTalosHasItOpen(t *testing.T) {
+	assert.True(t, disk.Group([]*pb.Disk{partitioned("sdb", openVolume("LOG", "l"))})[0].IsSystem())
+	assert.False(t, disk.Group([]*pb.Disk{partitioned("sdb", &pb.Partition{Label: "LOG"})})[0].IsSystem())
+}

@@ -86,3 +86,17 @@ func TestARefusalThatThePlanDidNotShowWaitsForConsentToTalosWiping(t *testing.T)
 	assert.Equal(t, pb.WipeMechanism_WIPE_MECHANISM_TALOS_ZEROES, wipesOf(finish())[0].Mechanism)
 	assert.Zero(t, r.nonZero(worker, "sdb"))
 }
+
+func TestWhatAScanFoundStillCountsOnceTheMachineRefusesTheAgent(t *testing.T) {
+	r := newRig(t, withWorker(dataDisk("sdb", "B")))
+	r.write(worker, "sdb", 0, "LUKS\xba\xbe\x00\x01")
+	r.ok("sync", "-f", r.file(r.template(ownB)))
+	r.awaitStatus("holds data (crypto_LUKS)")
+
+	r.lab.Machine(worker).RefusePrograms(true)
+	require.NoError(t, r.lab.Machine(worker).Reboot(false))
+	r.eventually(func(c *assert.CollectT) { assert.Contains(c, r.ok("get", "machine", worker, "-o", "yaml"), "refusal:") })
+
+	r.awaitStatus("holds data (crypto_LUKS)")
+	assert.NotEqual(t, pb.DiskRole_DISK_ROLE_OWNED, r.disks(worker)["B"].Role)
+}

@@ -101,7 +101,7 @@ func TestAResetErasesEachSystemVolumeThatHasAPartition(t *testing.T) {
 	assert.Equal(t, pb.DiskRole_DISK_ROLE_SYSTEM, r.disks(worker)["C"].Role)
 
 	for _, machine := range r.deleteCluster().Machines {
-		assert.NotContains(t, machine.Outcome, "is still on")
+		assert.NotContains(t, machine.Outcome, "partition")
 
 		for _, d := range r.disks(machine.Id) {
 			assert.NotRegexp(t, "STATE|EPHEMERAL|ETCD|KUBELET|CRI|LOG", d.Content)
@@ -136,4 +136,24 @@ func TestNothingIsLeftUndoneInAKubernetesThatNeverCameUp(t *testing.T) {
 	assert.Empty(t, fleet.Undone(r.deleteCluster("--run-storage-finalizers")))
 	assert.NotContains(t, r.ok("report", "test"), "LEFT UNDONE")
 	r.allInMaintenance()
+}
+
+func TestAMachineThatFetchesAnotherClustersConfigurationIsNotTakenForOff(t *testing.T) {
+	r := newRig(t, withWorker())
+	r.create(r.template(""))
+
+	stranger, err := machineconfig.Preview(machineconfig.Inputs{
+		Cluster: "other", Endpoint: "https://127.0.0.1:6443", ControlPlane: true, TalosVersion: lab.DefaultTalos[1:], KubernetesVersion: "1.34.3",
+		Patches: []machineconfig.Patch{{Data: "machine: {install: {disk: /dev/sda}}"}},
+	})
+	require.NoError(t, err)
+
+	text, err := machineconfig.Encode(stranger)
+	require.NoError(t, err)
+	r.lab.Machine(worker).SetPlatformConfig(text)
+
+	go r.run("delete", "cluster", "test", "--yes")
+
+	assert.Contains(t, r.awaitStatus("answers with another cluster's configuration"), "teardown abandon test "+worker)
+	assert.Equal(t, 1, r.calls(worker, "Reset", ""))
 }

@@ -98,14 +98,7 @@ func (t *trial) run(ctx context.Context, after, r fleet.Reader, ask bool) error 
 		return err
 	}
 
-	t.request.Found = map[string]string{}
-
-	for _, drive := range append(t.request.Drives.Partitions(), t.request.Drives...) {
-		if scan := t.before.Scan(drive); scan != nil {
-			t.request.Found[drive.Name()] = scan.Found
-		}
-	}
-
+	t.request.Found = t.before.Found(t.request.Drives)
 	t.result = binding.Bind(t.before, t.request)
 
 	return nil

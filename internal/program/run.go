@@ -76,15 +76,26 @@ func (p *Program) Scan(ctx context.Context, node *talos.Node, drives disk.Drives
 	ctx, cancel := context.WithTimeout(ctx, scanTimeout)
 	defer cancel()
 
-	found := map[string]string{}
+	var (
+		found   = map[string]string{}
+		refused error
+	)
 
-	return found, p.run(ctx, node, []string{"scan"}, drives, func(i int, e event.Event) error {
+	err := p.run(ctx, node, []string{"scan"}, drives, func(i int, e event.Event) error {
 		if e.Scanned != nil {
 			found[drives[i].Name()] = e.Scanned.Formats()
 		}
 
-		return scanFailure(drives[i], e)
+		// What it may read counts, also where it may not write.
+		err := scanFailure(drives[i], e)
+		if _, isRefusal := errors.AsType[*RefusalError](err); isRefusal {
+			refused, err = err, nil
+		}
+
+		return err
 	})
+
+	return found, cmp.Or(err, refused)
 }
 
 // errScanning marks a failure that the program has reported for one disk, such as a sector that it cannot read.

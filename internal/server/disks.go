@@ -165,7 +165,7 @@ func (s *service) scan(ctx context.Context, machine string, drive *disk.Drive) (
 	if prog, obstacle := s.programs.For(tag, arch, nil); err == nil && obstacle == nil && node.Configured {
 		found, err := prog.Scan(ctx, node, disk.Drives{drive})
 		if _, refused := errors.AsType[*program.RefusalError](err); refused {
-			return "", nil
+			err = nil
 		}
 
 		return found[drive.Name()], err

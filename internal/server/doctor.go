@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -12,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/siderolabs/gen/xslices"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
@@ -59,7 +61,7 @@ func (s *service) Diagnose(ctx context.Context, request *pb.DiagnoseRequest) (*p
 		return nil, err
 	}
 
-	targets, check := request.Addresses, s.checkAddress
+	targets, check := distinctAddresses(request.Addresses), s.checkAddress
 	if len(targets) == 0 {
 		targets, check = slices.Sorted(maps.Keys(machines)), s.checkRegistered
 	}
@@ -235,4 +237,18 @@ func (s *service) isImported(ctx context.Context, id string) (bool, error) {
 	incarnation, err := fleet.Lookup(ctx, s.state, resources.NewIncarnation, omni.ClusterOf(member))
 
 	return incarnation.GetImported(), err
+}
+
+// distinctAddresses keeps the first spelling of each address.
+func distinctAddresses(addresses []string) []string {
+	seen := map[string]bool{}
+
+	return xslices.Filter(addresses, func(address string) bool {
+		parsed, _ := talos.ParseAddress(address) // its check reports one that is none
+		key := cmp.Or(parsed, address)
+		first := !seen[key]
+		seen[key] = true
+
+		return first
+	})
 }

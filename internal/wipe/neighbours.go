@@ -19,6 +19,8 @@ type sighting struct {
 	scan.Structure
 
 	on host.Block
+	// unread stands for a disk that could not be looked at, and so may hold anything.
+	unread bool
 }
 
 // checkUnshared fails if a group or array on the device has a member elsewhere on the machine. A member that is
@@ -43,6 +45,11 @@ func (r *run) checkUnshared(ctx context.Context, j *job, elsewhere func() []sigh
 		var members []string
 
 		for _, other := range elsewhere() {
+			if other.unread {
+				return fault.Shared("its group or array %q lacks members, and %s, which may be one, cannot be read; mend or remove that disk",
+					cmp.Or(own.Label, own.UUID), other.on.Node())
+			}
+
 			if sameGroup(own, other.Structure) && !slices.Contains(members, other.on.Node()) {
 				members = append(members, other.on.Node())
 			}
@@ -115,9 +122,17 @@ func isHardware(j *job) bool {
 	return j.device.IsBlock() && !strings.HasPrefix(j.device.Block.Name, "loop")
 }
 
-// probe scans devices together, read-only, and passes over those that cannot be read.
+// mayBeMember leaves out an empty drive, the hidden path of an NVMe namespace, and what is made of other devices.
+func mayBeMember(b host.Block) bool {
+	return b.Attr("size") != "0" && b.Attr("removable") != "1" && b.Attr("hidden") != "1" && b.Attr("ro") != "1" && len(b.Members()) == 0
+}
+
+// probe scans devices together, read-only.
 func (r *run) probe(ctx context.Context, blocks []host.Block) []sighting {
-	var subjects []subject
+	var (
+		subjects  []subject
+		sightings []sighting
+	)
 
 	for _, block := range blocks {
 		// A read from a suspended device waits until it is resumed.
@@ -127,12 +142,16 @@ func (r *run) probe(ctx context.Context, blocks []host.Block) []sighting {
 
 		if d, err := device.Open(r.Host, block.Node()); err == nil {
 			subjects = append(subjects, subject{device: d})
+		} else if mayBeMember(block) {
+			sightings = append(sightings, sighting{on: block, unread: true})
 		}
 	}
 
-	var sightings []sighting
-
 	for i, result := range scanTogether(ctx, subjects...) {
+		if result.err != nil && mayBeMember(subjects[i].device.Block) {
+			sightings = append(sightings, sighting{on: subjects[i].device.Block, unread: true})
+		}
+
 		for _, s := range result.Found {
 			sightings = append(sightings, sighting{Structure: s, on: subjects[i].device.Block})
 		}

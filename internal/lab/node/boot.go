@@ -157,7 +157,7 @@ func (b *boot) loadConfig() error {
 
 	fetched := source == nil
 	if fetched {
-		source = b.node.options.PlatformConfig
+		source = *b.node.platformConfig.Load()
 	}
 
 	if err != nil || source == nil {

@@ -56,7 +56,7 @@ func (b *boot) cmdline() string {
 	options := b.node.options
 
 	cmdline := constants.KernelParamPlatform + "=" + options.Platform
-	if options.PlatformConfig != nil && options.Platform == constants.PlatformMetal {
+	if *b.node.platformConfig.Load() != nil && options.Platform == constants.PlatformMetal {
 		cmdline += " " + constants.KernelParamConfig + "=" + constants.MetalConfigISOLabel
 	}
 

@@ -50,6 +50,7 @@ type Node struct {
 	writeLimit atomic.Int64
 
 	rollBack, holdUpgrades atomic.Bool
+	platformConfig         atomic.Pointer[[]byte]
 	refusesPrograms        atomic.Bool
 
 	power   sync.Mutex // held while the machine starts, halts, or wipes with its services down
@@ -69,6 +70,7 @@ func (w *Network) New(options Options) (*Node, error) {
 	}
 
 	n := &Node{options: options, network: w, bay: disks}
+	n.SetPlatformConfig(options.PlatformConfig)
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -129,6 +131,11 @@ func (n *Node) Reboot(shuffleDisks bool) error {
 	}
 
 	return n.start(false)
+}
+
+// SetPlatformConfig changes what the machine fetches at a later boot.
+func (n *Node) SetPlatformConfig(config []byte) {
+	n.platformConfig.Store(&config)
 }
 
 // IsOn reports whether the machine has power.
