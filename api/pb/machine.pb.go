@@ -295,9 +295,11 @@ type MachineSpec struct {
 	// Unset in a state from before there were marks, until the machine is next seen.
 	Claim *Claim `protobuf:"bytes,50,opt,name=claim,proto3" json:"claim,omitempty"`
 	// What answers in its name contradicts the claim. The machine counts as unreachable meanwhile.
-	Dispute       *Dispute `protobuf:"bytes,51,opt,name=dispute,proto3" json:"dispute,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Dispute *Dispute `protobuf:"bytes,51,opt,name=dispute,proto3" json:"dispute,omitempty"`
+	// The disks whose wipe has begun to remove what leads a scan to their data. Only zeroing every byte finishes such a wipe.
+	UnfinishedWipes []*UnfinishedWipe `protobuf:"bytes,52,rep,name=unfinished_wipes,json=unfinishedWipes,proto3" json:"unfinished_wipes,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *MachineSpec) Reset() {
@@ -536,6 +538,13 @@ func (x *MachineSpec) GetClaim() *Claim {
 func (x *MachineSpec) GetDispute() *Dispute {
 	if x != nil {
 		return x.Dispute
+	}
+	return nil
+}
+
+func (x *MachineSpec) GetUnfinishedWipes() []*UnfinishedWipe {
+	if x != nil {
+		return x.UnfinishedWipes
 	}
 	return nil
 }
@@ -1367,8 +1376,14 @@ type OwnedDiskSpec struct {
 	// Its entry, or an operator, has said that no other machine uses it, whatever those report.
 	ExclusiveByEntry bool   `protobuf:"varint,22,opt,name=exclusive_by_entry,json=exclusiveByEntry,proto3" json:"exclusive_by_entry,omitempty"`
 	ExclusiveBy      string `protobuf:"bytes,23,opt,name=exclusive_by,json=exclusiveBy,proto3" json:"exclusive_by,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// The other disks that it was before `disk rebind`, oldest first.
+	Replaced []*ReplacedDisk `protobuf:"bytes,32,rep,name=replaced,proto3" json:"replaced,omitempty"`
+	// Who said that a driver in user space has taken the disk from the kernel, so that it is expected to be missing.
+	UserSpaceBy string `protobuf:"bytes,33,opt,name=user_space_by,json=userSpaceBy,proto3" json:"user_space_by,omitempty"`
+	// Since when the machine has not shown the disk.
+	MissingSince  *timestamppb.Timestamp `protobuf:"bytes,34,opt,name=missing_since,json=missingSince,proto3" json:"missing_since,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *OwnedDiskSpec) Reset() {
@@ -1520,6 +1535,160 @@ func (x *OwnedDiskSpec) GetExclusiveBy() string {
 	return ""
 }
 
+func (x *OwnedDiskSpec) GetReplaced() []*ReplacedDisk {
+	if x != nil {
+		return x.Replaced
+	}
+	return nil
+}
+
+func (x *OwnedDiskSpec) GetUserSpaceBy() string {
+	if x != nil {
+		return x.UserSpaceBy
+	}
+	return ""
+}
+
+func (x *OwnedDiskSpec) GetMissingSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.MissingSince
+	}
+	return nil
+}
+
+// ReplacedDisk is a disk that an OwnedDisk was pointed away from.
+type ReplacedDisk struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Identity *DiskIdentity          `protobuf:"bytes,1,opt,name=identity,proto3" json:"identity,omitempty"`
+	// The OwnedDisk's at that time.
+	Generation   uint32 `protobuf:"varint,2,opt,name=generation,proto3" json:"generation,omitempty"`
+	WrittenOffBy string `protobuf:"bytes,3,opt,name=written_off_by,json=writtenOffBy,proto3" json:"written_off_by,omitempty"`
+	ReplacedBy   string `protobuf:"bytes,4,opt,name=replaced_by,json=replacedBy,proto3" json:"replaced_by,omitempty"`
+	// What the record that the disk ended with says. Unset until that is signed.
+	Wipe          *Wipe `protobuf:"bytes,5,opt,name=wipe,proto3" json:"wipe,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReplacedDisk) Reset() {
+	*x = ReplacedDisk{}
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReplacedDisk) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReplacedDisk) ProtoMessage() {}
+
+func (x *ReplacedDisk) ProtoReflect() protoreflect.Message {
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReplacedDisk.ProtoReflect.Descriptor instead.
+func (*ReplacedDisk) Descriptor() ([]byte, []int) {
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *ReplacedDisk) GetIdentity() *DiskIdentity {
+	if x != nil {
+		return x.Identity
+	}
+	return nil
+}
+
+func (x *ReplacedDisk) GetGeneration() uint32 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
+func (x *ReplacedDisk) GetWrittenOffBy() string {
+	if x != nil {
+		return x.WrittenOffBy
+	}
+	return ""
+}
+
+func (x *ReplacedDisk) GetReplacedBy() string {
+	if x != nil {
+		return x.ReplacedBy
+	}
+	return ""
+}
+
+func (x *ReplacedDisk) GetWipe() *Wipe {
+	if x != nil {
+		return x.Wipe
+	}
+	return nil
+}
+
+// UnfinishedWipe is a disk on which a scan may no longer find all that it holds.
+type UnfinishedWipe struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Identity *DiskIdentity          `protobuf:"bytes,1,opt,name=identity,proto3" json:"identity,omitempty"`
+	// What it held before the wipe began.
+	Found         string `protobuf:"bytes,2,opt,name=found,proto3" json:"found,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UnfinishedWipe) Reset() {
+	*x = UnfinishedWipe{}
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UnfinishedWipe) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UnfinishedWipe) ProtoMessage() {}
+
+func (x *UnfinishedWipe) ProtoReflect() protoreflect.Message {
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UnfinishedWipe.ProtoReflect.Descriptor instead.
+func (*UnfinishedWipe) Descriptor() ([]byte, []int) {
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *UnfinishedWipe) GetIdentity() *DiskIdentity {
+	if x != nil {
+		return x.Identity
+	}
+	return nil
+}
+
+func (x *UnfinishedWipe) GetFound() string {
+	if x != nil {
+		return x.Found
+	}
+	return ""
+}
+
 // MachineConfigSpec is how far a machine's Talos configuration has come. It holds none of its text.
 type MachineConfigSpec struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1552,7 +1721,7 @@ type MachineConfigSpec struct {
 
 func (x *MachineConfigSpec) Reset() {
 	*x = MachineConfigSpec{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[13]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1564,7 +1733,7 @@ func (x *MachineConfigSpec) String() string {
 func (*MachineConfigSpec) ProtoMessage() {}
 
 func (x *MachineConfigSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[13]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1577,7 +1746,7 @@ func (x *MachineConfigSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MachineConfigSpec.ProtoReflect.Descriptor instead.
 func (*MachineConfigSpec) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{13}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *MachineConfigSpec) GetAddresses() []string {
@@ -1694,7 +1863,7 @@ type TalosUpgrade struct {
 
 func (x *TalosUpgrade) Reset() {
 	*x = TalosUpgrade{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[14]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1706,7 +1875,7 @@ func (x *TalosUpgrade) String() string {
 func (*TalosUpgrade) ProtoMessage() {}
 
 func (x *TalosUpgrade) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[14]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1719,7 +1888,7 @@ func (x *TalosUpgrade) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TalosUpgrade.ProtoReflect.Descriptor instead.
 func (*TalosUpgrade) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{14}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *TalosUpgrade) GetImage() string {
@@ -1795,7 +1964,7 @@ type InstallationCheck struct {
 
 func (x *InstallationCheck) Reset() {
 	*x = InstallationCheck{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[15]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1807,7 +1976,7 @@ func (x *InstallationCheck) String() string {
 func (*InstallationCheck) ProtoMessage() {}
 
 func (x *InstallationCheck) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[15]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1820,7 +1989,7 @@ func (x *InstallationCheck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InstallationCheck.ProtoReflect.Descriptor instead.
 func (*InstallationCheck) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{15}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *InstallationCheck) GetInputs() string {
@@ -1869,7 +2038,7 @@ type TemplateSyncSpec_Machine struct {
 
 func (x *TemplateSyncSpec_Machine) Reset() {
 	*x = TemplateSyncSpec_Machine{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[17]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1881,7 +2050,7 @@ func (x *TemplateSyncSpec_Machine) String() string {
 func (*TemplateSyncSpec_Machine) ProtoMessage() {}
 
 func (x *TemplateSyncSpec_Machine) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[17]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1921,7 +2090,7 @@ type BoundEntry_PassedOver struct {
 
 func (x *BoundEntry_PassedOver) Reset() {
 	*x = BoundEntry_PassedOver{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[19]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1933,7 +2102,7 @@ func (x *BoundEntry_PassedOver) String() string {
 func (*BoundEntry_PassedOver) ProtoMessage() {}
 
 func (x *BoundEntry_PassedOver) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[19]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1967,11 +2136,11 @@ var File_cleanslate_v1_machine_proto protoreflect.FileDescriptor
 
 const file_cleanslate_v1_machine_proto_rawDesc = "" +
 	"\n" +
-	"\x1bcleanslate/v1/machine.proto\x12\rcleanslate.v1\x1a\x18cleanslate/v1/disk.proto\x1a\x19cleanslate/v1/power.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"q\n" +
+	"\x1bcleanslate/v1/machine.proto\x12\rcleanslate.v1\x1a\x18cleanslate/v1/disk.proto\x1a\x19cleanslate/v1/power.proto\x1a\x1acleanslate/v1/record.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"q\n" +
 	"\aBlocker\x12\x1b\n" +
 	"\twaits_for\x18\x01 \x01(\tR\bwaitsFor\x12\x17\n" +
 	"\away_out\x18\x02 \x01(\tR\x06wayOut\x120\n" +
-	"\x05since\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\x80\n" +
+	"\x05since\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\xca\n" +
 	"\n" +
 	"\vMachineSpec\x12/\n" +
 	"\x13maintenance_address\x18\x01 \x01(\tR\x12maintenanceAddress\x12-\n" +
@@ -2007,7 +2176,8 @@ const file_cleanslate_v1_machine_proto_rawDesc = "" +
 	"\bplatform\x18\x1a \x01(\tR\bplatform\x12%\n" +
 	"\x0efetches_config\x18\x1b \x01(\bR\rfetchesConfig\x12*\n" +
 	"\x05claim\x182 \x01(\v2\x14.cleanslate.v1.ClaimR\x05claim\x120\n" +
-	"\adispute\x183 \x01(\v2\x16.cleanslate.v1.DisputeR\adispute\x1aC\n" +
+	"\adispute\x183 \x01(\v2\x16.cleanslate.v1.DisputeR\adispute\x12H\n" +
+	"\x10unfinished_wipes\x184 \x03(\v2\x1d.cleanslate.v1.UnfinishedWipeR\x0funfinishedWipes\x1aC\n" +
 	"\x15KubernetesImagesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa2\x01\n" +
@@ -2085,7 +2255,7 @@ const file_cleanslate_v1_machine_proto_rawDesc = "" +
 	"\x10install_selector\x18\x04 \x01(\tR\x0finstallSelector\x12\"\n" +
 	"\fdeclarations\x18\x05 \x01(\tR\fdeclarations\x120\n" +
 	"\ablocker\x18\x06 \x01(\v2\x16.cleanslate.v1.BlockerR\ablocker\x12-\n" +
-	"\x05scans\x18\a \x03(\v2\x17.cleanslate.v1.DiskScanR\x05scans\"\xab\x05\n" +
+	"\x05scans\x18\a \x03(\v2\x17.cleanslate.v1.DiskScanR\x05scans\"\xc9\x06\n" +
 	"\rOwnedDiskSpec\x12\x18\n" +
 	"\amachine\x18\x01 \x01(\tR\amachine\x12\x14\n" +
 	"\x05entry\x18\x02 \x01(\tR\x05entry\x127\n" +
@@ -2107,7 +2277,22 @@ const file_cleanslate_v1_machine_proto_rawDesc = "" +
 	"\x06copies\x18\x14 \x01(\rR\x06copies\x12<\n" +
 	"\vfingerprint\x18\x15 \x01(\v2\x1a.cleanslate.v1.FingerprintR\vfingerprint\x12,\n" +
 	"\x12exclusive_by_entry\x18\x16 \x01(\bR\x10exclusiveByEntry\x12!\n" +
-	"\fexclusive_by\x18\x17 \x01(\tR\vexclusiveBy\"\xeb\x03\n" +
+	"\fexclusive_by\x18\x17 \x01(\tR\vexclusiveBy\x127\n" +
+	"\breplaced\x18  \x03(\v2\x1b.cleanslate.v1.ReplacedDiskR\breplaced\x12\"\n" +
+	"\ruser_space_by\x18! \x01(\tR\vuserSpaceBy\x12?\n" +
+	"\rmissing_since\x18\" \x01(\v2\x1a.google.protobuf.TimestampR\fmissingSince\"\xd7\x01\n" +
+	"\fReplacedDisk\x127\n" +
+	"\bidentity\x18\x01 \x01(\v2\x1b.cleanslate.v1.DiskIdentityR\bidentity\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x02 \x01(\rR\n" +
+	"generation\x12$\n" +
+	"\x0ewritten_off_by\x18\x03 \x01(\tR\fwrittenOffBy\x12\x1f\n" +
+	"\vreplaced_by\x18\x04 \x01(\tR\n" +
+	"replacedBy\x12'\n" +
+	"\x04wipe\x18\x05 \x01(\v2\x13.cleanslate.v1.WipeR\x04wipe\"_\n" +
+	"\x0eUnfinishedWipe\x127\n" +
+	"\bidentity\x18\x01 \x01(\v2\x1b.cleanslate.v1.DiskIdentityR\bidentity\x12\x14\n" +
+	"\x05found\x18\x02 \x01(\tR\x05found\"\xeb\x03\n" +
 	"\x11MachineConfigSpec\x12\x1c\n" +
 	"\taddresses\x18\x01 \x03(\tR\taddresses\x12.\n" +
 	"\x04sent\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04sent\x12\x1b\n" +
@@ -2168,7 +2353,7 @@ func file_cleanslate_v1_machine_proto_rawDescGZIP() []byte {
 }
 
 var file_cleanslate_v1_machine_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_cleanslate_v1_machine_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_cleanslate_v1_machine_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_cleanslate_v1_machine_proto_goTypes = []any{
 	(MachineMode)(0),                 // 0: cleanslate.v1.MachineMode
 	(MarkPhase)(0),                   // 1: cleanslate.v1.MarkPhase
@@ -2186,65 +2371,74 @@ var file_cleanslate_v1_machine_proto_goTypes = []any{
 	(*BoundEntry)(nil),               // 13: cleanslate.v1.BoundEntry
 	(*DiskBindingSpec)(nil),          // 14: cleanslate.v1.DiskBindingSpec
 	(*OwnedDiskSpec)(nil),            // 15: cleanslate.v1.OwnedDiskSpec
-	(*MachineConfigSpec)(nil),        // 16: cleanslate.v1.MachineConfigSpec
-	(*TalosUpgrade)(nil),             // 17: cleanslate.v1.TalosUpgrade
-	(*InstallationCheck)(nil),        // 18: cleanslate.v1.InstallationCheck
-	nil,                              // 19: cleanslate.v1.MachineSpec.KubernetesImagesEntry
-	(*TemplateSyncSpec_Machine)(nil), // 20: cleanslate.v1.TemplateSyncSpec.Machine
-	nil,                              // 21: cleanslate.v1.TemplateSyncSpec.MachinesEntry
-	(*BoundEntry_PassedOver)(nil),    // 22: cleanslate.v1.BoundEntry.PassedOver
-	(*timestamppb.Timestamp)(nil),    // 23: google.protobuf.Timestamp
-	(*Disk)(nil),                     // 24: cleanslate.v1.Disk
-	(*Power)(nil),                    // 25: cleanslate.v1.Power
-	(*DiskIdentity)(nil),             // 26: cleanslate.v1.DiskIdentity
-	(*DiskScan)(nil),                 // 27: cleanslate.v1.DiskScan
-	(WipeMethod)(0),                  // 28: cleanslate.v1.WipeMethod
-	(WipeMechanism)(0),               // 29: cleanslate.v1.WipeMechanism
-	(*Fingerprint)(nil),              // 30: cleanslate.v1.Fingerprint
+	(*ReplacedDisk)(nil),             // 16: cleanslate.v1.ReplacedDisk
+	(*UnfinishedWipe)(nil),           // 17: cleanslate.v1.UnfinishedWipe
+	(*MachineConfigSpec)(nil),        // 18: cleanslate.v1.MachineConfigSpec
+	(*TalosUpgrade)(nil),             // 19: cleanslate.v1.TalosUpgrade
+	(*InstallationCheck)(nil),        // 20: cleanslate.v1.InstallationCheck
+	nil,                              // 21: cleanslate.v1.MachineSpec.KubernetesImagesEntry
+	(*TemplateSyncSpec_Machine)(nil), // 22: cleanslate.v1.TemplateSyncSpec.Machine
+	nil,                              // 23: cleanslate.v1.TemplateSyncSpec.MachinesEntry
+	(*BoundEntry_PassedOver)(nil),    // 24: cleanslate.v1.BoundEntry.PassedOver
+	(*timestamppb.Timestamp)(nil),    // 25: google.protobuf.Timestamp
+	(*Disk)(nil),                     // 26: cleanslate.v1.Disk
+	(*Power)(nil),                    // 27: cleanslate.v1.Power
+	(*DiskIdentity)(nil),             // 28: cleanslate.v1.DiskIdentity
+	(*DiskScan)(nil),                 // 29: cleanslate.v1.DiskScan
+	(WipeMethod)(0),                  // 30: cleanslate.v1.WipeMethod
+	(WipeMechanism)(0),               // 31: cleanslate.v1.WipeMechanism
+	(*Fingerprint)(nil),              // 32: cleanslate.v1.Fingerprint
+	(*Wipe)(nil),                     // 33: cleanslate.v1.Wipe
 }
 var file_cleanslate_v1_machine_proto_depIdxs = []int32{
-	23, // 0: cleanslate.v1.Blocker.since:type_name -> google.protobuf.Timestamp
+	25, // 0: cleanslate.v1.Blocker.since:type_name -> google.protobuf.Timestamp
 	0,  // 1: cleanslate.v1.MachineSpec.mode:type_name -> cleanslate.v1.MachineMode
-	24, // 2: cleanslate.v1.MachineSpec.disks:type_name -> cleanslate.v1.Disk
-	23, // 3: cleanslate.v1.MachineSpec.mode_since:type_name -> google.protobuf.Timestamp
-	19, // 4: cleanslate.v1.MachineSpec.kubernetes_images:type_name -> cleanslate.v1.MachineSpec.KubernetesImagesEntry
-	25, // 5: cleanslate.v1.MachineSpec.power:type_name -> cleanslate.v1.Power
-	25, // 6: cleanslate.v1.MachineSpec.reading:type_name -> cleanslate.v1.Power
-	25, // 7: cleanslate.v1.MachineSpec.confirmed:type_name -> cleanslate.v1.Power
+	26, // 2: cleanslate.v1.MachineSpec.disks:type_name -> cleanslate.v1.Disk
+	25, // 3: cleanslate.v1.MachineSpec.mode_since:type_name -> google.protobuf.Timestamp
+	21, // 4: cleanslate.v1.MachineSpec.kubernetes_images:type_name -> cleanslate.v1.MachineSpec.KubernetesImagesEntry
+	27, // 5: cleanslate.v1.MachineSpec.power:type_name -> cleanslate.v1.Power
+	27, // 6: cleanslate.v1.MachineSpec.reading:type_name -> cleanslate.v1.Power
+	27, // 7: cleanslate.v1.MachineSpec.confirmed:type_name -> cleanslate.v1.Power
 	8,  // 8: cleanslate.v1.MachineSpec.agent:type_name -> cleanslate.v1.AgentCheck
 	6,  // 9: cleanslate.v1.MachineSpec.claim:type_name -> cleanslate.v1.Claim
 	7,  // 10: cleanslate.v1.MachineSpec.dispute:type_name -> cleanslate.v1.Dispute
-	1,  // 11: cleanslate.v1.Mark.phase:type_name -> cleanslate.v1.MarkPhase
-	5,  // 12: cleanslate.v1.Claim.mark:type_name -> cleanslate.v1.Mark
-	5,  // 13: cleanslate.v1.Claim.next:type_name -> cleanslate.v1.Mark
-	26, // 14: cleanslate.v1.Claim.system_disk:type_name -> cleanslate.v1.DiskIdentity
-	3,  // 15: cleanslate.v1.FenceSpec.blocker:type_name -> cleanslate.v1.Blocker
-	3,  // 16: cleanslate.v1.IncarnationSpec.blocker:type_name -> cleanslate.v1.Blocker
-	21, // 17: cleanslate.v1.TemplateSyncSpec.machines:type_name -> cleanslate.v1.TemplateSyncSpec.MachinesEntry
-	22, // 18: cleanslate.v1.BoundEntry.passed_over:type_name -> cleanslate.v1.BoundEntry.PassedOver
-	26, // 19: cleanslate.v1.BoundEntry.refused:type_name -> cleanslate.v1.DiskIdentity
-	2,  // 20: cleanslate.v1.DiskBindingSpec.phase:type_name -> cleanslate.v1.BindingPhase
-	13, // 21: cleanslate.v1.DiskBindingSpec.entries:type_name -> cleanslate.v1.BoundEntry
-	26, // 22: cleanslate.v1.DiskBindingSpec.install_disk:type_name -> cleanslate.v1.DiskIdentity
-	3,  // 23: cleanslate.v1.DiskBindingSpec.blocker:type_name -> cleanslate.v1.Blocker
-	27, // 24: cleanslate.v1.DiskBindingSpec.scans:type_name -> cleanslate.v1.DiskScan
-	26, // 25: cleanslate.v1.OwnedDiskSpec.identity:type_name -> cleanslate.v1.DiskIdentity
-	28, // 26: cleanslate.v1.OwnedDiskSpec.wipe:type_name -> cleanslate.v1.WipeMethod
-	29, // 27: cleanslate.v1.OwnedDiskSpec.planned_mechanism:type_name -> cleanslate.v1.WipeMechanism
-	30, // 28: cleanslate.v1.OwnedDiskSpec.fingerprint:type_name -> cleanslate.v1.Fingerprint
-	23, // 29: cleanslate.v1.MachineConfigSpec.sent:type_name -> google.protobuf.Timestamp
-	3,  // 30: cleanslate.v1.MachineConfigSpec.blocker:type_name -> cleanslate.v1.Blocker
-	17, // 31: cleanslate.v1.MachineConfigSpec.upgrade:type_name -> cleanslate.v1.TalosUpgrade
-	18, // 32: cleanslate.v1.MachineConfigSpec.installation:type_name -> cleanslate.v1.InstallationCheck
-	23, // 33: cleanslate.v1.TalosUpgrade.sent:type_name -> google.protobuf.Timestamp
-	26, // 34: cleanslate.v1.TemplateSyncSpec.Machine.wiped_on_join:type_name -> cleanslate.v1.DiskIdentity
-	20, // 35: cleanslate.v1.TemplateSyncSpec.MachinesEntry.value:type_name -> cleanslate.v1.TemplateSyncSpec.Machine
-	26, // 36: cleanslate.v1.BoundEntry.PassedOver.identity:type_name -> cleanslate.v1.DiskIdentity
-	37, // [37:37] is the sub-list for method output_type
-	37, // [37:37] is the sub-list for method input_type
-	37, // [37:37] is the sub-list for extension type_name
-	37, // [37:37] is the sub-list for extension extendee
-	0,  // [0:37] is the sub-list for field type_name
+	17, // 11: cleanslate.v1.MachineSpec.unfinished_wipes:type_name -> cleanslate.v1.UnfinishedWipe
+	1,  // 12: cleanslate.v1.Mark.phase:type_name -> cleanslate.v1.MarkPhase
+	5,  // 13: cleanslate.v1.Claim.mark:type_name -> cleanslate.v1.Mark
+	5,  // 14: cleanslate.v1.Claim.next:type_name -> cleanslate.v1.Mark
+	28, // 15: cleanslate.v1.Claim.system_disk:type_name -> cleanslate.v1.DiskIdentity
+	3,  // 16: cleanslate.v1.FenceSpec.blocker:type_name -> cleanslate.v1.Blocker
+	3,  // 17: cleanslate.v1.IncarnationSpec.blocker:type_name -> cleanslate.v1.Blocker
+	23, // 18: cleanslate.v1.TemplateSyncSpec.machines:type_name -> cleanslate.v1.TemplateSyncSpec.MachinesEntry
+	24, // 19: cleanslate.v1.BoundEntry.passed_over:type_name -> cleanslate.v1.BoundEntry.PassedOver
+	28, // 20: cleanslate.v1.BoundEntry.refused:type_name -> cleanslate.v1.DiskIdentity
+	2,  // 21: cleanslate.v1.DiskBindingSpec.phase:type_name -> cleanslate.v1.BindingPhase
+	13, // 22: cleanslate.v1.DiskBindingSpec.entries:type_name -> cleanslate.v1.BoundEntry
+	28, // 23: cleanslate.v1.DiskBindingSpec.install_disk:type_name -> cleanslate.v1.DiskIdentity
+	3,  // 24: cleanslate.v1.DiskBindingSpec.blocker:type_name -> cleanslate.v1.Blocker
+	29, // 25: cleanslate.v1.DiskBindingSpec.scans:type_name -> cleanslate.v1.DiskScan
+	28, // 26: cleanslate.v1.OwnedDiskSpec.identity:type_name -> cleanslate.v1.DiskIdentity
+	30, // 27: cleanslate.v1.OwnedDiskSpec.wipe:type_name -> cleanslate.v1.WipeMethod
+	31, // 28: cleanslate.v1.OwnedDiskSpec.planned_mechanism:type_name -> cleanslate.v1.WipeMechanism
+	32, // 29: cleanslate.v1.OwnedDiskSpec.fingerprint:type_name -> cleanslate.v1.Fingerprint
+	16, // 30: cleanslate.v1.OwnedDiskSpec.replaced:type_name -> cleanslate.v1.ReplacedDisk
+	25, // 31: cleanslate.v1.OwnedDiskSpec.missing_since:type_name -> google.protobuf.Timestamp
+	28, // 32: cleanslate.v1.ReplacedDisk.identity:type_name -> cleanslate.v1.DiskIdentity
+	33, // 33: cleanslate.v1.ReplacedDisk.wipe:type_name -> cleanslate.v1.Wipe
+	28, // 34: cleanslate.v1.UnfinishedWipe.identity:type_name -> cleanslate.v1.DiskIdentity
+	25, // 35: cleanslate.v1.MachineConfigSpec.sent:type_name -> google.protobuf.Timestamp
+	3,  // 36: cleanslate.v1.MachineConfigSpec.blocker:type_name -> cleanslate.v1.Blocker
+	19, // 37: cleanslate.v1.MachineConfigSpec.upgrade:type_name -> cleanslate.v1.TalosUpgrade
+	20, // 38: cleanslate.v1.MachineConfigSpec.installation:type_name -> cleanslate.v1.InstallationCheck
+	25, // 39: cleanslate.v1.TalosUpgrade.sent:type_name -> google.protobuf.Timestamp
+	28, // 40: cleanslate.v1.TemplateSyncSpec.Machine.wiped_on_join:type_name -> cleanslate.v1.DiskIdentity
+	22, // 41: cleanslate.v1.TemplateSyncSpec.MachinesEntry.value:type_name -> cleanslate.v1.TemplateSyncSpec.Machine
+	28, // 42: cleanslate.v1.BoundEntry.PassedOver.identity:type_name -> cleanslate.v1.DiskIdentity
+	43, // [43:43] is the sub-list for method output_type
+	43, // [43:43] is the sub-list for method input_type
+	43, // [43:43] is the sub-list for extension type_name
+	43, // [43:43] is the sub-list for extension extendee
+	0,  // [0:43] is the sub-list for field type_name
 }
 
 func init() { file_cleanslate_v1_machine_proto_init() }
@@ -2254,13 +2448,14 @@ func file_cleanslate_v1_machine_proto_init() {
 	}
 	file_cleanslate_v1_disk_proto_init()
 	file_cleanslate_v1_power_proto_init()
+	file_cleanslate_v1_record_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_cleanslate_v1_machine_proto_rawDesc), len(file_cleanslate_v1_machine_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   20,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

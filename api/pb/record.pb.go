@@ -48,7 +48,11 @@ type Wipe struct {
 	// The bytes that an earlier run of a full wipe zeroed and read back, and that the last run did not read again.
 	NotRechecked uint64 `protobuf:"varint,15,opt,name=not_rechecked,json=notRechecked,proto3" json:"not_rechecked,omitempty"`
 	// Set instead of finished if the disk's machine no longer exists: who said so. The disk itself may.
-	Gone          string `protobuf:"bytes,16,opt,name=gone,proto3" json:"gone,omitempty"`
+	Gone string `protobuf:"bytes,16,opt,name=gone,proto3" json:"gone,omitempty"`
+	// What a full wipe that reached the end of the disk could not zero and read back. All else was zero then.
+	Bad []*ByteRange `protobuf:"bytes,17,rep,name=bad,proto3" json:"bad,omitempty"`
+	// Set instead of finished if the disk ceased to be owned without a wipe: how that came about.
+	Disowned      string `protobuf:"bytes,18,opt,name=disowned,proto3" json:"disowned,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -191,6 +195,20 @@ func (x *Wipe) GetNotRechecked() uint64 {
 func (x *Wipe) GetGone() string {
 	if x != nil {
 		return x.Gone
+	}
+	return ""
+}
+
+func (x *Wipe) GetBad() []*ByteRange {
+	if x != nil {
+		return x.Bad
+	}
+	return nil
+}
+
+func (x *Wipe) GetDisowned() string {
+	if x != nil {
+		return x.Disowned
 	}
 	return ""
 }
@@ -419,7 +437,7 @@ var File_cleanslate_v1_record_proto protoreflect.FileDescriptor
 
 const file_cleanslate_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x1acleanslate/v1/record.proto\x12\rcleanslate.v1\x1a\x18cleanslate/v1/disk.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd9\x04\n" +
+	"\x1acleanslate/v1/record.proto\x12\rcleanslate.v1\x1a\x18cleanslate/v1/disk.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa1\x05\n" +
 	"\x04Wipe\x12\x18\n" +
 	"\amachine\x18\x01 \x01(\tR\amachine\x12\x1d\n" +
 	"\n" +
@@ -438,7 +456,9 @@ const file_cleanslate_v1_record_proto_rawDesc = "" +
 	"\ftool_version\x18\r \x01(\tR\vtoolVersion\x12\x16\n" +
 	"\x06record\x18\x0e \x01(\tR\x06record\x12#\n" +
 	"\rnot_rechecked\x18\x0f \x01(\x04R\fnotRechecked\x12\x12\n" +
-	"\x04gone\x18\x10 \x01(\tR\x04gone\";\n" +
+	"\x04gone\x18\x10 \x01(\tR\x04gone\x12*\n" +
+	"\x03bad\x18\x11 \x03(\v2\x18.cleanslate.v1.ByteRangeR\x03bad\x12\x1a\n" +
+	"\bdisowned\x18\x12 \x01(\tR\bdisowned\";\n" +
 	"\tByteRange\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x04R\x06offset\x12\x16\n" +
 	"\x06length\x18\x02 \x01(\x04R\x06length\"\x94\x02\n" +
@@ -485,14 +505,15 @@ var file_cleanslate_v1_record_proto_depIdxs = []int32{
 	6, // 2: cleanslate.v1.Wipe.mechanism:type_name -> cleanslate.v1.WipeMechanism
 	7, // 3: cleanslate.v1.Wipe.started:type_name -> google.protobuf.Timestamp
 	7, // 4: cleanslate.v1.Wipe.finished:type_name -> google.protobuf.Timestamp
-	0, // 5: cleanslate.v1.Record.wipe:type_name -> cleanslate.v1.Wipe
-	1, // 6: cleanslate.v1.Record.ranges:type_name -> cleanslate.v1.ByteRange
-	2, // 7: cleanslate.v1.WipeRecordSpec.record:type_name -> cleanslate.v1.Record
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	1, // 5: cleanslate.v1.Wipe.bad:type_name -> cleanslate.v1.ByteRange
+	0, // 6: cleanslate.v1.Record.wipe:type_name -> cleanslate.v1.Wipe
+	1, // 7: cleanslate.v1.Record.ranges:type_name -> cleanslate.v1.ByteRange
+	2, // 8: cleanslate.v1.WipeRecordSpec.record:type_name -> cleanslate.v1.Record
+	9, // [9:9] is the sub-list for method output_type
+	9, // [9:9] is the sub-list for method input_type
+	9, // [9:9] is the sub-list for extension type_name
+	9, // [9:9] is the sub-list for extension extendee
+	0, // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_cleanslate_v1_record_proto_init() }

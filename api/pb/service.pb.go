@@ -735,7 +735,9 @@ type RebindDiskRequest struct {
 	// If set, the call fails unless this is the disk that is chosen.
 	Expect *DiskIdentity `protobuf:"bytes,6,opt,name=expect,proto3" json:"expect,omitempty"`
 	// No other machine uses the disk, although one reports the same identity or content.
-	Exclusive     bool `protobuf:"varint,10,opt,name=exclusive,proto3" json:"exclusive,omitempty"`
+	Exclusive bool `protobuf:"varint,10,opt,name=exclusive,proto3" json:"exclusive,omitempty"`
+	// The disk is missing because a driver in user space, such as SPDK, has it. It stays owned as it is, and is still wiped.
+	UserSpace     bool `protobuf:"varint,11,opt,name=user_space,json=userSpace,proto3" json:"user_space,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -815,6 +817,13 @@ func (x *RebindDiskRequest) GetExpect() *DiskIdentity {
 func (x *RebindDiskRequest) GetExclusive() bool {
 	if x != nil {
 		return x.Exclusive
+	}
+	return false
+}
+
+func (x *RebindDiskRequest) GetUserSpace() bool {
+	if x != nil {
+		return x.UserSpace
 	}
 	return false
 }
@@ -2758,7 +2767,7 @@ const file_cleanslate_v1_service_proto_rawDesc = "" +
 	"\amachine\x18\x01 \x01(\tR\amachine\"[\n" +
 	"\x11ListDisksResponse\x120\n" +
 	"\x05disks\x18\x01 \x03(\v2\x1a.cleanslate.v1.DiskSummaryR\x05disks\x12\x14\n" +
-	"\x05stale\x18\x02 \x01(\bR\x05stale\"\xcf\x01\n" +
+	"\x05stale\x18\x02 \x01(\bR\x05stale\"\xee\x01\n" +
 	"\x11RebindDiskRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06serial\x18\x02 \x01(\tR\x06serial\x12\x12\n" +
@@ -2767,7 +2776,9 @@ const file_cleanslate_v1_service_proto_rawDesc = "" +
 	"\adry_run\x18\x05 \x01(\bR\x06dryRun\x123\n" +
 	"\x06expect\x18\x06 \x01(\v2\x1b.cleanslate.v1.DiskIdentityR\x06expect\x12\x1c\n" +
 	"\texclusive\x18\n" +
-	" \x01(\bR\texclusive\"D\n" +
+	" \x01(\bR\texclusive\x12\x1d\n" +
+	"\n" +
+	"user_space\x18\v \x01(\bR\tuserSpace\"D\n" +
 	"\x12RebindDiskResponse\x12.\n" +
 	"\x04disk\x18\x01 \x01(\v2\x1a.cleanslate.v1.DiskSummaryR\x04disk\"A\n" +
 	"\x13WriteOffDiskRequest\x12\x0e\n" +

@@ -1613,6 +1613,76 @@ func (x *BootAct) GetForced() bool {
 	return false
 }
 
+// Stopping is the start of the time that a machine's pods get. It holds for one boot and one sighting.
+type Stopping struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Since    *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=since,proto3" json:"since,omitempty"`
+	BootId   string                 `protobuf:"bytes,2,opt,name=boot_id,json=bootId,proto3" json:"boot_id,omitempty"`
+	Sighting uint64                 `protobuf:"varint,3,opt,name=sighting,proto3" json:"sighting,omitempty"`
+	// The longest grace period of the pods that were still running. Unset if Kubernetes did not say.
+	GracePeriod   *durationpb.Duration `protobuf:"bytes,4,opt,name=grace_period,json=gracePeriod,proto3" json:"grace_period,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Stopping) Reset() {
+	*x = Stopping{}
+	mi := &file_cleanslate_v1_teardown_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Stopping) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Stopping) ProtoMessage() {}
+
+func (x *Stopping) ProtoReflect() protoreflect.Message {
+	mi := &file_cleanslate_v1_teardown_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Stopping.ProtoReflect.Descriptor instead.
+func (*Stopping) Descriptor() ([]byte, []int) {
+	return file_cleanslate_v1_teardown_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *Stopping) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *Stopping) GetBootId() string {
+	if x != nil {
+		return x.BootId
+	}
+	return ""
+}
+
+func (x *Stopping) GetSighting() uint64 {
+	if x != nil {
+		return x.Sighting
+	}
+	return 0
+}
+
+func (x *Stopping) GetGracePeriod() *durationpb.Duration {
+	if x != nil {
+		return x.GracePeriod
+	}
+	return nil
+}
+
 // DiskReleaseSpec makes sure that nothing holds or writes to a machine's owned disks. Its ID is the machine's.
 type DiskReleaseSpec struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1627,14 +1697,16 @@ type DiskReleaseSpec struct {
 	// The disks are as free as cleanslate-wipe needs them: it takes down idle LVM and md itself.
 	ForProgram bool `protobuf:"varint,6,opt,name=for_program,json=forProgram,proto3" json:"for_program,omitempty"`
 	// When the machine, found in maintenance mode, was last sent a configuration only so that it could be wiped.
-	WipeOnlySent  *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=wipe_only_sent,json=wipeOnlySent,proto3" json:"wipe_only_sent,omitempty"`
+	WipeOnlySent *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=wipe_only_sent,json=wipeOnlySent,proto3" json:"wipe_only_sent,omitempty"`
+	// Since when the machine has been seen, without a break, with a configuration that stops its pods and closes its volumes.
+	Stopping      *Stopping `protobuf:"bytes,8,opt,name=stopping,proto3" json:"stopping,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *DiskReleaseSpec) Reset() {
 	*x = DiskReleaseSpec{}
-	mi := &file_cleanslate_v1_teardown_proto_msgTypes[16]
+	mi := &file_cleanslate_v1_teardown_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1646,7 +1718,7 @@ func (x *DiskReleaseSpec) String() string {
 func (*DiskReleaseSpec) ProtoMessage() {}
 
 func (x *DiskReleaseSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_teardown_proto_msgTypes[16]
+	mi := &file_cleanslate_v1_teardown_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1659,7 +1731,7 @@ func (x *DiskReleaseSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiskReleaseSpec.ProtoReflect.Descriptor instead.
 func (*DiskReleaseSpec) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_teardown_proto_rawDescGZIP(), []int{16}
+	return file_cleanslate_v1_teardown_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *DiskReleaseSpec) GetStep() *Step {
@@ -1711,6 +1783,13 @@ func (x *DiskReleaseSpec) GetWipeOnlySent() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *DiskReleaseSpec) GetStopping() *Stopping {
+	if x != nil {
+		return x.Stopping
+	}
+	return nil
+}
+
 // DiskWipeSpec wipes one disk. Its ID is the OwnedDisk's.
 type DiskWipeSpec struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -1721,15 +1800,18 @@ type DiskWipeSpec struct {
 	Failures    uint32 `protobuf:"varint,4,opt,name=failures,proto3" json:"failures,omitempty"`
 	LastFailure string `protobuf:"bytes,5,opt,name=last_failure,json=lastFailure,proto3" json:"last_failure,omitempty"`
 	// In a full wipe by cleanslate-wipe: the offset below which all is zeroed and read back, and the boot that saw it.
-	Verified      uint64 `protobuf:"varint,6,opt,name=verified,proto3" json:"verified,omitempty"`
-	VerifiedIn    string `protobuf:"bytes,7,opt,name=verified_in,json=verifiedIn,proto3" json:"verified_in,omitempty"`
+	Verified   uint64 `protobuf:"varint,6,opt,name=verified,proto3" json:"verified,omitempty"`
+	VerifiedIn string `protobuf:"bytes,7,opt,name=verified_in,json=verifiedIn,proto3" json:"verified_in,omitempty"`
+	// In how many boots a full wipe has set out to read all of the disk again before Talos restarts the machine, and the last of them.
+	Rechecks      uint32 `protobuf:"varint,8,opt,name=rechecks,proto3" json:"rechecks,omitempty"`
+	RecheckedIn   string `protobuf:"bytes,9,opt,name=rechecked_in,json=recheckedIn,proto3" json:"rechecked_in,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *DiskWipeSpec) Reset() {
 	*x = DiskWipeSpec{}
-	mi := &file_cleanslate_v1_teardown_proto_msgTypes[17]
+	mi := &file_cleanslate_v1_teardown_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1741,7 +1823,7 @@ func (x *DiskWipeSpec) String() string {
 func (*DiskWipeSpec) ProtoMessage() {}
 
 func (x *DiskWipeSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_teardown_proto_msgTypes[17]
+	mi := &file_cleanslate_v1_teardown_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1754,7 +1836,7 @@ func (x *DiskWipeSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiskWipeSpec.ProtoReflect.Descriptor instead.
 func (*DiskWipeSpec) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_teardown_proto_rawDescGZIP(), []int{17}
+	return file_cleanslate_v1_teardown_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *DiskWipeSpec) GetStep() *Step {
@@ -1806,6 +1888,20 @@ func (x *DiskWipeSpec) GetVerifiedIn() string {
 	return ""
 }
 
+func (x *DiskWipeSpec) GetRechecks() uint32 {
+	if x != nil {
+		return x.Rechecks
+	}
+	return 0
+}
+
+func (x *DiskWipeSpec) GetRecheckedIn() string {
+	if x != nil {
+		return x.RecheckedIn
+	}
+	return ""
+}
+
 // Shutdown is how far a machine has come on its way to being off. Each time is stored before its call is sent.
 type Shutdown struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1826,7 +1922,7 @@ type Shutdown struct {
 
 func (x *Shutdown) Reset() {
 	*x = Shutdown{}
-	mi := &file_cleanslate_v1_teardown_proto_msgTypes[18]
+	mi := &file_cleanslate_v1_teardown_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1838,7 +1934,7 @@ func (x *Shutdown) String() string {
 func (*Shutdown) ProtoMessage() {}
 
 func (x *Shutdown) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_teardown_proto_msgTypes[18]
+	mi := &file_cleanslate_v1_teardown_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1851,7 +1947,7 @@ func (x *Shutdown) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shutdown.ProtoReflect.Descriptor instead.
 func (*Shutdown) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_teardown_proto_rawDescGZIP(), []int{18}
+	return file_cleanslate_v1_teardown_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Shutdown) GetAsked() *timestamppb.Timestamp {
@@ -1926,7 +2022,7 @@ type MachineResetSpec struct {
 
 func (x *MachineResetSpec) Reset() {
 	*x = MachineResetSpec{}
-	mi := &file_cleanslate_v1_teardown_proto_msgTypes[19]
+	mi := &file_cleanslate_v1_teardown_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1938,7 +2034,7 @@ func (x *MachineResetSpec) String() string {
 func (*MachineResetSpec) ProtoMessage() {}
 
 func (x *MachineResetSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_teardown_proto_msgTypes[19]
+	mi := &file_cleanslate_v1_teardown_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1951,7 +2047,7 @@ func (x *MachineResetSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MachineResetSpec.ProtoReflect.Descriptor instead.
 func (*MachineResetSpec) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_teardown_proto_rawDescGZIP(), []int{19}
+	return file_cleanslate_v1_teardown_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *MachineResetSpec) GetStep() *Step {
@@ -2028,15 +2124,19 @@ type MachineReport struct {
 	// The teardown went on without it, and it is still owed its reset and each wipe that has not finished.
 	Abandoned bool `protobuf:"varint,6,opt,name=abandoned,proto3" json:"abandoned,omitempty"`
 	// It no longer exists, by this word. No wipe that had not finished is done.
-	Gone          string    `protobuf:"bytes,7,opt,name=gone,proto3" json:"gone,omitempty"`
-	Shutdown      *Shutdown `protobuf:"bytes,8,opt,name=shutdown,proto3" json:"shutdown,omitempty"`
+	Gone     string    `protobuf:"bytes,7,opt,name=gone,proto3" json:"gone,omitempty"`
+	Shutdown *Shutdown `protobuf:"bytes,8,opt,name=shutdown,proto3" json:"shutdown,omitempty"`
+	// It went off without its reset being seen to end, so the reset is still owed.
+	ResetOwed bool `protobuf:"varint,9,opt,name=reset_owed,json=resetOwed,proto3" json:"reset_owed,omitempty"`
+	// The disks that `disk rebind` had replaced before the plan was made. One that the plan showed is among the wipes.
+	Replaced      []*Wipe `protobuf:"bytes,10,rep,name=replaced,proto3" json:"replaced,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *MachineReport) Reset() {
 	*x = MachineReport{}
-	mi := &file_cleanslate_v1_teardown_proto_msgTypes[20]
+	mi := &file_cleanslate_v1_teardown_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2048,7 +2148,7 @@ func (x *MachineReport) String() string {
 func (*MachineReport) ProtoMessage() {}
 
 func (x *MachineReport) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_teardown_proto_msgTypes[20]
+	mi := &file_cleanslate_v1_teardown_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2061,7 +2161,7 @@ func (x *MachineReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MachineReport.ProtoReflect.Descriptor instead.
 func (*MachineReport) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_teardown_proto_rawDescGZIP(), []int{20}
+	return file_cleanslate_v1_teardown_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *MachineReport) GetId() string {
@@ -2120,6 +2220,20 @@ func (x *MachineReport) GetShutdown() *Shutdown {
 	return nil
 }
 
+func (x *MachineReport) GetResetOwed() bool {
+	if x != nil {
+		return x.ResetOwed
+	}
+	return false
+}
+
+func (x *MachineReport) GetReplaced() []*Wipe {
+	if x != nil {
+		return x.Replaced
+	}
+	return nil
+}
+
 // TeardownReportSpec outlives the cluster. Its ID is the teardown's.
 type TeardownReportSpec struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
@@ -2143,7 +2257,7 @@ type TeardownReportSpec struct {
 
 func (x *TeardownReportSpec) Reset() {
 	*x = TeardownReportSpec{}
-	mi := &file_cleanslate_v1_teardown_proto_msgTypes[21]
+	mi := &file_cleanslate_v1_teardown_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2155,7 +2269,7 @@ func (x *TeardownReportSpec) String() string {
 func (*TeardownReportSpec) ProtoMessage() {}
 
 func (x *TeardownReportSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_teardown_proto_msgTypes[21]
+	mi := &file_cleanslate_v1_teardown_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2168,7 +2282,7 @@ func (x *TeardownReportSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TeardownReportSpec.ProtoReflect.Descriptor instead.
 func (*TeardownReportSpec) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_teardown_proto_rawDescGZIP(), []int{21}
+	return file_cleanslate_v1_teardown_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *TeardownReportSpec) GetCluster() string {
@@ -2271,7 +2385,7 @@ type TeardownRequestSpec_Confirmation struct {
 
 func (x *TeardownRequestSpec_Confirmation) Reset() {
 	*x = TeardownRequestSpec_Confirmation{}
-	mi := &file_cleanslate_v1_teardown_proto_msgTypes[22]
+	mi := &file_cleanslate_v1_teardown_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2283,7 +2397,7 @@ func (x *TeardownRequestSpec_Confirmation) String() string {
 func (*TeardownRequestSpec_Confirmation) ProtoMessage() {}
 
 func (x *TeardownRequestSpec_Confirmation) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_teardown_proto_msgTypes[22]
+	mi := &file_cleanslate_v1_teardown_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2438,7 +2552,12 @@ const file_cleanslate_v1_teardown_proto_rawDesc = "" +
 	"fromBootId\x12.\n" +
 	"\x04sent\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04sent\x12\x1a\n" +
 	"\battempts\x18\x03 \x01(\rR\battempts\x12\x16\n" +
-	"\x06forced\x18\x04 \x01(\bR\x06forced\"\xeb\x03\n" +
+	"\x06forced\x18\x04 \x01(\bR\x06forced\"\xaf\x01\n" +
+	"\bStopping\x120\n" +
+	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12\x17\n" +
+	"\aboot_id\x18\x02 \x01(\tR\x06bootId\x12\x1a\n" +
+	"\bsighting\x18\x03 \x01(\x04R\bsighting\x12<\n" +
+	"\fgrace_period\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\vgracePeriod\"\xa0\x04\n" +
 	"\x0fDiskReleaseSpec\x12'\n" +
 	"\x04step\x18\x01 \x01(\v2\x13.cleanslate.v1.StepR\x04step\x12?\n" +
 	"\x05disks\x18\x02 \x03(\v2).cleanslate.v1.DiskReleaseSpec.DisksEntryR\x05disks\x12.\n" +
@@ -2449,14 +2568,15 @@ const file_cleanslate_v1_teardown_proto_rawDesc = "" +
 	"\x04busy\x18\x05 \x03(\tR\x04busy\x12\x1f\n" +
 	"\vfor_program\x18\x06 \x01(\bR\n" +
 	"forProgram\x12@\n" +
-	"\x0ewipe_only_sent\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\fwipeOnlySent\x1a8\n" +
+	"\x0ewipe_only_sent\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\fwipeOnlySent\x123\n" +
+	"\bstopping\x18\b \x01(\v2\x17.cleanslate.v1.StoppingR\bstopping\x1a8\n" +
 	"\n" +
 	"DisksEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\x1a=\n" +
 	"\x0fUnlabelledEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xfc\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xbb\x02\n" +
 	"\fDiskWipeSpec\x12'\n" +
 	"\x04step\x18\x01 \x01(\v2\x13.cleanslate.v1.StepR\x04step\x12'\n" +
 	"\x04wipe\x18\x02 \x01(\v2\x13.cleanslate.v1.WipeR\x04wipe\x12\x1e\n" +
@@ -2467,7 +2587,9 @@ const file_cleanslate_v1_teardown_proto_rawDesc = "" +
 	"\flast_failure\x18\x05 \x01(\tR\vlastFailure\x12\x1a\n" +
 	"\bverified\x18\x06 \x01(\x04R\bverified\x12\x1f\n" +
 	"\vverified_in\x18\a \x01(\tR\n" +
-	"verifiedIn\"\xa0\x02\n" +
+	"verifiedIn\x12\x1a\n" +
+	"\brechecks\x18\b \x01(\rR\brechecks\x12!\n" +
+	"\frechecked_in\x18\t \x01(\tR\vrecheckedIn\"\xa0\x02\n" +
 	"\bShutdown\x120\n" +
 	"\x05asked\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05asked\x12#\n" +
 	"\rthrough_talos\x18\x02 \x01(\bR\fthroughTalos\x12\x1a\n" +
@@ -2489,7 +2611,7 @@ const file_cleanslate_v1_teardown_proto_rawDesc = "" +
 	"\aerasing\x18\t \x03(\v2,.cleanslate.v1.MachineResetSpec.ErasingEntryR\aerasing\x1a:\n" +
 	"\fErasingEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa4\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf4\x02\n" +
 	"\rMachineReport\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12#\n" +
 	"\rcontrol_plane\x18\x02 \x01(\bR\fcontrolPlane\x12)\n" +
@@ -2498,7 +2620,11 @@ const file_cleanslate_v1_teardown_proto_rawDesc = "" +
 	"\aoutcome\x18\x05 \x01(\tR\aoutcome\x12\x1c\n" +
 	"\tabandoned\x18\x06 \x01(\bR\tabandoned\x12\x12\n" +
 	"\x04gone\x18\a \x01(\tR\x04gone\x123\n" +
-	"\bshutdown\x18\b \x01(\v2\x17.cleanslate.v1.ShutdownR\bshutdown\"\xd7\x04\n" +
+	"\bshutdown\x18\b \x01(\v2\x17.cleanslate.v1.ShutdownR\bshutdown\x12\x1d\n" +
+	"\n" +
+	"reset_owed\x18\t \x01(\bR\tresetOwed\x12/\n" +
+	"\breplaced\x18\n" +
+	" \x03(\v2\x13.cleanslate.v1.WipeR\breplaced\"\xd7\x04\n" +
 	"\x12TeardownReportSpec\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12<\n" +
 	"\arequest\x18\x02 \x01(\v2\".cleanslate.v1.TeardownRequestSpecR\arequest\x124\n" +
@@ -2545,7 +2671,7 @@ func file_cleanslate_v1_teardown_proto_rawDescGZIP() []byte {
 }
 
 var file_cleanslate_v1_teardown_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_cleanslate_v1_teardown_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_cleanslate_v1_teardown_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_cleanslate_v1_teardown_proto_goTypes = []any{
 	(VolumePolicy)(0),                        // 0: cleanslate.v1.VolumePolicy
 	(After)(0),                               // 1: cleanslate.v1.After
@@ -2566,36 +2692,37 @@ var file_cleanslate_v1_teardown_proto_goTypes = []any{
 	(*NodeStepSpec)(nil),                     // 16: cleanslate.v1.NodeStepSpec
 	(*PowerOnSpec)(nil),                      // 17: cleanslate.v1.PowerOnSpec
 	(*BootAct)(nil),                          // 18: cleanslate.v1.BootAct
-	(*DiskReleaseSpec)(nil),                  // 19: cleanslate.v1.DiskReleaseSpec
-	(*DiskWipeSpec)(nil),                     // 20: cleanslate.v1.DiskWipeSpec
-	(*Shutdown)(nil),                         // 21: cleanslate.v1.Shutdown
-	(*MachineResetSpec)(nil),                 // 22: cleanslate.v1.MachineResetSpec
-	(*MachineReport)(nil),                    // 23: cleanslate.v1.MachineReport
-	(*TeardownReportSpec)(nil),               // 24: cleanslate.v1.TeardownReportSpec
-	(*TeardownRequestSpec_Confirmation)(nil), // 25: cleanslate.v1.TeardownRequestSpec.Confirmation
-	nil,                                      // 26: cleanslate.v1.DiskReleaseSpec.DisksEntry
-	nil,                                      // 27: cleanslate.v1.DiskReleaseSpec.UnlabelledEntry
-	nil,                                      // 28: cleanslate.v1.MachineResetSpec.ErasingEntry
-	(*durationpb.Duration)(nil),              // 29: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),            // 30: google.protobuf.Timestamp
-	(*DiskSummary)(nil),                      // 31: cleanslate.v1.DiskSummary
-	(*Blocker)(nil),                          // 32: cleanslate.v1.Blocker
-	(*Wipe)(nil),                             // 33: cleanslate.v1.Wipe
+	(*Stopping)(nil),                         // 19: cleanslate.v1.Stopping
+	(*DiskReleaseSpec)(nil),                  // 20: cleanslate.v1.DiskReleaseSpec
+	(*DiskWipeSpec)(nil),                     // 21: cleanslate.v1.DiskWipeSpec
+	(*Shutdown)(nil),                         // 22: cleanslate.v1.Shutdown
+	(*MachineResetSpec)(nil),                 // 23: cleanslate.v1.MachineResetSpec
+	(*MachineReport)(nil),                    // 24: cleanslate.v1.MachineReport
+	(*TeardownReportSpec)(nil),               // 25: cleanslate.v1.TeardownReportSpec
+	(*TeardownRequestSpec_Confirmation)(nil), // 26: cleanslate.v1.TeardownRequestSpec.Confirmation
+	nil,                                      // 27: cleanslate.v1.DiskReleaseSpec.DisksEntry
+	nil,                                      // 28: cleanslate.v1.DiskReleaseSpec.UnlabelledEntry
+	nil,                                      // 29: cleanslate.v1.MachineResetSpec.ErasingEntry
+	(*durationpb.Duration)(nil),              // 30: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),            // 31: google.protobuf.Timestamp
+	(*DiskSummary)(nil),                      // 32: cleanslate.v1.DiskSummary
+	(*Blocker)(nil),                          // 33: cleanslate.v1.Blocker
+	(*Wipe)(nil),                             // 34: cleanslate.v1.Wipe
 }
 var file_cleanslate_v1_teardown_proto_depIdxs = []int32{
 	0,  // 0: cleanslate.v1.StoragePolicy.volumes:type_name -> cleanslate.v1.VolumePolicy
-	29, // 1: cleanslate.v1.StoragePolicy.timeout:type_name -> google.protobuf.Duration
-	29, // 2: cleanslate.v1.DrainPolicy.timeout:type_name -> google.protobuf.Duration
-	29, // 3: cleanslate.v1.DrainPolicy.grace_period:type_name -> google.protobuf.Duration
+	30, // 1: cleanslate.v1.StoragePolicy.timeout:type_name -> google.protobuf.Duration
+	30, // 2: cleanslate.v1.DrainPolicy.timeout:type_name -> google.protobuf.Duration
+	30, // 3: cleanslate.v1.DrainPolicy.grace_period:type_name -> google.protobuf.Duration
 	1,  // 4: cleanslate.v1.ShutdownPolicy.after:type_name -> cleanslate.v1.After
-	29, // 5: cleanslate.v1.ShutdownPolicy.timeout:type_name -> google.protobuf.Duration
-	29, // 6: cleanslate.v1.Hook.timeout:type_name -> google.protobuf.Duration
-	30, // 7: cleanslate.v1.Amendment.at:type_name -> google.protobuf.Timestamp
+	30, // 5: cleanslate.v1.ShutdownPolicy.timeout:type_name -> google.protobuf.Duration
+	30, // 6: cleanslate.v1.Hook.timeout:type_name -> google.protobuf.Duration
+	31, // 7: cleanslate.v1.Amendment.at:type_name -> google.protobuf.Timestamp
 	7,  // 8: cleanslate.v1.TeardownRequestSpec.amendments:type_name -> cleanslate.v1.Amendment
-	25, // 9: cleanslate.v1.TeardownRequestSpec.confirmed:type_name -> cleanslate.v1.TeardownRequestSpec.Confirmation
+	26, // 9: cleanslate.v1.TeardownRequestSpec.confirmed:type_name -> cleanslate.v1.TeardownRequestSpec.Confirmation
 	12, // 10: cleanslate.v1.TeardownRequestSpec.fixed:type_name -> cleanslate.v1.TeardownSpec
 	2,  // 11: cleanslate.v1.Volume.fate:type_name -> cleanslate.v1.VolumeFate
-	31, // 12: cleanslate.v1.MachinePlan.disks:type_name -> cleanslate.v1.DiskSummary
+	32, // 12: cleanslate.v1.MachinePlan.disks:type_name -> cleanslate.v1.DiskSummary
 	4,  // 13: cleanslate.v1.MachinePlan.drain:type_name -> cleanslate.v1.DrainPolicy
 	5,  // 14: cleanslate.v1.MachinePlan.shutdown:type_name -> cleanslate.v1.ShutdownPolicy
 	3,  // 15: cleanslate.v1.Plan.storage:type_name -> cleanslate.v1.StoragePolicy
@@ -2604,50 +2731,54 @@ var file_cleanslate_v1_teardown_proto_depIdxs = []int32{
 	6,  // 18: cleanslate.v1.Plan.hooks:type_name -> cleanslate.v1.Hook
 	11, // 19: cleanslate.v1.TeardownSpec.plan:type_name -> cleanslate.v1.Plan
 	6,  // 20: cleanslate.v1.TeardownSpec.hooks:type_name -> cleanslate.v1.Hook
-	32, // 21: cleanslate.v1.TeardownSpec.blocker:type_name -> cleanslate.v1.Blocker
-	30, // 22: cleanslate.v1.Step.finished:type_name -> google.protobuf.Timestamp
-	32, // 23: cleanslate.v1.Step.blocker:type_name -> cleanslate.v1.Blocker
+	33, // 21: cleanslate.v1.TeardownSpec.blocker:type_name -> cleanslate.v1.Blocker
+	31, // 22: cleanslate.v1.Step.finished:type_name -> google.protobuf.Timestamp
+	33, // 23: cleanslate.v1.Step.blocker:type_name -> cleanslate.v1.Blocker
 	13, // 24: cleanslate.v1.StorageFinalizerSpec.step:type_name -> cleanslate.v1.Step
 	3,  // 25: cleanslate.v1.StorageFinalizerSpec.policy:type_name -> cleanslate.v1.StoragePolicy
 	9,  // 26: cleanslate.v1.StorageFinalizerSpec.volumes:type_name -> cleanslate.v1.Volume
 	13, // 27: cleanslate.v1.HookRunSpec.step:type_name -> cleanslate.v1.Step
-	30, // 28: cleanslate.v1.HookRunSpec.started:type_name -> google.protobuf.Timestamp
+	31, // 28: cleanslate.v1.HookRunSpec.started:type_name -> google.protobuf.Timestamp
 	13, // 29: cleanslate.v1.NodeStepSpec.step:type_name -> cleanslate.v1.Step
 	9,  // 30: cleanslate.v1.NodeStepSpec.volumes:type_name -> cleanslate.v1.Volume
 	13, // 31: cleanslate.v1.PowerOnSpec.step:type_name -> cleanslate.v1.Step
-	30, // 32: cleanslate.v1.PowerOnSpec.sent:type_name -> google.protobuf.Timestamp
-	30, // 33: cleanslate.v1.BootAct.sent:type_name -> google.protobuf.Timestamp
-	13, // 34: cleanslate.v1.DiskReleaseSpec.step:type_name -> cleanslate.v1.Step
-	26, // 35: cleanslate.v1.DiskReleaseSpec.disks:type_name -> cleanslate.v1.DiskReleaseSpec.DisksEntry
-	18, // 36: cleanslate.v1.DiskReleaseSpec.reboot:type_name -> cleanslate.v1.BootAct
-	27, // 37: cleanslate.v1.DiskReleaseSpec.unlabelled:type_name -> cleanslate.v1.DiskReleaseSpec.UnlabelledEntry
-	30, // 38: cleanslate.v1.DiskReleaseSpec.wipe_only_sent:type_name -> google.protobuf.Timestamp
-	13, // 39: cleanslate.v1.DiskWipeSpec.step:type_name -> cleanslate.v1.Step
-	33, // 40: cleanslate.v1.DiskWipeSpec.wipe:type_name -> cleanslate.v1.Wipe
-	30, // 41: cleanslate.v1.Shutdown.asked:type_name -> google.protobuf.Timestamp
-	30, // 42: cleanslate.v1.Shutdown.forced:type_name -> google.protobuf.Timestamp
-	30, // 43: cleanslate.v1.Shutdown.ended:type_name -> google.protobuf.Timestamp
-	13, // 44: cleanslate.v1.MachineResetSpec.step:type_name -> cleanslate.v1.Step
-	18, // 45: cleanslate.v1.MachineResetSpec.call:type_name -> cleanslate.v1.BootAct
-	5,  // 46: cleanslate.v1.MachineResetSpec.policy:type_name -> cleanslate.v1.ShutdownPolicy
-	21, // 47: cleanslate.v1.MachineResetSpec.shutdown:type_name -> cleanslate.v1.Shutdown
-	28, // 48: cleanslate.v1.MachineResetSpec.erasing:type_name -> cleanslate.v1.MachineResetSpec.ErasingEntry
-	33, // 49: cleanslate.v1.MachineReport.wipes:type_name -> cleanslate.v1.Wipe
-	31, // 50: cleanslate.v1.MachineReport.spared:type_name -> cleanslate.v1.DiskSummary
-	21, // 51: cleanslate.v1.MachineReport.shutdown:type_name -> cleanslate.v1.Shutdown
-	8,  // 52: cleanslate.v1.TeardownReportSpec.request:type_name -> cleanslate.v1.TeardownRequestSpec
-	30, // 53: cleanslate.v1.TeardownReportSpec.started:type_name -> google.protobuf.Timestamp
-	30, // 54: cleanslate.v1.TeardownReportSpec.finished:type_name -> google.protobuf.Timestamp
-	3,  // 55: cleanslate.v1.TeardownReportSpec.storage:type_name -> cleanslate.v1.StoragePolicy
-	9,  // 56: cleanslate.v1.TeardownReportSpec.volumes:type_name -> cleanslate.v1.Volume
-	23, // 57: cleanslate.v1.TeardownReportSpec.machines:type_name -> cleanslate.v1.MachineReport
-	15, // 58: cleanslate.v1.TeardownReportSpec.hooks:type_name -> cleanslate.v1.HookRunSpec
-	16, // 59: cleanslate.v1.TeardownReportSpec.steps:type_name -> cleanslate.v1.NodeStepSpec
-	60, // [60:60] is the sub-list for method output_type
-	60, // [60:60] is the sub-list for method input_type
-	60, // [60:60] is the sub-list for extension type_name
-	60, // [60:60] is the sub-list for extension extendee
-	0,  // [0:60] is the sub-list for field type_name
+	31, // 32: cleanslate.v1.PowerOnSpec.sent:type_name -> google.protobuf.Timestamp
+	31, // 33: cleanslate.v1.BootAct.sent:type_name -> google.protobuf.Timestamp
+	31, // 34: cleanslate.v1.Stopping.since:type_name -> google.protobuf.Timestamp
+	30, // 35: cleanslate.v1.Stopping.grace_period:type_name -> google.protobuf.Duration
+	13, // 36: cleanslate.v1.DiskReleaseSpec.step:type_name -> cleanslate.v1.Step
+	27, // 37: cleanslate.v1.DiskReleaseSpec.disks:type_name -> cleanslate.v1.DiskReleaseSpec.DisksEntry
+	18, // 38: cleanslate.v1.DiskReleaseSpec.reboot:type_name -> cleanslate.v1.BootAct
+	28, // 39: cleanslate.v1.DiskReleaseSpec.unlabelled:type_name -> cleanslate.v1.DiskReleaseSpec.UnlabelledEntry
+	31, // 40: cleanslate.v1.DiskReleaseSpec.wipe_only_sent:type_name -> google.protobuf.Timestamp
+	19, // 41: cleanslate.v1.DiskReleaseSpec.stopping:type_name -> cleanslate.v1.Stopping
+	13, // 42: cleanslate.v1.DiskWipeSpec.step:type_name -> cleanslate.v1.Step
+	34, // 43: cleanslate.v1.DiskWipeSpec.wipe:type_name -> cleanslate.v1.Wipe
+	31, // 44: cleanslate.v1.Shutdown.asked:type_name -> google.protobuf.Timestamp
+	31, // 45: cleanslate.v1.Shutdown.forced:type_name -> google.protobuf.Timestamp
+	31, // 46: cleanslate.v1.Shutdown.ended:type_name -> google.protobuf.Timestamp
+	13, // 47: cleanslate.v1.MachineResetSpec.step:type_name -> cleanslate.v1.Step
+	18, // 48: cleanslate.v1.MachineResetSpec.call:type_name -> cleanslate.v1.BootAct
+	5,  // 49: cleanslate.v1.MachineResetSpec.policy:type_name -> cleanslate.v1.ShutdownPolicy
+	22, // 50: cleanslate.v1.MachineResetSpec.shutdown:type_name -> cleanslate.v1.Shutdown
+	29, // 51: cleanslate.v1.MachineResetSpec.erasing:type_name -> cleanslate.v1.MachineResetSpec.ErasingEntry
+	34, // 52: cleanslate.v1.MachineReport.wipes:type_name -> cleanslate.v1.Wipe
+	32, // 53: cleanslate.v1.MachineReport.spared:type_name -> cleanslate.v1.DiskSummary
+	22, // 54: cleanslate.v1.MachineReport.shutdown:type_name -> cleanslate.v1.Shutdown
+	34, // 55: cleanslate.v1.MachineReport.replaced:type_name -> cleanslate.v1.Wipe
+	8,  // 56: cleanslate.v1.TeardownReportSpec.request:type_name -> cleanslate.v1.TeardownRequestSpec
+	31, // 57: cleanslate.v1.TeardownReportSpec.started:type_name -> google.protobuf.Timestamp
+	31, // 58: cleanslate.v1.TeardownReportSpec.finished:type_name -> google.protobuf.Timestamp
+	3,  // 59: cleanslate.v1.TeardownReportSpec.storage:type_name -> cleanslate.v1.StoragePolicy
+	9,  // 60: cleanslate.v1.TeardownReportSpec.volumes:type_name -> cleanslate.v1.Volume
+	24, // 61: cleanslate.v1.TeardownReportSpec.machines:type_name -> cleanslate.v1.MachineReport
+	15, // 62: cleanslate.v1.TeardownReportSpec.hooks:type_name -> cleanslate.v1.HookRunSpec
+	16, // 63: cleanslate.v1.TeardownReportSpec.steps:type_name -> cleanslate.v1.NodeStepSpec
+	64, // [64:64] is the sub-list for method output_type
+	64, // [64:64] is the sub-list for method input_type
+	64, // [64:64] is the sub-list for extension type_name
+	64, // [64:64] is the sub-list for extension extendee
+	0,  // [0:64] is the sub-list for field type_name
 }
 
 func init() { file_cleanslate_v1_teardown_proto_init() }
@@ -2664,7 +2795,7 @@ func file_cleanslate_v1_teardown_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_cleanslate_v1_teardown_proto_rawDesc), len(file_cleanslate_v1_teardown_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   26,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -24,11 +24,15 @@ declare namespace API {
   interface DiskSummary { names: string[]; identity?: DiskIdentity; weak: boolean; content: string; role: DiskRole; ownedDisk: string; cluster: string; entry: string; wipe: WipeMethod; note: string; transport: string; mechanism: WipeMechanism; size: string; writtenOff: boolean }
   type PowerState = "POWER_STATE_UNSPECIFIED" | "POWER_STATE_UNKNOWN" | "POWER_STATE_RUNNING" | "POWER_STATE_STOPPING" | "POWER_STATE_STOPPED" | "POWER_STATE_GONE";
   interface Power { state: PowerState; detail: string; since?: string }
+  interface Wipe { machine: string; ownedDisk: string; identity?: DiskIdentity; method: WipeMethod; mechanism: WipeMechanism; found: string; started?: string; finished?: string; verification: string; writtenOffBy: string; size: string; unmapped: string[]; toolVersion: string; record: string; notRechecked: string; gone: string; bad: ByteRange[]; disowned: string }
+  interface ByteRange { offset: string; length: string }
+  interface Record { cluster: string; incarnation: string; requestedBy: string; occasion: string; wipe?: Wipe; ranges: ByteRange[]; nist80088: string; notes: string[] }
+  interface WipeRecordSpec { record?: Record; signature: string; keyId: string }
   type MachineMode = "MACHINE_MODE_UNSPECIFIED" | "MACHINE_MODE_UNREACHABLE" | "MACHINE_MODE_MAINTENANCE" | "MACHINE_MODE_CONFIGURED";
   type MarkPhase = "MARK_PHASE_UNSPECIFIED" | "MARK_PHASE_JOINING" | "MARK_PHASE_HELD" | "MARK_PHASE_RELEASED";
   type BindingPhase = "BINDING_PHASE_UNSPECIFIED" | "BINDING_PHASE_HELD" | "BINDING_PHASE_PREPARING" | "BINDING_PHASE_READY";
   interface Blocker { waitsFor: string; wayOut: string; since?: string }
-  interface MachineSpec { maintenanceAddress: string; configuredAddress: string; mode: MachineMode; talosVersion: string; arch: string; stage: string; ready: boolean; unmetConditions: string[]; disks: Disk[]; sighting: string; modeSince?: string; bootId: string; schematic: string; kubernetesImages: { [key: string]: string }; providerId: string; instanceSeen: boolean; provenProviderId: string; power?: Power; reading?: Power; confirmed?: Power; etcdMember: string; forgotten: boolean; restored: boolean; ownProviderId: boolean; certSans: string[]; agent?: AgentCheck; platform: string; fetchesConfig: boolean; claim?: Claim; dispute?: Dispute }
+  interface MachineSpec { maintenanceAddress: string; configuredAddress: string; mode: MachineMode; talosVersion: string; arch: string; stage: string; ready: boolean; unmetConditions: string[]; disks: Disk[]; sighting: string; modeSince?: string; bootId: string; schematic: string; kubernetesImages: { [key: string]: string }; providerId: string; instanceSeen: boolean; provenProviderId: string; power?: Power; reading?: Power; confirmed?: Power; etcdMember: string; forgotten: boolean; restored: boolean; ownProviderId: boolean; certSans: string[]; agent?: AgentCheck; platform: string; fetchesConfig: boolean; claim?: Claim; dispute?: Dispute; unfinishedWipes: UnfinishedWipe[] }
   interface Mark { holder: string; counter: string; phase: MarkPhase; incarnation: string; joined: string }
   interface Claim { holder: string; mark?: Mark; next?: Mark; counter: string; states: string[]; systemDisk?: DiskIdentity }
   interface Dispute { found: string; otherHardware: boolean }
@@ -41,14 +45,12 @@ declare namespace API {
   interface BoundEntry { name: string; selector: string; ownedDisks: string[]; passedOver: BoundEntry_PassedOver[]; refused: DiskIdentity[]; awaited: string }
   interface BoundEntry_PassedOver { identity?: DiskIdentity; reason: string }
   interface DiskBindingSpec { phase: BindingPhase; entries: BoundEntry[]; installDisk?: DiskIdentity; installSelector: string; declarations: string; blocker?: Blocker; scans: DiskScan[] }
-  interface OwnedDiskSpec { machine: string; entry: string; identity?: DiskIdentity; wipe: WipeMethod; plannedMechanism: WipeMechanism; plannedGeneration: number; wipeOnJoin: boolean; contentUuid: string; sighting: string; generation: number; writtenOffBy: string; provisional: boolean; rebinds: string[]; copies: number; fingerprint?: Fingerprint; exclusiveByEntry: boolean; exclusiveBy: string }
+  interface OwnedDiskSpec { machine: string; entry: string; identity?: DiskIdentity; wipe: WipeMethod; plannedMechanism: WipeMechanism; plannedGeneration: number; wipeOnJoin: boolean; contentUuid: string; sighting: string; generation: number; writtenOffBy: string; provisional: boolean; rebinds: string[]; copies: number; fingerprint?: Fingerprint; exclusiveByEntry: boolean; exclusiveBy: string; replaced: ReplacedDisk[]; userSpaceBy: string; missingSince?: string }
+  interface ReplacedDisk { identity?: DiskIdentity; generation: number; writtenOffBy: string; replacedBy: string; wipe?: Wipe }
+  interface UnfinishedWipe { identity?: DiskIdentity; found: string }
   interface MachineConfigSpec { addresses: string[]; sent?: string; inFlight: boolean; joined: boolean; applied: string; rebootsFrom: string; blocker?: Blocker; updating: boolean; wasReady: boolean; idle: boolean; upgrade?: TalosUpgrade; installation?: InstallationCheck; restored: boolean }
   interface TalosUpgrade { image: string; version: string; schematic: string; fromBoot: string; sent?: string; hasTurn: boolean; refusal: string; rolledBack: boolean }
   interface InstallationCheck { inputs: string; version: string; schematic: string; outdated: boolean; note: string }
-  interface Wipe { machine: string; ownedDisk: string; identity?: DiskIdentity; method: WipeMethod; mechanism: WipeMechanism; found: string; started?: string; finished?: string; verification: string; writtenOffBy: string; size: string; unmapped: string[]; toolVersion: string; record: string; notRechecked: string; gone: string }
-  interface ByteRange { offset: string; length: string }
-  interface Record { cluster: string; incarnation: string; requestedBy: string; occasion: string; wipe?: Wipe; ranges: ByteRange[]; nist80088: string; notes: string[] }
-  interface WipeRecordSpec { record?: Record; signature: string; keyId: string }
   type VolumePolicy = "VOLUME_POLICY_UNSPECIFIED" | "VOLUME_POLICY_KEEP" | "VOLUME_POLICY_DELETE" | "VOLUME_POLICY_DELETE_RETAINED";
   type After = "AFTER_UNSPECIFIED" | "AFTER_MAINTENANCE" | "AFTER_POWER_OFF" | "AFTER_DELETE_INSTANCE";
   type VolumeFate = "VOLUME_FATE_UNSPECIFIED" | "VOLUME_FATE_TO_DELETE" | "VOLUME_FATE_DELETED" | "VOLUME_FATE_KEPT" | "VOLUME_FATE_MAY_BE_LOST";
@@ -69,11 +71,12 @@ declare namespace API {
   interface NodeStepSpec { step?: Step; action: string; etcdMember: string; volumes: Volume[]; lastWait: string; throughSurvivor: boolean; strangers: string[] }
   interface PowerOnSpec { step?: Step; sent?: string }
   interface BootAct { fromBootId: string; sent?: string; attempts: number; forced: boolean }
-  interface DiskReleaseSpec { step?: Step; disks: { [key: string]: number }; reboot?: BootAct; unlabelled: { [key: string]: string }; busy: string[]; forProgram: boolean; wipeOnlySent?: string }
-  interface DiskWipeSpec { step?: Step; wipe?: Wipe; generation: number; failures: number; lastFailure: string; verified: string; verifiedIn: string }
+  interface Stopping { since?: string; bootId: string; sighting: string; gracePeriod?: string }
+  interface DiskReleaseSpec { step?: Step; disks: { [key: string]: number }; reboot?: BootAct; unlabelled: { [key: string]: string }; busy: string[]; forProgram: boolean; wipeOnlySent?: string; stopping?: Stopping }
+  interface DiskWipeSpec { step?: Step; wipe?: Wipe; generation: number; failures: number; lastFailure: string; verified: string; verifiedIn: string; rechecks: number; recheckedIn: string }
   interface Shutdown { asked?: string; throughTalos: boolean; accepted: boolean; stopped: string; forced?: string; ended?: string; cannotForce: boolean }
   interface MachineResetSpec { step?: Step; disks: string[]; call?: BootAct; policy?: ShutdownPolicy; seen: string; shutdown?: Shutdown; interrupted: string; providerId: string; erasing: { [key: string]: string } }
-  interface MachineReport { id: string; controlPlane: boolean; wipes: Wipe[]; spared: DiskSummary[]; outcome: string; abandoned: boolean; gone: string; shutdown?: Shutdown }
+  interface MachineReport { id: string; controlPlane: boolean; wipes: Wipe[]; spared: DiskSummary[]; outcome: string; abandoned: boolean; gone: string; shutdown?: Shutdown; resetOwed: boolean; replaced: Wipe[] }
   interface TeardownReportSpec { cluster: string; request?: TeardownRequestSpec; started?: string; finished?: string; storage?: StoragePolicy; storageOutcome: string; volumes: Volume[]; machines: MachineReport[]; warnings: string[]; machine: string; hooks: HookRunSpec[]; steps: NodeStepSpec[]; notes: string[] }
   interface DebtSpec { cluster: string; incarnation: string; abandonedBy: string; abandonedAt?: string; owed: boolean; disks: string[]; configured: boolean; requestedBy: string; kubernetesVersion: string; paid: boolean; gone: string; interrupted: string; writtenOffBy: string; instanceGone: string; blocker?: Blocker; after: After }
   interface Diagnosis { severity: Diagnosis_Severity; check: Diagnosis_Check; subject: string; message: string; remedy: string }
@@ -110,7 +113,7 @@ declare namespace API {
   interface WriteOffDebtResponse {  }
   interface ListDisksRequest { machine: string }
   interface ListDisksResponse { disks: DiskSummary[]; stale: boolean }
-  interface RebindDiskRequest { id: string; serial: string; wwid: string; path: string; dryRun: boolean; expect?: DiskIdentity; exclusive: boolean }
+  interface RebindDiskRequest { id: string; serial: string; wwid: string; path: string; dryRun: boolean; expect?: DiskIdentity; exclusive: boolean; userSpace: boolean }
   interface RebindDiskResponse { disk?: DiskSummary }
   interface WriteOffDiskRequest { id: string; teardown: string }
   interface WriteOffDiskResponse {  }
