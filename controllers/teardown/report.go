@@ -109,6 +109,7 @@ func machineReport(machine *pb.MachinePlan, chain fleet.Chain) *pb.MachineReport
 
 	if debt := chain.Debts[machine.Id]; debt.GetOwed() {
 		report.Abandoned, report.Gone, report.Outcome = debt.Gone == "" && debt.Interrupted == "", debt.Gone, fleet.Owing(debt)
+		report.ResetOwed = debt.Interrupted != ""
 	}
 
 	for _, id := range fleet.OwnedIDs(machine) {

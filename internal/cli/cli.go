@@ -47,7 +47,7 @@ func Run(ctx context.Context, args []string, streams Streams) int {
 			say(a.Err, "error: %s", err)
 		}
 
-		return 1
+		return exitCode(err)
 	}
 
 	return 0

@@ -76,7 +76,11 @@ func (a *app) seeThrough(ctx context.Context, c *client.Client, plan *pb.Plan) e
 
 	say(a.narration(), "")
 
-	return a.show(found.Report, func() { printReport(a.Out, found.Report) })
+	if err = a.show(found.Report, func() { printReport(a.Out, found.Report) }); err != nil {
+		return err
+	}
+
+	return checkDone(plan, found.Report)
 }
 
 // disksToWipe words what some plans destroy.

@@ -212,7 +212,7 @@ func TestAnAbandonedMachineThatComesBackConfiguredIsWipedAndOneThatAnswersInTime
 
 	require.NoError(t, machine.PowerOff())
 
-	finish := r.startDeleting()
+	finish := r.startDeletingLeavingUndone()
 
 	r.awaitStatus("cleanslate teardown abandon test " + worker)
 	r.eventually(func(c *assert.CollectT) { assert.Zero(c, r.run("teardown", "abandon", "test", worker, "--yes").code) })

@@ -129,7 +129,7 @@ func TestAClusterReleasesItsOtherVolumesAroundAnAbandonedMachine(t *testing.T) {
 	silent := map[bool]string{true: worker, false: secondWorker}[len(system.Items) == 0]
 	require.NoError(t, r.lab.Machine(silent).PowerOff())
 
-	finish := r.startDeleting("--run-storage-finalizers")
+	finish := r.startDeletingLeavingUndone("--run-storage-finalizers")
 
 	r.awaitStatus("no answer comes from machine " + silent)
 	r.ok("teardown", "abandon", "test", silent, "--yes")

@@ -130,7 +130,7 @@ func TestADiskThatSharesAVolumeGroupWithAnUnownedOneIsNotWiped(t *testing.T) {
 	r.create(r.template(ownB))
 	r.volumeGroup(worker, "sdb", "sdc")
 
-	ownedUnchanged, otherUnchanged, finish := r.pin(worker, "sdb"), r.pin(worker, "sdc"), r.startDeleting()
+	ownedUnchanged, otherUnchanged, finish := r.pin(worker, "sdb"), r.pin(worker, "sdc"), r.startDeletingLeavingUndone()
 
 	r.awaitStatus("shares a volume group or array with sdc (serial C")
 	r.ok("disk", "write-off", worker+".data.0", "--yes")

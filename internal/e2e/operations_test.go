@@ -79,7 +79,7 @@ func TestTheServerTellsItsHealthAndItsMetricsLogsJSONAndStopsCleanly(t *testing.
 
 	require.NoError(t, r.lab.Machine(worker).PowerOff())
 
-	finish := r.startDeleting()
+	finish := r.startDeletingLeavingUndone()
 
 	r.awaitMetrics(metrics, "leader 1", "teardowns_blocked 1", `step_duration_seconds_count{step="wipe"} 1`, "owed_wipes 0")
 	r.eventually(func(c *assert.CollectT) { assert.Zero(c, r.run("teardown", "abandon", "test", worker, "--yes").code) })

@@ -138,7 +138,7 @@ func TestThePageSaysWhoAnswersAtANewAddressAndWhatWasLeftUndone(t *testing.T) {
 	r := newRig(t, withKubernetes, withWorker(dataDisk("sdb", "B")))
 	r.create(onCluster(r.template(ownB), teardownPolicy("hooks:\n"+hook("check", "exit 1"))))
 
-	finish, page := r.startDeleting(), r.browse(r.ok("ui"))
+	finish, page := r.startDeletingLeavingUndone(), r.browse(r.ok("ui"))
 
 	page.choose("test")
 	page.sees("is not run again")

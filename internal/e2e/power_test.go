@@ -74,7 +74,7 @@ func TestATeardownStartsAStoppedInstanceAndRecordsATerminatedOneAsGone(t *testin
 	assert.NotEmpty(t, r.disks(worker)["B"].OwnedDisk)
 	assert.Empty(t, c.asked(worker))
 
-	report := r.deleteCluster()
+	report := r.deleteLeavingUndone()
 
 	assert.Equal(t, []string{"start"}, c.asked(worker))
 	assert.Contains(t, report.Notes, "machine "+worker+" was stopped, and was started through its provider")
@@ -97,7 +97,7 @@ func TestOneSilentMachineIsNamedAndOwesItsWipeAndAnotherAtItsAddressIsNotTouched
 	r.volumeGroup(secondWorker, "sdb")
 	require.NoError(t, r.lab.Machine(worker).PowerOff())
 
-	finish := r.startDeleting()
+	finish := r.startDeletingLeavingUndone()
 
 	assert.Contains(t, r.awaitStatus("its power is unknown"), "cleanslate machine confirm stopped|gone "+worker)
 	r.eventually(func(c *assert.CollectT) { assert.True(c, r.lab.Machine(secondWorker).InMaintenance()) })
@@ -142,7 +142,7 @@ func TestAMachineConfirmedGoneIsStillWipedIfItReturnsUnlessAnAdminWritesItOff(t 
 
 	unchanged, disk := r.pin(secondWorker, "sdb"), r.disks(secondWorker)["B"].OwnedDisk
 
-	assert.Equal(t, "confirmed by admin", machineIn(r.deleteCluster(), worker).Gone)
+	assert.Equal(t, "confirmed by admin", machineIn(r.deleteLeavingUndone(), worker).Gone)
 
 	operator := r.withKey("olga", "operator")
 	assert.Contains(t, operator.fails("machine", "write-off", secondWorker, "--yes"), "admin")

@@ -104,7 +104,7 @@ func TestADiskThatIsWrittenOffDoesNotKeepItsVolumeGroupFromBeingWiped(t *testing
 
 	unchanged := r.pin(worker, "sdc")
 
-	r.deleteCluster()
+	r.deleteLeavingUndone()
 	r.freeOfLVM(worker, "sdb")
 	unchanged()
 }

@@ -293,8 +293,24 @@ func (r *rig) deleteCluster(flags ...string) *pb.TeardownReportSpec {
 	return r.startDeleting(flags...)()
 }
 
-// startDeleting deletes the cluster in the background, and returns what waits for the report.
+// deleteLeavingUndone is deleteCluster for a teardown that is to end with exit code 3.
+func (r *rig) deleteLeavingUndone(flags ...string) *pb.TeardownReportSpec {
+	r.Helper()
+
+	return r.startDeletingLeavingUndone(flags...)()
+}
+
+// startDeleting deletes the cluster in the background, and returns what waits for the report and for exit code 0.
 func (r *rig) startDeleting(flags ...string) func() *pb.TeardownReportSpec {
+	return r.startDeletingFor(0, flags)
+}
+
+// startDeletingLeavingUndone is startDeleting for a teardown that is to end with exit code 3.
+func (r *rig) startDeletingLeavingUndone(flags ...string) func() *pb.TeardownReportSpec {
+	return r.startDeletingFor(3, flags)
+}
+
+func (r *rig) startDeletingFor(code int, flags []string) func() *pb.TeardownReportSpec {
 	ended := make(chan outcome, 1)
 
 	go func() {
@@ -305,7 +321,7 @@ func (r *rig) startDeleting(flags ...string) func() *pb.TeardownReportSpec {
 		r.Helper()
 
 		o, report := <-ended, &pb.TeardownReportSpec{}
-		require.Zero(r, o.code, o.err)
+		require.Equal(r, code, o.code, o.err)
 		require.NoError(r, protojson.Unmarshal([]byte(o.out), report))
 
 		return report

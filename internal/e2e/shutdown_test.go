@@ -62,7 +62,7 @@ func TestPowerOffDeletesNothingAndAResetThatWasCutShortStaysOwed(t *testing.T) {
 	c.ignoreRequests(worker)
 
 	heed := r.swallow(controlPlane, "Reset")
-	report := r.deleteCluster()
+	report := r.deleteLeavingUndone()
 
 	assert.Regexp(t, `^in maintenance mode; not stopped within 0s, so forced; it is stopped`, machineIn(report, worker).Outcome)
 	assert.Regexp(t, `^reset, and shut down gracefully; it is stopped`, machineIn(report, secondWorker).Outcome)
@@ -94,7 +94,7 @@ func TestWithoutAProviderAShutdownIsOnlyRequestedAndTheResetIsCheckedLater(t *te
 	// This one loses its power before its reset has done anything.
 	r.swallow(controlPlane, "Reset")
 
-	finish := r.startDeleting()
+	finish := r.startDeletingLeavingUndone()
 
 	r.eventually(func(c *assert.CollectT) {
 		assert.Contains(c, r.run("get", "machinereset", controlPlane, "-o", "yaml").out, "accepted: true")
@@ -124,7 +124,7 @@ func TestOnlyAnInstanceThatThePlanShowedIsDeleted(t *testing.T) {
 	c := r.useCloud()
 	r.create(onCluster(r.template("", overriding(worker, "after: delete-instance")), teardownPolicy("holds: [a]")))
 
-	finish := r.startDeleting()
+	finish := r.startDeletingLeavingUndone()
 
 	r.awaitStatus("holds to be released")
 	r.ok("machine", "add", r.spec.Machines[1].Address, "--provider-id", instanceOf(worker))

@@ -28,7 +28,7 @@ func TestHoldsComeFirstAndAHookRunsOnceAcrossARestart(t *testing.T) {
 		hook("licences", "echo returning; sleep 3; echo returned from $CLEANSLATE_CLUSTER")+
 		hook("optional", "sleep 60", "timeout: 2s", "onFailure: continue")+
 		hook("vital", "echo no route; exit 1"))
-	changes, finish := k.spy(), k.startDeleting()
+	changes, finish := k.spy(), k.startDeletingLeavingUndone()
 
 	assert.Contains(t, k.awaitStatus("holds to be released: backup-done, dns"), "cleanslate teardown release test backup-done")
 	assert.Contains(t, k.fails("teardown", "release", "test", "backup"), "the holds are: backup-done, dns")

@@ -222,7 +222,7 @@ func TestSnapshotsGoBeforeTheirDriverAndOneThatSticksKeepsItsFinalizerAndIsRepor
 	})
 
 	changes := k.spy()
-	finish := k.startDeleting()
+	finish := k.startDeletingLeavingUndone()
 
 	k.awaitStatus("the driver to remove snapshots: classless")
 
@@ -270,7 +270,7 @@ func TestARefusalHoldsBackOnlyItsOwnVolumesAndOneDeletedByHandIsNotCalledRemoved
 		assert.Error(c, k.AppsV1().Deployments("default").Delete(t.Context(), "guarded", metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}}))
 	})
 
-	finish := k.startDeleting()
+	finish := k.startDeletingLeavingUndone()
 
 	k.awaitStatus("deleting Deployment default/guarded")
 	require.NoError(t, k.CoreV1().PersistentVolumes().Delete(t.Context(), "orphan", metav1.DeleteOptions{}))

@@ -109,7 +109,7 @@ func TestADeadProvisionerHoldsTheTeardownUntilTheStepIsSkipped(t *testing.T) {
 		assert.Empty(c, pods.Items)
 	})
 
-	unchanged, finish := r.pin(worker, "nvme0n1"), r.startDeleting()
+	unchanged, finish := r.pin(worker, "nvme0n1"), r.startDeletingLeavingUndone()
 
 	assert.Contains(t, r.awaitStatus("the provisioner to remove volumes: pvc-"), "cleanslate teardown skip test storage")
 	assert.Contains(t, r.fails("teardown", "skip", "test", "wipe"), "cannot be skipped")

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/internal/disk"
 )
 
 // An outcome, or a part of it after "; ", starts with one of these if its step ended without having done its work. Reports store them.
@@ -55,4 +56,39 @@ func Undone(report *pb.TeardownReportSpec) []string {
 	}
 
 	return names
+}
+
+// Shortfalls words all that a plan promised and its teardown has left undone: steps, wipes and machines.
+func Shortfalls(shown *pb.Plan, report *pb.TeardownReportSpec) []string {
+	var all []string
+
+	for _, name := range Undone(report) {
+		if name != StepDrain || !drainWasHopeless(shown, report) {
+			all = append(all, "the step "+name)
+		}
+	}
+
+	for _, machine := range report.Machines {
+		for _, wipe := range machine.Wipes {
+			switch {
+			case wipe.Finished == nil:
+				all = append(all, "the wipe of the disk with "+disk.Describe(wipe.Identity))
+			case wipe.NotRechecked > 0:
+				all = append(all, "the last read-back of the disk with "+disk.Describe(wipe.Identity))
+			}
+		}
+
+		if machine.Abandoned || machine.Gone != "" || machine.ResetOwed {
+			all = append(all, "the reset of machine "+machine.Id)
+		}
+	}
+
+	return all
+}
+
+// drainWasHopeless tells whether a cluster's drain found Kubernetes as silent as its plan had shown it. That plan promised none.
+func drainWasHopeless(shown *pb.Plan, report *pb.TeardownReportSpec) bool {
+	return shown.VolumesUnknown && report.Machine == "" && slices.ContainsFunc(report.Steps, func(s *pb.NodeStepSpec) bool {
+		return s.Action == StepDrain && strings.HasPrefix(s.Step.GetOutcome(), OutcomeNotDone)
+	})
 }
