@@ -16,6 +16,7 @@ import (
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
 	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/panics"
 	"cleanslate.dev/cleanslate/internal/power"
 	"cleanslate.dev/cleanslate/internal/store"
 )
@@ -119,11 +120,13 @@ func (p *poller) round(ctx context.Context, j *job.Job) error {
 
 	for id, asked := range due {
 		notes.Go(func() error {
-			return job.Change(ctx, j, resources.NewMachine, id, func(m *pb.MachineSpec) {
-				// A reading from before the machine last answered says nothing of it now.
-				if m.ProviderId == asked.ProviderId && m.Sighting == asked.Sighting && m.Mode == asked.Mode {
-					power.Note(m, readings[m.ProviderId])
-				}
+			return panics.Catch(func() error {
+				return job.Change(ctx, j, resources.NewMachine, id, func(m *pb.MachineSpec) {
+					// A reading from before the machine last answered says nothing of it now.
+					if m.ProviderId == asked.ProviderId && m.Sighting == asked.Sighting && m.Mode == asked.Mode {
+						power.Note(m, readings[m.ProviderId])
+					}
+				})
 			})
 		})
 	}

@@ -13,6 +13,8 @@ import (
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
 	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/panics"
+	"cleanslate.dev/cleanslate/internal/talos"
 )
 
 // awaitIssuer keeps a worker from rebooting while no control plane answers: it would come back without an API.
@@ -55,7 +57,7 @@ func anyAnswersConfigured(ctx context.Context, r fleet.Reader, machines []string
 
 	for _, id := range machines {
 		go func() {
-			node, err := fleet.Dial(ctx, r, id)
+			node, err := panics.Result(func() (*talos.Node, error) { return fleet.Dial(ctx, r, id) })
 			if err == nil {
 				node.Close()
 			}

@@ -19,6 +19,7 @@ import (
 	"cleanslate.dev/cleanslate/controllers/internal/job"
 	"cleanslate.dev/cleanslate/internal/fleet"
 	"cleanslate.dev/cleanslate/internal/kube"
+	"cleanslate.dev/cleanslate/internal/panics"
 	"cleanslate.dev/cleanslate/internal/store"
 )
 
@@ -152,7 +153,7 @@ func (s *kubeStep) attend(ctx context.Context, work func(context.Context) error)
 
 	ended := make(chan error, 1)
 
-	go func() { ended <- work(workCtx) }()
+	go func() { ended <- panics.Catch(func() error { return work(workCtx) }) }()
 
 	var timeUp <-chan time.Time
 

@@ -14,6 +14,7 @@ import (
 	"cleanslate.dev/cleanslate/controllers/internal/job"
 	"cleanslate.dev/cleanslate/controllers/internal/step"
 	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/panics"
 	"cleanslate.dev/cleanslate/internal/program"
 	"cleanslate.dev/cleanslate/internal/record"
 	"cleanslate.dev/cleanslate/internal/store"
@@ -60,7 +61,10 @@ type attempt struct {
 
 // run stays responsive while wipes take hours: a disk that is written off or rebound is dropped at once.
 func (c crew) run(ctx context.Context) error {
-	err := c.muster(ctx)
+	// A panic must not end the run while wipes go on, or the next run would start them a second time.
+	muster := func() error { return panics.Catch(func() error { return c.muster(ctx) }) }
+
+	err := muster()
 
 	if len(c.running) == 0 {
 		return err
@@ -72,9 +76,9 @@ func (c crew) run(ctx context.Context) error {
 			ended.cancel()
 			maps.DeleteFunc(c.running, func(_ string, a *attempt) bool { return a == ended })
 
-			err = errors.Join(err, ended.err, c.muster(ctx))
+			err = errors.Join(err, ended.err, muster())
 		case <-c.Changed:
-			err = errors.Join(err, c.muster(ctx))
+			err = errors.Join(err, muster())
 		}
 	}
 
@@ -177,7 +181,11 @@ func (c crew) start(ctx context.Context, chain fleet.Chain, disks []string, work
 	}
 
 	go func() {
-		a.err = work(ctx)
+		a.err = panics.Catch(func() error { return work(ctx) })
+		if _, panicked := errors.AsType[*panics.Error](a.err); panicked {
+			a.err = errors.Join(a.err, panics.Catch(func() error { return c.failUnfinished(ctx, disks, a.err) }))
+		}
+
 		c.ended <- a
 	}()
 }

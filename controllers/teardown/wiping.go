@@ -3,6 +3,7 @@ package teardown
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
@@ -43,6 +44,26 @@ func (w wiping) fail(ctx context.Context, id string, cause error) error {
 	}
 
 	return cmp.Or(w.change(ctx, id, func(s *pb.DiskWipeSpec) { s.Failures, s.LastFailure = s.Failures+1, cause.Error() }), w.block(ctx, id, cause))
+}
+
+// failUnfinished counts a failure for each of some wipes that has not ended.
+func (w wiping) failUnfinished(ctx context.Context, disks []string, cause error) error {
+	for _, id := range disks {
+		spec, err := fleet.Lookup(ctx, w, resources.NewDiskWipe, id)
+		if err != nil {
+			return err
+		}
+
+		if spec == nil || fleet.Finished(spec.Step) {
+			continue
+		}
+
+		if err = w.fail(ctx, id, cause); !errors.Is(err, cause) {
+			return err
+		}
+	}
+
+	return nil
 }
 
 // reopen has the release step look at the machine again, and reboot it for any disk that is named as busy.

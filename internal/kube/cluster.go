@@ -23,6 +23,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"cleanslate.dev/cleanslate/internal/act"
+	"cleanslate.dev/cleanslate/internal/panics"
 )
 
 const (
@@ -106,7 +107,7 @@ func each[T any](items []T, do func(T) error) error {
 
 	for i, item := range items {
 		group.Go(func() error {
-			errs[i] = do(item)
+			errs[i] = panics.Catch(func() error { return do(item) })
 
 			return nil
 		})

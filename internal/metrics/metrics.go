@@ -75,7 +75,7 @@ func (m *Metrics) Follow(ctx context.Context, st *store.Store) error {
 				return
 			case batch := <-events:
 				for _, event := range batch {
-					if event.Type == state.Updated && fleet.Finished(stepOf(event.Resource)) && !fleet.Finished(stepOf(event.Old)) {
+					if endsStep(event) {
 						m.observe(event.Resource)
 					}
 				}
@@ -84,6 +84,18 @@ func (m *Metrics) Follow(ctx context.Context, st *store.Store) error {
 	}()
 
 	return nil
+}
+
+// endsStep also holds for a creation, which is all that a watch that has fallen behind may see of a step.
+func endsStep(event state.Event) bool {
+	switch event.Type {
+	case state.Created:
+		return fleet.Finished(stepOf(event.Resource))
+	case state.Updated:
+		return fleet.Finished(stepOf(event.Resource)) && !fleet.Finished(stepOf(event.Old))
+	default:
+		return false
+	}
 }
 
 func stepOf(res resource.Resource) *pb.Step {

@@ -20,7 +20,8 @@ const (
 	fullDepth = 1 << 12
 	// shortDepth takes its place in a large fleet, for the types of which no client has a bookmark.
 	shortDepth = 256
-	// maxLag is kept for a watch that has yet to read it. One that falls further behind is cut off.
+	// maxLag is kept for a watch that has yet to read it. A client's that falls further behind is cut off, and one of
+	// the server's own gets a backlog.
 	maxLag = 1 << 14
 )
 
@@ -65,6 +66,14 @@ func (j *journal) trim(large bool) {
 	}
 
 	for w := range j.watches {
+		if j.end()-w.next > maxLag && !w.client {
+			for _, c := range j.changes[w.next-j.first:] {
+				w.backlog.add(c)
+			}
+
+			w.next = j.end()
+		}
+
 		if j.end()-w.next <= maxLag {
 			from = min(from, w.next)
 		}

@@ -13,6 +13,9 @@ import (
 // A batch of events is one gRPC message, and clients refuse one of more than 4 MB.
 const maxBatch = 256
 
+// noPosition is that of the changes in a backlog, which no bookmark can lead back to.
+const noPosition = -1
+
 var errTwoStarts = errors.New("a watch starts with only one of the present contents, the latest events and a bookmark")
 
 type resumeKey struct{}
@@ -30,6 +33,10 @@ type watch struct {
 	news chan struct{}
 	// next is the position of the first change that it has not taken. The history's lock guards it.
 	next int64
+	// backlog has what came before next, if the watch has fallen behind. The same lock guards it.
+	backlog backlog
+	// client is set for a watch that is cut off instead, since its client can start again.
+	client bool
 }
 
 func (s *space) Watch(ctx context.Context, ptr resource.Pointer, out chan<- state.Event, options ...state.WatchOption) error {
@@ -133,7 +140,7 @@ func (h *history) open(ctx context.Context, typ resource.Type, w *watch, begin f
 		return err
 	}
 
-	if w.journal.watches[w] = struct{}{}; ctx.Value(resumeKey{}) != nil {
+	if w.journal.watches[w], w.client = struct{}{}, ctx.Value(resumeKey{}) != nil; w.client {
 		w.journal.bookmarked = true
 	}
 
@@ -202,6 +209,12 @@ func (w *watch) take() ([]change, int64, error) {
 	w.history.mu.Lock()
 	defer w.history.mu.Unlock()
 
+	if missed := w.backlog.take(); len(missed) > 0 {
+		w.wake()
+
+		return missed, noPosition, nil
+	}
+
 	j, first := w.journal, w.next
 	if first < j.first {
 		return nil, 0, fmt.Errorf("buffer overrun: the watch fell more than %d changes behind", maxLag)
@@ -230,7 +243,10 @@ func (w *watch) eventsOf(changes []change, first int64) (events []state.Event) {
 			continue
 		}
 
-		event.Bookmark = w.journal.bookmark(first + int64(i) + 1)
+		if first != noPosition {
+			event.Bookmark = w.journal.bookmark(first + int64(i) + 1)
+		}
+
 		events = append(events, event)
 	}
 

@@ -164,7 +164,7 @@ func TestAWatchThatLagsMissesNothingOrIsToldAndStallsNoWriter(t *testing.T) {
 	st, early, late := open(t, filepath.Join(t.TempDir(), "state.db")), make(chan state.Event), make(chan state.Event)
 
 	// The first event blocks each, so it takes no more.
-	require.NoError(t, st.WatchKind(t.Context(), machineKind, early, state.WithBootstrapBookmark(true)))
+	require.NoError(t, st.WatchKind(Resumable(t.Context()), machineKind, early, state.WithBootstrapBookmark(true)))
 	churn(t, st, trimEvery)
 	require.NoError(t, st.WatchKind(t.Context(), machineKind, late, state.WithBootstrapBookmark(true)))
 	churn(t, st, maxLag)
@@ -178,6 +178,36 @@ func TestAWatchThatLagsMissesNothingOrIsToldAndStallsNoWriter(t *testing.T) {
 	read, err = sightings(t, early, trimEvery+maxLag)
 	require.ErrorContains(t, err, "overrun")
 	assert.Zero(t, read)
+}
+
+func TestAWatchOfTheServersOwnThatFallsBehindGoesOnAndMissesNoResource(t *testing.T) {
+	st, events := open(t, filepath.Join(t.TempDir(), "state.db")), make(chan state.Event)
+	removed := resources.NewMachine("removed")
+
+	require.NoError(t, st.Create(t.Context(), removed))
+	require.NoError(t, st.WatchKind(t.Context(), machineKind, events, state.WithBootstrapBookmark(true)))
+	require.NoError(t, st.Destroy(t.Context(), removed.Metadata()))
+	require.NoError(t, st.Create(t.Context(), resources.NewMachine("added")))
+	churn(t, st, 3*maxLag)
+
+	seen, read := map[resource.ID]state.EventType{}, 0
+
+	for sighting := uint64(0); sighting < 3*maxLag; read++ {
+		event := <-events
+		require.NoError(t, event.Error)
+
+		seen[event.Resource.Metadata().ID()] = event.Type
+
+		if machine, ok := event.Resource.(*resources.Machine); ok {
+			sighting = machine.TypedSpec().Value.Sighting
+		}
+	}
+
+	assert.Equal(t, []state.EventType{state.Destroyed, state.Created}, []state.EventType{seen["removed"], seen["added"]})
+	assert.Less(t, read, 2*maxLag, "the versions in between are not kept")
+
+	churn(t, st, 1)
+	assert.Equal(t, state.Updated, (<-events).Type)
 }
 
 func TestABacklogComesInBatches(t *testing.T) {

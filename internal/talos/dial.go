@@ -18,6 +18,7 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/resources/hardware"
 	"google.golang.org/grpc"
 
+	"cleanslate.dev/cleanslate/internal/panics"
 	"cleanslate.dev/cleanslate/internal/queue"
 )
 
@@ -98,7 +99,7 @@ func connect(ctx context.Context, id string, routes []Route) (*Node, error) {
 				<-waiting.Done()
 			}
 
-			node, err := route.open(ctx, id, dialOnce(turn), leave)
+			node, err := panics.Result(func() (*Node, error) { return route.open(ctx, id, dialOnce(turn), leave) })
 			attempts <- attempt{node, err, route.Address}
 		}()
 	}

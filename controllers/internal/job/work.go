@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"time"
 
 	"go.uber.org/zap"
 
 	"cleanslate.dev/cleanslate/internal/act"
 	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/panics"
 	"cleanslate.dev/cleanslate/internal/store"
 )
 
@@ -97,15 +97,7 @@ func longestDelay(err error) time.Duration {
 	return maxDelay
 }
 
-func (c *Controller) run(ctx context.Context, j *Job) (err error) {
-	defer func() {
-		if p := recover(); p != nil {
-			j.Log.Error("panic", zap.ByteString("stack", debug.Stack()))
-
-			err = fmt.Errorf("%s panicked: %v", c.spec.Name, p)
-		}
-	}()
-
+func (c *Controller) run(ctx context.Context, j *Job) error {
 	if c.spec.Inward {
 		ctx = store.Hasty(ctx)
 	}
@@ -113,7 +105,10 @@ func (c *Controller) run(ctx context.Context, j *Job) (err error) {
 	began := time.Now()
 	j.Following = 0
 
-	if err = c.spec.Run(act.As(ctx, c.spec.Name), j); c.spec.Wide && !errors.Is(err, ErrNoRest) {
+	err := panics.Catch(func() error { return c.spec.Run(act.As(ctx, c.spec.Name), j) })
+	j.LogPanic(err)
+
+	if c.spec.Wide && !errors.Is(err, ErrNoRest) {
 		fleet.Rest(ctx, began, j.Following)
 	}
 
@@ -126,5 +121,12 @@ func Sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) {
 	case <-ctx.Done():
 	case <-wake:
 	case <-time.After(d):
+	}
+}
+
+// LogPanic logs the stack of an error that is a panic, be it the run's own or that of a goroutine which it started.
+func (j *Job) LogPanic(err error) {
+	if caught, ok := errors.AsType[*panics.Error](err); ok {
+		j.Log.Error("panic", zap.String("value", caught.Value), zap.ByteString("stack", caught.Stack))
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"cleanslate.dev/cleanslate/internal/panics"
 	"cleanslate.dev/cleanslate/internal/power"
 	"cleanslate.dev/cleanslate/internal/power/remote"
 )
@@ -141,7 +142,7 @@ func (r *region) lookUp(ctx context.Context, uuids []string, readings map[string
 
 	for _, uuid := range uuids {
 		group.Go(func() error {
-			s, err := r.show(ctx, uuid)
+			s, err := panics.Result(func() (server, error) { return r.show(ctx, uuid) })
 
 			mu.Lock()
 			defer mu.Unlock()

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/internal/panics"
 	"cleanslate.dev/cleanslate/internal/power"
 )
 
@@ -40,7 +41,7 @@ func Gather(
 
 	for group, members := range groups {
 		wg.Go(func() {
-			got, err := read(ctx, group, members)
+			got, err := panics.Result(func() (map[string]power.Reading, error) { return read(ctx, group, members) })
 
 			mu.Lock()
 			defer mu.Unlock()

@@ -5,6 +5,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"cleanslate.dev/cleanslate/internal/panics"
 )
 
 // Clients sets up a client for each region when it is first needed. It keeps no failure, so the next call tries again.
@@ -67,7 +69,7 @@ func (c *Clients[T]) try(ctx context.Context, region string, a *attempt[T]) {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 
-	if a.client, a.err = c.connect(ctx, region); a.err != nil {
+	if a.client, a.err = panics.Result(func() (T, error) { return c.connect(ctx, region) }); a.err != nil {
 		c.Forget(region)
 	}
 }
