@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/siderolabs/gen/xslices"
 	"github.com/siderolabs/talos/pkg/machinery/config"
@@ -53,6 +52,10 @@ func (r *release) quiesce(ctx context.Context) error {
 		return slices.ContainsFunc(controlPlanePods, func(prefix string) bool { return strings.HasPrefix(pod, prefix) })
 	})
 	if len(pods) > 0 {
+		if err = r.noteGrace(ctx, pods); err != nil {
+			return err
+		}
+
 		return r.outwait(ctx, "pods to stop, such as "+slices.Min(pods))
 	}
 
@@ -70,6 +73,11 @@ func (r *release) stopWorkloads(ctx context.Context, live config.Provider) error
 		return err
 	}
 
+	// Whatever runs now gets its own time, from when the machine is seen to have this configuration.
+	if err = r.storeStopping(ctx, nil); err != nil {
+		return err
+	}
+
 	return r.node.Apply(ctx, text)
 }
 
@@ -77,18 +85,4 @@ func (r *release) wayToGiveUp() string {
 	commands := xslices.Map(slices.Sorted(maps.Keys(r.spec.Disks)), func(id string) string { return "cleanslate disk write-off " + id })
 
 	return "give up on its disks: " + strings.Join(commands, ", ")
-}
-
-// outwait waits for something to stop, and reboots the machine if it does not.
-func (r *release) outwait(ctx context.Context, waitsFor string) error {
-	since := r.res.Metadata().Created()
-	if r.spec.Reboot != nil {
-		since = r.spec.Reboot.Sent.AsTime()
-	}
-
-	if time.Since(since) < stopTime || !r.node.Configured {
-		return job.Wait(waitsFor, "the machine is rebooted if this takes "+stopTime.String())
-	}
-
-	return r.reboot(ctx, nil, job.Wait(waitsFor, "stop it by hand with talosctl, or "+r.wayToGiveUp()))
 }

@@ -23,7 +23,7 @@ import (
 	"cleanslate.dev/cleanslate/internal/talos"
 )
 
-// Pods and volumes that outlast their configuration by this long are ended by a reboot.
+// Pods and volumes that outlast their grace period by this long are ended by a reboot.
 const stopTime = 2 * time.Minute
 
 var errRebooting = job.AwaitMachine("the machine to reboot", fleet.WayOutUnreachable)
