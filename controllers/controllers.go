@@ -38,6 +38,7 @@ func All(guarded state.State, o Options) []controller.QController {
 
 	for _, c := range []*job.Controller{
 		inventory.NewWatcher(),
+		inventory.NewPresence(),
 		inventory.NewFollower(),
 		inventory.NewAgentCheck(o.Programs),
 		inventory.NewLinks(),
@@ -46,7 +47,7 @@ func All(guarded state.State, o Options) []controller.QController {
 		provision.NewIncarnation(),
 		provision.NewAllocation(guarded),
 		provision.NewMembership(),
-		provision.NewBinding(o.Programs),
+		provision.NewBinding(o.Programs, o.Signer),
 		provision.NewConfig(o.ImageFactory, o.RebootTimeout),
 		provision.NewManifests(),
 		provision.NewStatus(),
@@ -60,7 +61,7 @@ func All(guarded state.State, o Options) []controller.QController {
 		teardown.NewDiskRelease(o.Programs, o.RebootTimeout),
 		teardown.NewDiskWipe(o.Programs, o.Signer),
 		teardown.NewMachineReset(o.Provider, o.RebootTimeout),
-		teardown.NewDebt(),
+		teardown.NewDebt(o.Signer),
 	} {
 		all = append(all, c.ReadingFrom(guarded))
 	}

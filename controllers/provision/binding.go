@@ -12,15 +12,17 @@ import (
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
+	"cleanslate.dev/cleanslate/controllers/internal/ledger"
 	"cleanslate.dev/cleanslate/controllers/internal/step"
 	"cleanslate.dev/cleanslate/internal/binding"
 	"cleanslate.dev/cleanslate/internal/disk"
 	"cleanslate.dev/cleanslate/internal/fleet"
 	"cleanslate.dev/cleanslate/internal/program"
+	"cleanslate.dev/cleanslate/internal/record"
 )
 
 // NewBinding returns the controller that ties each member's declarations to its disks.
-func NewBinding(programs *program.Set) *job.Controller {
+func NewBinding(programs *program.Set, signer *record.Signer) *job.Controller {
 	return job.New(job.Spec{
 		Name: "DiskBinding",
 		Keys: []resource.Type{
@@ -29,20 +31,29 @@ func NewBinding(programs *program.Set) *job.Controller {
 		},
 		Triggers: job.On(job.ItsMembers, omni.ClusterType, omni.MachineSetType, omni.ConfigPatchType, resources.TemplateSyncType).
 			With(job.ItsMachine, resources.DiskWipeType, resources.OwnedDiskType),
-		Reads:   slices.Concat(fleet.DialReads, fleet.ChainReads),
-		Queued:  true,
-		Outputs: []resource.Type{resources.DiskBindingType, resources.OwnedDiskType, resources.DiskReleaseType, resources.DiskWipeType, resources.MachineType},
-		Run:     func(ctx context.Context, j *job.Job) error { return bindDisks(ctx, j, programs) },
+		Reads:  slices.Concat(fleet.DialReads, fleet.ChainReads, []resource.Type{resources.TeardownReportType}),
+		Queued: true,
+		Outputs: []resource.Type{
+			resources.DiskBindingType, resources.OwnedDiskType, resources.DiskReleaseType, resources.DiskWipeType, resources.MachineType,
+			resources.WipeRecordType,
+		},
+		Run: func(ctx context.Context, j *job.Job) error {
+			return bindDisks(ctx, j, programs, ledger.Ledger{Job: j, Signer: signer})
+		},
 	})
 }
 
-func bindDisks(ctx context.Context, j *job.Job, programs *program.Set) error {
+func bindDisks(ctx context.Context, j *job.Job, programs *program.Set, records ledger.Ledger) error {
 	member, err := fleet.Find[*omni.ClusterMachine](ctx, j, j.ID)
 
 	switch {
 	case err != nil:
 		return err
 	case member == nil:
+		if err = records.Left(ctx); err != nil {
+			return err
+		}
+
 		return cmp.Or(disown(ctx, j, binding.State{}), job.Remove(ctx, j, resources.NewDiskBinding(j.ID)))
 	case !member.Metadata().Finalizers().Has(fleet.BindingFinalizer):
 		return nil
@@ -54,14 +65,14 @@ func bindDisks(ctx context.Context, j *job.Job, programs *program.Set) error {
 		return j.RemoveFinalizer(ctx, member.Metadata(), fleet.BindingFinalizer)
 	}
 
-	err = bind(ctx, j, member, programs)
+	err = bind(ctx, j, member, programs, records)
 
 	return cmp.Or(job.Put(ctx, j, job.Inherit(resources.NewDiskBinding(j.ID), member), func(s *pb.DiskBindingSpec) {
 		s.Blocker = job.Blocker(s.Blocker, err)
 	}), err)
 }
 
-func bind(ctx context.Context, j *job.Job, member *omni.ClusterMachine, programs *program.Set) error {
+func bind(ctx context.Context, j *job.Job, member *omni.ClusterMachine, programs *program.Set, records ledger.Ledger) error {
 	declared, declaredErr := fleet.LoadMember(ctx, j, j.ID)
 	machine, machineErr := fleet.Lookup(ctx, j, resources.NewMachine, j.ID)
 	spec, specErr := fleet.Lookup(ctx, j, resources.NewDiskBinding, j.ID)
@@ -97,6 +108,10 @@ func bind(ctx context.Context, j *job.Job, member *omni.ClusterMachine, programs
 
 	request.Agreed, request.InstallChoice = synced, install
 	result := binding.Bind(surveyed.state, request)
+
+	if err = records.Rebinding(ctx, result.State); err != nil {
+		return err
+	}
 
 	if err = storeBinding(ctx, j, member, state.StillDeclared(request.Entries), result, declared.Declarations()); err != nil {
 		return err

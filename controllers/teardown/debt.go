@@ -10,24 +10,28 @@ import (
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
+	"cleanslate.dev/cleanslate/controllers/internal/ledger"
 	"cleanslate.dev/cleanslate/internal/fleet"
 	"cleanslate.dev/cleanslate/internal/kube"
 	"cleanslate.dev/cleanslate/internal/power"
+	"cleanslate.dev/cleanslate/internal/record"
 )
 
 // NewDebt returns the controller that takes an abandoned machine through the rest of the chain, whenever it answers.
-func NewDebt() *job.Controller {
+func NewDebt(signer *record.Signer) *job.Controller {
 	return job.New(job.Spec{
 		Name:     "Debt",
 		Keys:     []resource.Type{resources.DebtType, omni.MachineSetNodeType, resources.MachineType},
 		Triggers: job.On(job.ItsMachine, debtParts...),
 		Reads:    stepReads,
-		Outputs:  append([]resource.Type{resources.DebtType}, debtParts...),
-		Run:      payDebt,
+		Outputs:  append([]resource.Type{resources.DebtType, resources.WipeRecordType}, debtParts...),
+		Run: func(ctx context.Context, j *job.Job) error {
+			return payDebt(ctx, j, ledger.Ledger{Job: j, Signer: signer})
+		},
 	})
 }
 
-func payDebt(ctx context.Context, j *job.Job) error {
+func payDebt(ctx context.Context, j *job.Job, records ledger.Ledger) error {
 	debt, err := fleet.Lookup(ctx, j, resources.NewDebt, j.ID)
 	if !debt.GetOwed() {
 		return err
@@ -60,6 +64,10 @@ func payDebt(ctx context.Context, j *job.Job) error {
 	default:
 		// Without this mark, steps that have been cleared would look like steps that have yet to run.
 		return change(func(s *pb.DebtSpec) { s.Paid = true })
+	}
+
+	if err = records.Settled(ctx, debt); err != nil {
+		return err
 	}
 
 	if gone, err := clearAll(ctx, j, fleet.OnMachine(j.ID), diskSteps, []resource.Type{resources.OwnedDiskType}); !gone {

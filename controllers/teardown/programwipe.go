@@ -33,8 +33,11 @@ type programWipe struct {
 	waits error
 	// failures is by disk. They are stored once the program has ended.
 	failures map[string]*event.Failed
-	program  *program.Program
-	boot     string
+	// marked has the disks that this run has marked as unfinished, and trusted the bytes of each that it does not read again.
+	marked  map[string]*pb.DiskIdentity
+	trusted map[string]uint64
+	program *program.Program
+	boot    string
 	// disks and the request's targets are side by side, and open has those of which the program has not said its last word.
 	disks, open []string
 	request     program.Request
@@ -42,6 +45,7 @@ type programWipe struct {
 
 func (w *programWipe) run(ctx context.Context, programs *program.Set, disks []string) error {
 	w.open, w.failures = slices.Clone(disks), map[string]*event.Failed{}
+	w.marked, w.trusted = map[string]*pb.DiskIdentity{}, map[string]uint64{}
 
 	err := w.attempt(ctx, programs, disks)
 	_, waiting := errors.AsType[*job.WaitError](err)
@@ -91,9 +95,6 @@ func (w *programWipe) attempt(ctx context.Context, programs *program.Set, disks 
 
 	drives := disk.Group(listed)
 
-	// Talos restarts a machine that has not finished booting after 70 minutes, and a recheck can take longer than that.
-	w.request.Recheck = status.Stage != talos.StageBooting
-
 	for _, owned := range w.chain.Owned {
 		if drive, err := drives.Find(owned.Identity); err == nil && owned.WrittenOffBy != "" {
 			w.request.WrittenOff = append(w.request.WrittenOff, drive)
@@ -110,7 +111,31 @@ func (w *programWipe) attempt(ctx context.Context, programs *program.Set, disks 
 		return err
 	}
 
+	if err = w.chooseRecheck(ctx, status.Stage == talos.StageBooting); err != nil {
+		return err
+	}
+
 	return w.program.Wipe(ctx, node, w.request, func(i int, e event.Event) error { return w.hear(ctx, w.disks[i], w.request.Targets[i], e) })
+}
+
+// chooseRecheck has a resumed wipe read again what earlier runs zeroed, since anything may have written there in between.
+// Talos restarts a machine that is still booting after 70 minutes.
+func (w *programWipe) chooseRecheck(ctx context.Context, booting bool) error {
+	specs := xslices.Map(w.disks, func(id string) *pb.DiskWipeSpec { return w.chain.Wipes[id] })
+	w.request.Recheck = !booting || rechecksNow(w.request.Targets, specs, w.boot)
+
+	for i, id := range w.disks {
+		switch t := w.request.Targets[i]; {
+		case !w.request.Recheck:
+			w.trusted[id] = t.Resume
+		case booting && isZeroed(t) && specs[i].RecheckedIn != w.boot:
+			if err := w.change(ctx, id, func(s *pb.DiskWipeSpec) { s.Rechecks, s.RecheckedIn = s.Rechecks+1, w.boot }); err != nil {
+				return err
+			}
+		}
+	}
+
+	return nil
 }
 
 func (w *programWipe) close(id string) {
@@ -127,20 +152,28 @@ func (w *programWipe) claim(ctx context.Context, id string, drives disk.Drives) 
 		return nil
 	}
 
-	spec := w.chain.Wipes[id]
-	before, unlabelled := w.chain.Releases[w.ID].Unlabelled[id]
+	zero, before, err := w.mustZero(ctx, w.chain, id, drive.Identity, pb.WipeMechanism_WIPE_MECHANISM_PROGRAM_QUICK)
+	if err != nil {
+		return err
+	}
 
-	// With its labels gone, nothing shows any more where a disk's volumes were.
+	spec := w.chain.Wipes[id]
+
 	method := spec.Wipe.Method
-	if unlabelled {
+	if zero {
 		method = pb.WipeMethod_WIPE_METHOD_FULL
 	}
 
 	t := program.Target{Drive: drive, Full: method == pb.WipeMethod_WIPE_METHOD_FULL}
 
-	// After a reboot, the slot of a weakly identified disk may hold another.
-	if t.Full && (w.request.Recheck || !disk.IsWeak(drive.Identity) || spec.VerifiedIn == w.boot) && spec.Wipe.Size == drive.Size() {
+	if t.Full && spec.Wipe.Size == drive.Size() {
 		t.Resume = spec.Verified
+	}
+
+	if t.Full {
+		if err = markUnfinished(ctx, w.Job, drive.Identity, cmp.Or(spec.Wipe.Found, before)); err != nil {
+			return err
+		}
 	}
 
 	w.disks, w.request.Targets = append(w.disks, id), append(w.request.Targets, t)
@@ -155,15 +188,11 @@ func (w *programWipe) claim(ctx context.Context, id string, drives disk.Drives) 
 func (w *programWipe) hear(ctx context.Context, id string, t program.Target, e event.Event) error {
 	switch {
 	case e.Scanned != nil:
-		// A run that follows a broken one finds less than there was.
-		return w.change(ctx, id, func(s *pb.DiskWipeSpec) {
-			s.Wipe.Found = cmp.Or(s.Wipe.Found, e.Scanned.Formats(), "nothing")
-
-			if !t.Full {
-				s.Wipe.Unmapped = slices.Compact(slices.Sorted(slices.Values(append(s.Wipe.Unmapped, e.Scanned.Unmapped...))))
-			}
-		})
+		return w.hearScan(ctx, id, t, e.Scanned)
 	case e.Progress != nil:
+		// It falls if the wipe starts over.
+		w.trusted[id] = min(w.trusted[id], uint64(e.Progress.Verified))
+
 		return w.change(ctx, id, func(s *pb.DiskWipeSpec) {
 			if uint64(e.Progress.Verified) > t.Resume {
 				s.Step.Blocker = nil
@@ -171,28 +200,80 @@ func (w *programWipe) hear(ctx context.Context, id string, t program.Target, e e
 
 			s.Verified, s.VerifiedIn = uint64(e.Progress.Verified), w.boot
 		})
+	case e.Done != nil && e.Done.Trusted > 0 && mayRecheck(w.chain.Wipes[id], w.boot):
+		w.close(id)
+
+		// The next run reads all of it.
+		return w.change(ctx, id, func(s *pb.DiskWipeSpec) { s.Verified, s.VerifiedIn, s.Step.Blocker = t.Drive.Size(), w.boot, nil })
 	case e.Done != nil:
 		w.close(id)
 
 		return w.finish(ctx, id, func(r *pb.Record) { w.account(r, t, e.Done) })
+	case e.Failed != nil && len(e.Failed.Bad) > 0:
+		w.close(id)
+
+		return w.hearDamage(ctx, id, e.Failed)
 	case e.Failed != nil:
 		w.close(id)
 		w.failures[id] = e.Failed
+
+		// A quick wipe stops at a bad sector, and a full one goes on past it.
+		if e.Failed.Cause == event.CauseMedium && !t.Full {
+			return markUnfinished(ctx, w.Job, t.Drive.Identity, "")
+		}
 	}
 
 	return nil
+}
+
+func (w *programWipe) hearScan(ctx context.Context, id string, t program.Target, scanned *event.Scanned) error {
+	// If this run is cut short inside a container, the next must not depend on finding that again.
+	if !t.Full && slices.ContainsFunc(scanned.Unmapped, scan.IsZeroedWhole) {
+		if err := markUnfinished(ctx, w.Job, t.Drive.Identity, scanned.Formats()); err != nil {
+			return err
+		}
+
+		w.marked[id] = t.Drive.Identity
+	}
+
+	// A run that follows a broken one finds less than there was.
+	return w.change(ctx, id, func(s *pb.DiskWipeSpec) {
+		s.Wipe.Found = cmp.Or(s.Wipe.Found, scanned.Formats(), "nothing")
+		s.Wipe.Unmapped = slices.Compact(slices.Sorted(slices.Values(append(s.Wipe.Unmapped, scanned.Unmapped...))))
+
+		if t.Full {
+			s.Wipe.Unmapped = nil
+		}
+	})
+}
+
+// hearDamage ends a full wipe that has zeroed all but some ranges. Another pass would take as long, and end the same way.
+func (w *programWipe) hearDamage(ctx context.Context, id string, failed *event.Failed) error {
+	return w.change(ctx, id, func(s *pb.DiskWipeSpec) {
+		s.Wipe.Bad, s.Wipe.NotRechecked = byteRanges(failed.Bad), w.trusted[id]
+		s.Wipe.ToolVersion = fmt.Sprintf("cleanslate-wipe (sha256:%x)", w.program.Digest)
+		s.Failures, s.LastFailure = maxFailures, "cleanslate-wipe: "+failed.Message
+	})
+}
+
+func byteRanges(ranges []scan.Range) []*pb.ByteRange {
+	return xslices.Map(ranges, func(span scan.Range) *pb.ByteRange {
+		return &pb.ByteRange{Offset: uint64(span.Offset), Length: uint64(span.Length)}
+	})
 }
 
 func (w *programWipe) account(r *pb.Record, t program.Target, done *event.Done) {
 	r.Wipe.ToolVersion, r.Notes = fmt.Sprintf("cleanslate-wipe %s (sha256:%x)", done.Version, w.program.Digest), done.Warnings
 	r.Wipe.NotRechecked = uint64(done.Trusted)
 	r.Wipe.Verification = "every label found zeroed and read back, and a new scan finds nothing"
-	r.Ranges = xslices.Map(done.Ranges, func(span scan.Range) *pb.ByteRange {
-		return &pb.ByteRange{Offset: uint64(span.Offset), Length: uint64(span.Length)}
-	})
+	r.Ranges = byteRanges(done.Ranges)
 
 	if t.Full {
 		r.Wipe.Verification, r.Ranges = "every byte zeroed and read back", []*pb.ByteRange{{Length: t.Drive.Size()}}
+	}
+
+	if done.Trusted > 0 {
+		r.Wipe.Verification = "zeroed in several runs, but " + fleet.DescribeNotRechecked(r.Wipe)
 	}
 
 	for _, note := range []struct {
@@ -203,7 +284,8 @@ func (w *programWipe) account(r *pb.Record, t program.Target, done *event.Done) 
 		{"the disk was also told to discard all blocks", done.Discarded},
 		{"the disk made the zeroes itself", done.Mechanism == "offload"},
 		{fmt.Sprintf("resumed at byte %d", t.Resume), t.Resume > 0},
-		{fmt.Sprintf("the first %d bytes were read back only by an earlier run", done.Trusted), done.Trusted > 0},
+		{fmt.Sprintf("Talos restarted the machine during each of %d tries at reading the whole disk again", maxRechecks), done.Trusted > 0},
+		{"every byte was zeroed, because a quick wipe could not have reached all labels", t.Full && r.Wipe.Method == pb.WipeMethod_WIPE_METHOD_QUICK},
 	} {
 		if note.holds {
 			r.Notes = append(r.Notes, note.text)
@@ -215,6 +297,11 @@ func (w *programWipe) judge(ctx context.Context) error {
 	var err error
 
 	for _, id := range slices.Sorted(maps.Keys(w.failures)) {
+		// A refusal comes before any write.
+		if identity := w.marked[id]; identity != nil && w.failures[id].Cause != event.CauseMedium && w.failures[id].Cause != event.CauseOther {
+			err = cmp.Or(err, unmarkUnfinished(ctx, w.Job, identity))
+		}
+
 		cause := errors.New("cleanslate-wipe: " + w.failures[id].Message)
 
 		switch w.failures[id].Cause {

@@ -15,6 +15,7 @@ import (
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
+	"cleanslate.dev/cleanslate/controllers/internal/ledger"
 	"cleanslate.dev/cleanslate/internal/disk"
 	"cleanslate.dev/cleanslate/internal/fleet"
 	"cleanslate.dev/cleanslate/internal/store"
@@ -62,19 +63,7 @@ func (w wiping) finish(ctx context.Context, id string, complete func(*pb.Record)
 	wipe.Finished = timestamppb.Now()
 	complete(account)
 
-	unique := sha256.Sum256(fmt.Append(nil, id, res.Metadata().Created().UnixNano(), fleet.Value(res).Generation, wipe.WrittenOffBy))
-	wipe.Record = fmt.Sprintf("%s-%x", account.Cluster, unique[:6])
-
-	signed, err := w.signer.Sign(account)
-	if err == nil {
-		res.Metadata().Labels().Set(omni.LabelCluster, account.Cluster)
-
-		err = job.Put(ctx, w.Job, job.Inherit(resources.NewWipeRecord(wipe.Record), res), func(s *pb.WipeRecordSpec) {
-			s.Record, s.Signature, s.KeyId = signed.Record, signed.Signature, signed.KeyId
-		})
-	}
-
-	if err != nil {
+	if err = w.sign(ctx, res, account); err != nil {
 		return err
 	}
 
@@ -82,4 +71,83 @@ func (w wiping) finish(ctx context.Context, id string, complete func(*pb.Record)
 		s.Wipe = wipe
 		conclude(s.Step, cmp.Or(wipe.Verification, fleet.OutcomeNot+"wiped: "+fleet.WhyNotWiped(wipe)), nil)
 	})
+}
+
+func (w wiping) ledger() ledger.Ledger { return ledger.Ledger{Job: w.Job, Signer: w.signer} }
+
+// sign stores the record of a wipe, and notes its ID in the account.
+func (w wiping) sign(ctx context.Context, res *resources.DiskWipe, account *pb.Record) error {
+	id, spec, wipe := res.Metadata().ID(), fleet.Value(res), account.Wipe
+
+	owned, err := fleet.Find[*resources.OwnedDisk](ctx, w, id)
+	if err != nil {
+		return err
+	}
+
+	bound := ledger.Binding{Owned: owned, Identity: wipe.Identity, Generation: spec.Generation}
+
+	if wipe.Finished == nil && owned != nil {
+		account.Notes = ledger.FailureNotes(spec)
+		recorded, err := w.ledger().NotWiped(ctx, bound, account)
+		wipe.Record = recorded.GetRecord()
+
+		return err
+	}
+
+	unique := sha256.Sum256(fmt.Append(nil, id, res.Metadata().Created().UnixNano(), spec.Generation, wipe.WrittenOffBy))
+	wipe.Record = fmt.Sprintf("%s-%x", account.Cluster, unique[:6])
+
+	signed, err := w.signer.Sign(account)
+	if err != nil {
+		return fmt.Errorf("signing the record of %s: %w", id, err)
+	}
+
+	fresh := job.Inherit(resources.NewWipeRecord(wipe.Record), res)
+	fresh.Metadata().Labels().Set(omni.LabelCluster, account.Cluster)
+
+	if owned != nil && resources.TeardownOf(res) != "" {
+		bound.MarkEnd(fresh)
+	}
+
+	err = job.Put(ctx, w.Job, fresh, func(s *pb.WipeRecordSpec) {
+		s.Record, s.Signature, s.KeyId = signed.Record, signed.Signature, signed.KeyId
+	})
+	if err != nil || wipe.Finished == nil {
+		return err
+	}
+
+	return unmarkUnfinished(ctx, w.Job, wipe.Identity)
+}
+
+// recordDecisions signs the records that a rebind or a write-off calls for, of a disk on which no wipe is at work. It comes
+// before a DiskWipe starts over for the new disk, since that has how far the old one's wipe had come.
+func (w wiping) recordDecisions(ctx context.Context, owned *resources.OwnedDisk, begun *pb.DiskWipeSpec) error {
+	spec := fleet.Value(owned)
+
+	for i, old := range spec.Replaced {
+		if old.Wipe != nil {
+			continue
+		}
+
+		wipe, err := w.ledger().Replaced(ctx, owned, old, begun)
+		if err != nil {
+			return err
+		}
+
+		err = job.Change(ctx, w.Job, resources.NewOwnedDisk, owned.Metadata().ID(), func(s *pb.OwnedDiskSpec) {
+			if i < len(s.Replaced) {
+				s.Replaced[i].Wipe = wipe
+			}
+		})
+		if err != nil {
+			return err
+		}
+	}
+
+	// A DiskWipe makes its own record.
+	if spec.WrittenOffBy == "" || spec.Provisional || begun != nil {
+		return nil
+	}
+
+	return w.ledger().WrittenOff(ctx, owned)
 }

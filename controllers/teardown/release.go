@@ -37,7 +37,7 @@ func NewDiskRelease(programs *program.Set, rebootTimeout time.Duration) *job.Con
 		Triggers: job.On(job.ItsMachine, resources.OwnedDiskType).With(job.ItsMembers, resources.TeardownRequestType),
 		Queued:   true,
 		Reads:    stepReads,
-		Outputs:  []resource.Type{resources.DiskReleaseType},
+		Outputs:  []resource.Type{resources.MachineType, resources.DiskReleaseType},
 		Run:      func(ctx context.Context, j *job.Job) error { return releaseDisks(ctx, j, programs, rebootTimeout) },
 	})
 }
@@ -231,6 +231,10 @@ func (r *release) reboot(ctx context.Context, unlabel map[string]*disk.Drive, gi
 	var names []string
 
 	for _, drive := range unlabel {
+		if err := markUnfinished(ctx, r.Job, drive.Identity, drive.Content()); err != nil {
+			return err
+		}
+
 		names = append(names, drive.Name())
 	}
 

@@ -118,10 +118,17 @@ func machineReport(machine *pb.MachinePlan, chain fleet.Chain) *pb.MachineReport
 			wipe = &pb.DiskWipeSpec{}
 			step.Restart(wipe, id, chain.Owned[id])
 			wipe.Wipe.Gone = report.Gone
+
+			if begun := chain.Wipes[id]; begun != nil && begun.Generation == wipe.Generation {
+				wipe.Wipe.Bad, wipe.Wipe.NotRechecked = begun.Wipe.Bad, begun.Wipe.NotRechecked
+			}
 		}
 
 		report.Wipes = append(report.Wipes, wipe.Wipe)
 	}
+
+	promised, earlier := fleet.ReplacedWipes(machine, chain)
+	report.Wipes, report.Replaced = append(report.Wipes, promised...), earlier
 
 	// `disk rebind` may since have chosen a disk that the plan spared.
 	for _, d := range machine.Disks {

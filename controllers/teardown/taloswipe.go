@@ -86,11 +86,20 @@ func (w *talosWipe) claim(ctx context.Context) (*disk.Drive, error) {
 		return nil, w.reopen(ctx)
 	}
 
-	before, unlabelled := w.chain.Releases[w.ID].GetUnlabelled()[w.disk]
-
 	// Once some labels are gone, nothing shows any more what a fast wipe would miss.
-	if w.mechanism = drive.Mechanism(wipe.Method, false); unlabelled || (wipe.Started != nil && wipe.Mechanism != pb.WipeMechanism_WIPE_MECHANISM_TALOS_FAST) {
+	zero, before, err := w.mustZero(ctx, w.chain, w.disk, drive.Identity, pb.WipeMechanism_WIPE_MECHANISM_TALOS_FAST)
+	if err != nil {
+		return nil, err
+	}
+
+	if w.mechanism = drive.Mechanism(wipe.Method, false); zero {
 		w.mechanism = pb.WipeMechanism_WIPE_MECHANISM_TALOS_ZEROES
+	}
+
+	if w.mechanism == pb.WipeMechanism_WIPE_MECHANISM_TALOS_ZEROES {
+		if err = markUnfinished(ctx, w.Job, drive.Identity, cmp.Or(wipe.Found, before, drive.Content())); err != nil {
+			return nil, err
+		}
 	}
 
 	return drive, w.change(ctx, w.disk, func(s *pb.DiskWipeSpec) {

@@ -31,7 +31,7 @@ func NewDiskWipe(programs *program.Set, signer *record.Signer) *job.Controller {
 		Triggers: job.On(job.ItsMachine, resources.DiskWipeType, resources.OwnedDiskType).With(job.ItsMembers, resources.TeardownRequestType),
 		Reads:    append([]resource.Type{resources.TemplateSyncType}, stepReads...),
 		Queued:   true,
-		Outputs:  []resource.Type{resources.DiskWipeType, resources.DiskReleaseType, resources.WipeRecordType},
+		Outputs:  []resource.Type{resources.MachineType, resources.OwnedDiskType, resources.DiskWipeType, resources.DiskReleaseType, resources.WipeRecordType},
 		Run: func(ctx context.Context, j *job.Job) error {
 			c := crew{wiping: wiping{Job: j, signer: signer}, programs: programs, running: map[string]*attempt{}, tried: map[string]bool{}, ended: make(chan *attempt)}
 
@@ -91,12 +91,20 @@ func (c crew) run(ctx context.Context) error {
 
 func (c crew) muster(ctx context.Context) error {
 	wipes, err := fleet.List[*resources.DiskWipe](store.Shared(ctx), c, fleet.OnMachine(c.ID))
-	if len(wipes) == 0 {
+	if err != nil {
 		return err
+	}
+
+	if len(wipes) == 0 {
+		return c.recordAll(ctx, fleet.Chain{})
 	}
 
 	chain, err := fleet.LoadChain(store.Shared(ctx), c, fleet.OnMachine(c.ID))
 	if err != nil {
+		return err
+	}
+
+	if err = c.recordAll(ctx, chain); err != nil {
 		return err
 	}
 
@@ -125,6 +133,24 @@ func (c crew) muster(ctx context.Context) error {
 	}
 
 	return err
+}
+
+// recordAll reads the OwnedDisks after the chain, so that it knows of each rebind that the chain shows.
+func (c crew) recordAll(ctx context.Context, chain fleet.Chain) error {
+	all, err := fleet.List[*resources.OwnedDisk](store.Shared(ctx), c, fleet.OnMachine(c.ID))
+	if err != nil {
+		return err
+	}
+
+	for _, owned := range all {
+		if id := owned.Metadata().ID(); c.running[id] == nil {
+			if err = c.recordDecisions(ctx, owned, chain.Wipes[id]); err != nil {
+				return err
+			}
+		}
+	}
+
+	return nil
 }
 
 // tend does for a wipe what needs no machine, and tells whether it is due to be started.
@@ -158,6 +184,11 @@ func (c crew) tend(ctx context.Context, wipe *resources.DiskWipe, chain fleet.Ch
 	case fleet.Closed(debt):
 		return false, c.finish(ctx, id, func(r *pb.Record) {
 			r.Wipe.WrittenOffBy, r.Wipe.Gone, r.Wipe.Finished = debt.WrittenOffBy, cmp.Or(debt.InstanceGone, debt.Gone), nil
+		})
+	case len(spec.Wipe.Bad) > 0:
+		return false, c.change(ctx, id, func(s *pb.DiskWipeSpec) {
+			conclude(s.Step, "", job.Wait("a decision: the wipe failed; "+fleet.DescribeBad(s.Wipe),
+				fmt.Sprintf("to put that on record and go on: cleanslate disk write-off %s; to try again, or if the disk was replaced: cleanslate disk rebind %[1]s", id)))
 		})
 	case spec.Failures >= maxFailures:
 		return false, c.change(ctx, id, func(s *pb.DiskWipeSpec) {

@@ -20,6 +20,7 @@ func (a *app) diskRebind() *cobra.Command {
 	command.Flags().StringVar(&request.Serial, "serial", "", "the new disk's serial")
 	command.Flags().StringVar(&request.Wwid, "wwid", "", "the new disk's WWID")
 	command.Flags().StringVar(&request.Path, "path", "", "the new disk's path in this boot")
+	command.Flags().BoolVar(&request.UserSpace, "user-space", false, "the disk is missing because a driver such as SPDK has it; it is still wiped")
 	yes := command.Flags().BoolP("yes", "y", false, "do not ask")
 
 	command.RunE = a.online(func(ctx context.Context, c *client.Client, args []string) error {
@@ -32,7 +33,12 @@ func (a *app) diskRebind() *cobra.Command {
 
 		table(a.Out, "", diskRow("own", chosen.Disk))
 
-		if err = a.confirm(ctx, *yes, "Own this disk, so that it is wiped whenever the other would have been?"); err != nil {
+		question := "Own this disk, so that it is wiped whenever the other would have been?"
+		if request.UserSpace {
+			question = "Count this disk as present although the kernel does not show it?"
+		}
+
+		if err = a.confirm(ctx, *yes, question); err != nil {
 			return err
 		}
 

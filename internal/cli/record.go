@@ -153,6 +153,10 @@ func printRecord(w io.Writer, r *pb.Record) {
 		rows = append(rows, []string{"NOT WIPED", fleet.WhyNotWiped(wipe)})
 	}
 
+	for _, bad := range wipe.Bad {
+		rows = append(rows, []string{"Not zeroed", fleet.DescribeRange(bad)})
+	}
+
 	for _, unmapped := range wipe.Unmapped {
 		rows = append(rows, []string{"Not looked into", unmapped})
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -93,11 +94,18 @@ func printReport(w io.Writer, report *pb.TeardownReportSpec) {
 			ifAny = ", if it has outlived its machine"
 		}
 
-		for _, wipe := range machine.Wipes {
+		for _, wipe := range slices.Concat(machine.Wipes, machine.Replaced) {
 			row := []string{"wiped (" + word(wipe.Method, "WIPE_METHOD_") + ")", disk.Describe(wipe.Identity), "found " + wipe.Found, wipe.Verification}
 			if wipe.Finished == nil {
 				row = []string{"NOT WIPED", disk.Describe(wipe.Identity), "", fleet.WhyNotWiped(wipe)}
-				warnings = append(warnings, "the disk with "+disk.Describe(wipe.Identity)+" still has its data"+ifAny)
+				left := " still has its data"
+				if len(wipe.Bad) > 0 {
+					left = " may still have data in its bad sectors"
+				}
+
+				warnings = append(warnings, "the disk with "+disk.Describe(wipe.Identity)+left+ifAny)
+			} else if wipe.NotRechecked > 0 {
+				warnings = append(warnings, "on the disk with "+disk.Describe(wipe.Identity)+", "+fleet.DescribeNotRechecked(wipe))
 			}
 
 			if rows = append(rows, row); wipe.Record != "" {

@@ -79,7 +79,7 @@ func TestAnEmptiedVolumeGroupThatReachesASparedDiskIsNotWiped(t *testing.T) {
 			r.emptiedGroup(worker, "sdb", "sdc")
 			r.awaitPlan(`(?s)lvm2-pv.*lvm2-pv`)
 
-			owned, spared, finish := r.pin(worker, "sdb"), r.pin(worker, "sdc"), r.startDeleting()
+			owned, spared, finish := r.pin(worker, "sdb"), r.pin(worker, "sdc"), r.startDeletingLeavingUndone()
 
 			assert.NotContains(t, r.awaitStatus(remedy), "disk rebind")
 

@@ -112,7 +112,7 @@ func TestAReplacementInTheSameSlotIsNotWipedUntilItIsRebound(t *testing.T) {
 	require.NoError(t, r.lab.Machine(worker).Reboot(false))
 	r.noise(worker, "sdb")
 
-	unchanged, finish := r.pin(worker, "sdb"), r.startDeleting()
+	unchanged, finish := r.pin(worker, "sdb"), r.startDeletingLeavingUndone()
 
 	r.awaitStatus("the machine has no disk with serial B")
 	assert.Contains(t, r.fails("disk", "rebind", worker+".data.0", "--serial", "SYS1", "--yes"), "it is the system disk")

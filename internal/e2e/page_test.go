@@ -114,7 +114,7 @@ func TestOnThePageASwappedDiskIsReboundAndAReaderGetsNoButtons(t *testing.T) {
 	require.NoError(t, r.lab.Machine(worker).Reboot(false))
 	r.noise(worker, "sdb")
 
-	finish, page := r.startDeleting(), r.browse(r.ok("ui", "--role", "reader"))
+	finish, page := r.startDeletingLeavingUndone(), r.browse(r.ok("ui", "--role", "reader"))
 
 	page.choose("test")
 	assert.NotContains(t, page.sees("cleanslate disk rebind"), "Choose the disk")

@@ -57,36 +57,14 @@ func TestLabelCopiesThatTalosCannotSeeAreWiped(t *testing.T) {
 	assert.Zero(t, r.nonZero(worker, "sdb"))
 }
 
-func TestAFullWipeThatFailsIsNotDoneAndResumesAfterARestart(t *testing.T) {
+func TestAFullWipeThatIsCutShortIsNotDoneAndResumesAfterARestart(t *testing.T) {
 	r := newRig(t, withWorker(dataDisk("sdb", "B")))
 	r.create(r.template("- {name: data, serial: B, wipe: full}"))
 	r.write(worker, "sdb", 20*lab.MiB+5000, "payload")
-	r.lab.Machine(worker).FailWritesFrom(lab.MiB)
 
-	// The server goes down after the first failure, and so before the disk has used up its tries.
-	failed, mended := make(chan struct{}), make(chan struct{})
-	runs := r.calls(worker, "ContainerRun", "")
+	finish := r.cutFullWipe(r.startDeleting, lab.MiB)
 
-	r.lab.Machine(worker).Intercept(func(method string, handle func() error) error {
-		if method == "ContainerRun" && r.calls(worker, method, "") > runs {
-			r.lab.Machine(worker).Intercept(nil)
-			close(failed)
-			<-mended
-		}
-
-		return handle()
-	})
-
-	finish := r.startDeleting()
-
-	<-failed
-	assert.Regexp(t, `(?s)failures: 1.*offset 1048576.*verified: "1048576"`, r.ok("get", "diskwipes", "-o", "yaml"))
-	assert.JSONEq(t, "[]", r.ok("get", "wiperecords", "-o", "json"))
-
-	r.stop()
-	close(mended)
-	r.write(worker, "sdb", 5000, "written between the runs")
-	r.lab.Machine(worker).FailWritesFrom(0)
+	r.write(worker, "sdb", 20*lab.MiB+5000, "written between the runs")
 	r.restart()
 
 	record := r.record(wipesOf(finish())[0])

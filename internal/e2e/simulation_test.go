@@ -54,6 +54,7 @@ func TestSimulation(t *testing.T) {
 
 			s.live(false)
 			s.live(true)
+			s.look(s.unrecorded)
 		})
 	}
 }
@@ -154,6 +155,7 @@ func (s *simulation) use(template string, last bool) {
 	s.awaitReady()
 	s.fill(worker)
 	s.fill(secondWorker)
+	s.decide()
 
 	if s.kubernetes {
 		s.until(func() bool {

@@ -58,14 +58,22 @@ func Owing(debt *pb.DebtSpec) string {
 
 // WhyNotWiped words a wipe that has not finished.
 func WhyNotWiped(wipe *pb.Wipe) string {
+	why := "still owed"
+
 	switch {
 	case wipe.WrittenOffBy != "":
-		return "written off by " + wipe.WrittenOffBy
+		why = "written off by " + wipe.WrittenOffBy
 	case wipe.Gone != "":
-		return "its machine is gone (" + wipe.Gone + ")"
-	default:
-		return "still owed"
+		why = "its machine is gone (" + wipe.Gone + ")"
+	case wipe.Disowned != "":
+		why = wipe.Disowned
 	}
+
+	if len(wipe.Bad) > 0 {
+		why += "; " + DescribeBad(wipe)
+	}
+
+	return why
 }
 
 // Debts lists what is owed, by machine.

@@ -159,7 +159,7 @@ func provisionTasks(ctx context.Context, r Reader, cluster *omni.Cluster, member
 			continue
 		}
 
-		tasks = append(tasks, disksTask(member, bound))
+		tasks = append(tasks, withDiskTrouble(disksTask(member, bound), bound, machine, chain))
 
 		if release, ok := chain.Releases[id]; ok {
 			tasks = append(tasks, diskTasks(id, slices.Sorted(maps.Keys(release.Disks)), chain)...)
@@ -188,6 +188,20 @@ func disksTask(member *Member, binding *pb.DiskBindingSpec) *pb.Task {
 	}
 
 	t.Detail = fmt.Sprintf("%d owned%s", owned, awaited)
+
+	return t
+}
+
+// withDiskTrouble opens a member's finished task again if an owned disk is missing or has changed.
+func withDiskTrouble(t *pb.Task, bound *pb.DiskBindingSpec, machine *pb.MachineSpec, chain Chain) *pb.Task {
+	if isOpen(t) {
+		return t
+	}
+
+	if trouble, count := firstDiskTrouble(bound, machine, chain); trouble != nil {
+		t.State, t.Blocker = pb.TaskState_TASK_STATE_WAITING, trouble
+		t.Detail += fmt.Sprintf("; %d missing or changed", count)
+	}
 
 	return t
 }

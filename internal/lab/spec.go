@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -187,6 +188,8 @@ func (m MachineSpec) validateDisk(d DiskSpec) error {
 		return errors.New("name must be the kernel name of a whole disk, such as sda, vdb, nvme0n1 or sr0")
 	case d.Bus != "" && !slices.Contains(drive.Buses, d.Bus):
 		return fmt.Errorf("bus must be one of %s", drive.Buses)
+	case d.SameAs == "" && slices.ContainsFunc(d.BadSectors, func(offset Size) bool { return offset >= d.Size }):
+		return errors.New("an offset in badSectors lies past the end of the disk")
 	case d.SameAs != "":
 		return m.validateSecondPath(d)
 	case d.Size < MiB || d.Size%drive.SectorSize != 0:
@@ -212,7 +215,7 @@ func (m MachineSpec) validateSecondPath(d DiskSpec) error {
 		d.Size = 0
 	}
 
-	if d != (DiskSpec{Name: d.Name, SameAs: d.SameAs, BusPath: d.BusPath}) {
+	if !reflect.DeepEqual(d, DiskSpec{Name: d.Name, SameAs: d.SameAs, BusPath: d.BusPath}) {
 		return errors.New("with sameAs, give only name and busPath: the rest is the other disk's")
 	}
 

@@ -81,7 +81,7 @@ func (p *Program) Scan(ctx context.Context, node *talos.Node, drives disk.Drives
 		refused error
 	)
 
-	err := p.run(ctx, node, []string{"scan"}, drives, func(i int, e event.Event) error {
+	err := p.run(ctx, node, []string{"scan", "--past-bad-sectors"}, drives, func(i int, e event.Event) error {
 		if e.Scanned != nil {
 			found[drives[i].Name()] = e.Scanned.Formats()
 		}

@@ -54,6 +54,11 @@ func calls(name string, args []string) []*pb.Remedy {
 	case "machine write-off":
 		return []*pb.Remedy{{WriteOffDebt: &pb.WriteOffDebtRequest{Machine: args[0]}}}
 	case "disk rebind":
+		// The page offers the choice of a disk, which is not what this flag does.
+		if args[1] == "--user-space" {
+			return nil
+		}
+
 		return []*pb.Remedy{{RebindDisk: &pb.RebindDiskRequest{Id: args[0], DryRun: true}}}
 	case "disk write-off":
 		return []*pb.Remedy{{WriteOffDisk: &pb.WriteOffDiskRequest{Id: args[0]}}}

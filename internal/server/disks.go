@@ -78,7 +78,15 @@ func (s *service) RebindDisk(ctx context.Context, request *pb.RebindDiskRequest)
 		return nil, refusal(fmt.Errorf("machine %s does not answer; %s", owned.Machine, fleet.WayOutUnreachable))
 	}
 
-	drive, err := bound.Successor(request.Id, drives, disk.Selector{Serial: request.Serial, WWID: request.Wwid, Path: request.Path})
+	if request.UserSpace {
+		return s.expectMissing(ctx, request, owned, drives)
+	}
+
+	followResize(request.Id, owned, bound, drives)
+
+	selector := disk.Selector{Serial: request.Serial, WWID: request.Wwid, Path: request.Path}
+
+	drive, err := bound.Successor(request.Id, drives, selector)
 	if err != nil {
 		return nil, refusal(err)
 	}
@@ -104,6 +112,7 @@ func (s *service) RebindDisk(ctx context.Context, request *pb.RebindDiskRequest)
 
 	if err == nil && !request.DryRun {
 		err = s.changeOwned(ctx, request.Id, func(d *pb.OwnedDiskSpec) {
+			noteReplaced(ctx, d, drive, selector.NamesOne())
 			d.Rebinds = append(d.Rebinds, fmt.Sprintf("%s rebound %s from %s", auth.Caller(ctx), request.Id, disk.Describe(d.Identity)))
 			d.Identity, d.ContentUuid, d.Sighting, d.WrittenOffBy = drive.Identity, drive.ContentUUID(), machine.Sighting, ""
 			d.Generation++

@@ -49,6 +49,8 @@ type Request struct {
 	Members []string
 	// Recheck makes a resumed wipe read back what lies below its offset, instead of trusting it.
 	Recheck bool
+	// PastBadSectors makes a scan take unreadable sectors for zeroes, and list them as not looked into.
+	PastBadSectors bool
 	// NoOffload makes a wipe write its zeroes itself.
 	NoOffload bool
 	// Version goes into every Done event.

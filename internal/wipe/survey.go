@@ -20,13 +20,16 @@ import (
 // scanPatience is how long a device's failed reads may take in a scan that goes on past them.
 const scanPatience = 2 * time.Minute
 
+// fewBadSectors is how many bytes may be unreadable on a disk that still passes for blank.
+const fewBadSectors = 64 << 10
+
 // survey maps all devices together.
 func (r *run) survey(ctx context.Context) {
 	var subjects []subject
 
 	jobs := r.live()
 	for _, j := range jobs {
-		subjects = append(subjects, subject{device: j.device, pastBadSectors: r.Action == Wipe && j.Full})
+		subjects = append(subjects, subject{device: j.device, pastBadSectors: r.Action == Wipe && j.Full || r.PastBadSectors, mayBeBlank: r.PastBadSectors})
 	}
 
 	for i, result := range scanTogether(ctx, subjects...) {
@@ -64,6 +67,8 @@ func (r *run) denial(j *job) string {
 type subject struct {
 	device         *device.Device
 	pastBadSectors bool
+	// mayBeBlank has it judged by its readable sectors alone.
+	mayBeBlank bool
 }
 
 type scanResult struct {
@@ -96,7 +101,7 @@ func scanTogether(ctx context.Context, subjects ...subject) []scanResult {
 		if err != nil {
 			s.result.err = fmt.Errorf("cannot scan it: %w", err)
 		} else {
-			s.result.Map = withUnreadable(maps[i], s.result.unreadable)
+			s.result.Map = withUnreadable(maps[i], s.result.unreadable, s.mayBeBlank)
 		}
 	}
 
@@ -119,13 +124,13 @@ func scanSources(sources []*source) (maps []scan.Map, err error) {
 }
 
 // withUnreadable keeps a disk that could not be read from passing for blank.
-func withUnreadable(m scan.Map, unreadable salvage.Damage) scan.Map {
+func withUnreadable(m scan.Map, unreadable salvage.Damage, mayBeBlank bool) scan.Map {
 	if len(unreadable.Ranges) == 0 {
 		return m
 	}
 
 	m.Unmapped = append(m.Unmapped, fmt.Sprintf("sectors that cannot be read, the first at offset %d", unreadable.Ranges[0].Offset))
-	if len(m.Found) == 0 {
+	if len(m.Found) == 0 && (!mayBeBlank || unreadable.GaveUp || unreadable.Bytes() > fewBadSectors) {
 		m.Found = []scan.Structure{{Format: scan.UnknownData}}
 	}
 

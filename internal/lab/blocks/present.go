@@ -58,6 +58,10 @@ func (l *Layer) kernelFiles(args []string) map[string]string {
 			files[dir+"ro"] = "1"
 		}
 
+		if bad := d.Drive.BadBlocks(); bad != "" {
+			files[dir+"badblocks"] = bad
+		}
+
 		if d.Spec.Discard {
 			files[dir+"queue/discard_max_bytes"] = fmt.Sprint(1 << 30)
 		}

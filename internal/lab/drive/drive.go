@@ -17,8 +17,10 @@ var ErrLocked = errors.New("disk is locked")
 
 // Drive is an open image file.
 type Drive struct {
-	file    *os.File
-	size    uint64
+	file *os.File
+	size uint64
+	// bad has the offsets of the bad sectors, in order.
+	bad     []uint64
 	discard bool
 	// takesDiscards is set also if it ignores them.
 	takesDiscards bool
@@ -47,7 +49,7 @@ func Open(path string, spec Spec) (d *Drive, created bool, err error) {
 		return nil, false, errors.Join(fmt.Errorf("disk image %s: %w", path, err), file.Close())
 	}
 
-	return &Drive{file: file, size: uint64(spec.Size), discard: spec.Discard, takesDiscards: spec.Discard || spec.IgnoresDiscard}, info.Size() == 0, nil
+	return &Drive{file: file, bad: spec.badOffsets(), size: uint64(spec.Size), discard: spec.Discard, takesDiscards: spec.Discard || spec.IgnoresDiscard}, info.Size() == 0, nil
 }
 
 // Close closes the image.

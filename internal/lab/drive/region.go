@@ -1,6 +1,7 @@
 package drive
 
 import (
+	"errors"
 	"fmt"
 
 	"golang.org/x/sys/unix"
@@ -51,8 +52,14 @@ func (r Region) check(offset, size uint64) error {
 	return nil
 }
 
-// Zero makes the region read as zero. It punches a hole, so the image stays sparse.
+// Zero makes the region read as zero. It punches a hole, so the image stays sparse. It stops at a bad sector.
 func (r Region) Zero() error {
+	sound, bad := r.sound()
+
+	return errors.Join(sound.punch(), bad)
+}
+
+func (r Region) punch() error {
 	if r.Size == 0 {
 		return nil
 	}
@@ -68,7 +75,8 @@ func (r Region) Zero() error {
 
 // Discard zeroes the region if the drive honours discards, and otherwise does nothing.
 func (r Region) Discard() error {
-	if !r.drive.discard {
+	// A discard that covers a bad sector is refused, which Talos ignores.
+	if sound, _ := r.sound(); !r.drive.discard || sound != r {
 		return nil
 	}
 

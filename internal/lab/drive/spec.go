@@ -43,6 +43,8 @@ type Spec struct {
 	SameAs string `yaml:"sameAs,omitempty"`
 	// System disks start with Talos installed and no configuration.
 	System bool `yaml:"system,omitempty"`
+	// BadSectors are the offsets of sectors that can be neither read nor written.
+	BadSectors []Size `yaml:"badSectors,omitempty"`
 	// Pool disks are the ones that the provisioner may write to.
 	Pool     bool `yaml:"pool,omitempty"`
 	ReadOnly bool `yaml:"readonly,omitempty"`

@@ -56,9 +56,10 @@ export const mechanisms = {
 
 /** @param {API.Wipe} wipe one that has not finished */
 export function whyNotWiped(wipe) {
-  if (wipe.writtenOffBy) return `written off by ${wipe.writtenOffBy}`;
+  const why = wipe.writtenOffBy ? `written off by ${wipe.writtenOffBy}` : wipe.gone ? `its machine is gone (${wipe.gone})` : wipe.disowned || "still owed";
+  const bad = wipe.bad.map((r) => `${r.length} bytes at offset ${r.offset}`).join(", ");
 
-  return wipe.gone ? `its machine is gone (${wipe.gone})` : "still owed";
+  return bad ? `${why}; bad sectors may still hold data (${bad}), and all else was zeroed` : why;
 }
 
 /**

@@ -91,6 +91,7 @@ func (i *invocation) commands() *cobra.Command {
 
 	full.PreRun = func(*cobra.Command, []string) { i.allFull = true }
 	quick.Flags().StringArrayVar(&i.full, "full", nil, "zero every byte of `DEVICE`, which is among the arguments")
+	scan.Flags().BoolVar(&i.pastBadSectors, "past-bad-sectors", false, "take sectors that cannot be read for zeroes, and list them")
 	verify.Flags().BoolVar(&i.allFull, "full", false, "check that every byte is zero")
 
 	for _, command := range []*cobra.Command{quick, full} {
@@ -151,15 +152,16 @@ func (i *invocation) run(ctx context.Context, action wipe.Action, devices []stri
 	printer := i.printer(i.success(action))
 
 	succeeded := wipe.Run(ctx, wipe.Request{
-		Host:      h,
-		Action:    action,
-		Targets:   targets,
-		Members:   i.members,
-		Recheck:   i.recheck,
-		NoOffload: i.noOffload,
-		Version:   i.Version,
-		Report:    func(e event.Event) { printErr = cmp.Or(printErr, printer(e)) },
-		Confirm:   i.confirm,
+		Host:           h,
+		Action:         action,
+		Targets:        targets,
+		Members:        i.members,
+		Recheck:        i.recheck,
+		PastBadSectors: i.pastBadSectors,
+		NoOffload:      i.noOffload,
+		Version:        i.Version,
+		Report:         func(e event.Event) { printErr = cmp.Or(printErr, printer(e)) },
+		Confirm:        i.confirm,
 	})
 
 	// A result that nobody was told is no success.

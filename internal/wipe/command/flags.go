@@ -22,6 +22,7 @@ const (
 type flags struct {
 	yes, noOffload, allFull     bool
 	linger, recheck             bool
+	pastBadSectors              bool
 	output                      string
 	roots, expect, resume, full []string
 	devs, members               []string

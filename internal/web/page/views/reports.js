@@ -54,7 +54,7 @@ const amendment = (a) => [
 /** @param {API.MachineReport} m */
 const machineReport = (m) => machineCard(m.id, h("span", { class: "soft" }, `${role(m.controlPlane)}: ${m.outcome}`),
   m.wipes.length + m.spared.length > 0 && table(["Disk", "Identity", "Size", "Found", "How it is known", "Record"], [
-    ...m.wipes.map((w) => [
+    ...[...m.wipes, ...m.replaced].map((w) => [
       w.finished ? tag("good", `wiped, ${word(w.method)}`) : tag("bad", "NOT WIPED"), identity(w.identity), bytes(Number(w.size) || (w.identity?.size ?? 0)), w.found,
       [w.finished ? w.verification : whyNotWiped(w), w.unmapped.map((what) => `; not looked into: ${what}`)],
       w.record && h("a", { href: link("records", w.record) }, w.record),

@@ -1,0 +1,113 @@
+package ledger
+
+import (
+	"context"
+
+	"cleanslate.dev/cleanslate/api/omni"
+	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/api/resources"
+	"cleanslate.dev/cleanslate/internal/binding"
+	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/store"
+)
+
+// Rebinding records the disks that a member is about to disown, since its next binding lacks them. It reads TemplateSyncs.
+func (l Ledger) Rebinding(ctx context.Context, next binding.State) error {
+	return l.each(ctx, func(owned *resources.OwnedDisk) error {
+		// Under another entry it is still owned, and gets its record when that ends.
+		if heir := next.Owned[next.Owner(fleet.Value(owned).Identity)]; heir != nil && !heir.Provisional {
+			if heir.Generation == fleet.Value(owned).Generation {
+				return nil
+			}
+
+			return l.closeReplaced(ctx, owned)
+		}
+
+		// It was rebound since the binding was read.
+		if kept := next.Owned[owned.Metadata().ID()]; kept != nil && kept.Entry == fleet.Value(owned).Entry && !kept.Provisional && kept.Generation < fleet.Value(owned).Generation {
+			return nil
+		}
+
+		sync, err := fleet.Lookup(store.Shared(ctx), l, resources.NewTemplateSync, omni.ClusterOf(owned))
+		if err != nil {
+			return err
+		}
+
+		return l.Close(ctx, owned, Cause{By: sync.GetBy(), Occasion: "a change of owned-disks", Reason: "the entry " + fleet.Value(owned).Entry + " no longer owns it"})
+	})
+}
+
+// Left records the disks that a machine's teardown has not wiped, once it is a member no more. It reads TeardownReports.
+func (l Ledger) Left(ctx context.Context) error {
+	return l.each(ctx, func(owned *resources.OwnedDisk) error {
+		// Most have been wiped, and need no look through the reports.
+		if ends, err := l.ends(ctx, Current(owned)); err != nil || (len(ends) > 0 && len(fleet.Value(owned).Replaced) == 0 && fleet.Value(owned).WrittenOffBy == "") {
+			return err
+		}
+
+		report, err := l.reportOf(ctx, owned)
+		if err != nil {
+			return err
+		}
+
+		cause := Cause{By: report.GetRequest().GetRequestedBy(), Occasion: "the cluster's deletion", Reason: "the teardown spared it"}
+
+		switch {
+		case report.GetRequest().GetForget():
+			cause.Occasion, cause.Reason = "the cluster's being forgotten", "its cluster was forgotten"
+		case report == nil || report.Machine != "":
+			cause.Occasion = "the machine's leaving"
+		}
+
+		return l.Close(ctx, owned, cause)
+	})
+}
+
+// Settled records the disks of a debt that ends, if they have no record yet.
+func (l Ledger) Settled(ctx context.Context, debt *pb.DebtSpec) error {
+	all, err := fleet.List[*resources.OwnedDisk](ctx, l, fleet.OnMachine(l.ID))
+	if err != nil {
+		return err
+	}
+
+	for _, owned := range all {
+		if err = l.Close(ctx, owned, Cause{By: debt.RequestedBy, Occasion: "a teardown that went on without the machine", Reason: "its machine's debt has ended without its wipe"}); err != nil {
+			return err
+		}
+	}
+
+	return nil
+}
+
+// each goes through the machine's OwnedDisks, but for a debt's.
+func (l Ledger) each(ctx context.Context, do func(*resources.OwnedDisk) error) error {
+	all, err := fleet.List[*resources.OwnedDisk](store.Shared(ctx), l, fleet.OnMachine(l.ID))
+	if err != nil {
+		return err
+	}
+
+	for _, owned := range all {
+		if fleet.IsOwed(owned) {
+			continue
+		}
+
+		if err = do(owned); err != nil {
+			return err
+		}
+	}
+
+	return nil
+}
+
+// reportOf returns the report of the teardown that ended a disk's membership, or nil.
+func (l Ledger) reportOf(ctx context.Context, owned *resources.OwnedDisk) (*pb.TeardownReportSpec, error) {
+	reports, err := fleet.List[*resources.TeardownReport](store.Shared(ctx), l, fleet.InCluster(omni.ClusterOf(owned)))
+
+	for _, res := range reports {
+		if report := fleet.Value(res); (report.Machine == "" || report.Machine == l.ID) && res.Metadata().Created().After(owned.Metadata().Created()) {
+			return report, err
+		}
+	}
+
+	return nil, err
+}

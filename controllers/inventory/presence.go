@@ -1,0 +1,57 @@
+package inventory
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/cosi-project/runtime/pkg/resource"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/api/resources"
+	"cleanslate.dev/cleanslate/controllers/internal/job"
+	"cleanslate.dev/cleanslate/internal/disk"
+	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/store"
+)
+
+// NewPresence returns the controller that notes since when an owned disk has been missing or changed.
+func NewPresence() *job.Controller {
+	return job.New(job.Spec{
+		Name:     "DiskPresence",
+		Keys:     []resource.Type{resources.MachineType},
+		Triggers: job.On(job.ItsMachine, resources.OwnedDiskType),
+		Outputs:  []resource.Type{resources.OwnedDiskType},
+		Run:      notePresence,
+		Inward:   true,
+	})
+}
+
+func notePresence(ctx context.Context, j *job.Job) error {
+	machine, machineErr := fleet.Lookup(store.Shared(ctx), j, resources.NewMachine, j.ID)
+	owned, ownedErr := fleet.Specs(store.Shared(ctx), j, resources.NewOwnedDisk, fleet.OnMachine(j.ID))
+
+	if err := cmp.Or(machineErr, ownedErr); err != nil || len(owned) == 0 {
+		return err
+	}
+
+	drives := disk.Group(machine.GetDisks())
+
+	for id, spec := range owned {
+		var since *timestamppb.Timestamp
+
+		if fleet.DiskTrouble(id, spec, machine, drives) != nil {
+			since = cmp.Or(spec.MissingSince, timestamppb.Now())
+		}
+
+		if since == spec.MissingSince {
+			continue
+		}
+
+		if err := job.Change(ctx, j, resources.NewOwnedDisk, id, func(d *pb.OwnedDiskSpec) { d.MissingSince = since }); err != nil {
+			return err
+		}
+	}
+
+	return nil
+}

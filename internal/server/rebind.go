@@ -1,0 +1,65 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/internal/auth"
+	"cleanslate.dev/cleanslate/internal/binding"
+	"cleanslate.dev/cleanslate/internal/disk"
+	"cleanslate.dev/cleanslate/internal/fleet"
+)
+
+// followResize has these copies of an OwnedDisk mean the disk at its present size, so that a rebind finds it.
+func followResize(id string, owned *pb.OwnedDiskSpec, bound binding.State, drives disk.Drives) {
+	resized := fleet.Resized(drives, owned.Identity)
+	if resized == nil || bound.Owned[id] == nil || bound.Owner(resized.Identity) != "" {
+		return
+	}
+
+	owned.Identity, bound.Owned[id].Identity = resized.Identity, resized.Identity
+}
+
+// noteReplaced keeps the disk that an OwnedDisk is about to be pointed away from, for its record. A disk with a weak identity
+// has that of its slot, so there it is the operator's naming of a disk that says that it is another.
+func noteReplaced(ctx context.Context, owned *pb.OwnedDiskSpec, next *disk.Drive, named bool) {
+	owned.UserSpaceBy = ""
+
+	if owned.Provisional || (fleet.SameButForSize(owned.Identity, next.Identity) && (!named || !disk.IsWeak(owned.Identity))) {
+		return
+	}
+
+	owned.Replaced = append(owned.Replaced, &pb.ReplacedDisk{
+		Identity: owned.Identity, Generation: owned.Generation, WrittenOffBy: owned.WrittenOffBy, ReplacedBy: auth.Caller(ctx),
+	})
+}
+
+// expectMissing notes that a driver in user space has a disk. A teardown gets it back with a reboot, and wipes it.
+func (s *service) expectMissing(ctx context.Context, request *pb.RebindDiskRequest, owned *pb.OwnedDiskSpec, drives disk.Drives) (*pb.RebindDiskResponse, error) {
+	if request.Serial != "" || request.Wwid != "" || request.Path != "" {
+		return nil, status.Error(codes.InvalidArgument, "--user-space keeps the disk that is bound, so it takes no --serial, --wwid or --path")
+	}
+
+	if _, err := drives.Find(owned.Identity); !errors.Is(err, disk.ErrMissing) || fleet.Resized(drives, owned.Identity) != nil {
+		return nil, refusal(fmt.Errorf("the kernel of machine %s shows disk %s, so no driver has taken it; see `cleanslate machine disks %[1]s`", owned.Machine, request.Id))
+	}
+
+	if owned.WrittenOffBy != "" {
+		return nil, refusal(fmt.Errorf("disk %s is written off; a rebind takes that back once the kernel shows the disk", request.Id))
+	}
+
+	response := &pb.RebindDiskResponse{Disk: &pb.DiskSummary{
+		Identity: owned.Identity, Size: disk.SizeOf(owned.Identity), Content: "unknown", Note: "a teardown reboots its machine without pods, and then wipes it",
+	}}
+
+	if request.DryRun {
+		return response, nil
+	}
+
+	return response, s.changeOwned(ctx, request.Id, func(d *pb.OwnedDiskSpec) { d.UserSpaceBy = auth.Caller(ctx) })
+}
