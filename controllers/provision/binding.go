@@ -31,7 +31,7 @@ func NewBinding(programs *program.Set, signer *record.Signer) *job.Controller {
 		},
 		Triggers: job.On(job.ItsMembers, omni.ClusterType, omni.MachineSetType, omni.ConfigPatchType, resources.TemplateSyncType).
 			With(job.ItsMachine, resources.DiskWipeType, resources.OwnedDiskType),
-		Reads:  slices.Concat(fleet.DialReads, fleet.ChainReads, []resource.Type{resources.TeardownReportType}),
+		Reads:  slices.Concat(fleet.DialReads, fleet.ChainReads, []resource.Type{resources.TeardownReportType, resources.IncarnationType, resources.TeardownRequestType}),
 		Queued: true,
 		Outputs: []resource.Type{
 			resources.DiskBindingType, resources.OwnedDiskType, resources.DiskReleaseType, resources.DiskWipeType, resources.MachineType,
@@ -103,6 +103,11 @@ func bind(ctx context.Context, j *job.Job, member *omni.ClusterMachine, programs
 
 	request, err := surveyed.run(ctx, declared)
 	if err != nil {
+		return err
+	}
+
+	// The survey takes a while, and a plan that was fixed meanwhile has the disks as they are bound now.
+	if removed, err := fleet.IsBeingRemoved(ctx, j, j.ID); removed || err != nil {
 		return err
 	}
 

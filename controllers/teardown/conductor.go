@@ -13,7 +13,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"cleanslate.dev/cleanslate/api/omni"
-	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
 	"cleanslate.dev/cleanslate/internal/fleet"
@@ -107,10 +106,6 @@ func (c conductor) parent(teardown, machine string) resource.Resource {
 	return parent
 }
 
-func (c conductor) planner(confirmed *pb.TeardownRequestSpec_Confirmation) fleet.Planner {
-	return fleet.Planner{Reader: c, Programs: c.programs, Confirmed: confirmed}
-}
-
 // whileLeaving changes the finalizers of a set or node, unless it has been put back.
 func (c conductor) whileLeaving(ctx context.Context, res resource.Resource, change func(*resource.Finalizers)) error {
 	// Modify would create a resource that has gone, from the very value that it is given.
@@ -150,8 +145,17 @@ func (c conductor) commit(ctx context.Context, node *omni.MachineSetNode) (bool,
 	return fleet.Leaving(member) && !finalizers.Has(fleet.BindingFinalizer) && !finalizers.Has(fleet.ConfigFinalizer), nil
 }
 
-// freezeCluster stops provisioning, and then fixes the plan: from here on, no declaration changes what is wiped.
+// freezeCluster fixes the plan if none was approved, and stops provisioning.
 func (c conductor) freezeCluster(ctx context.Context, t fleet.Teardown) error {
+	if t.Request.GetFixed() == nil && !t.Request.GetForget() {
+		planned, err := c.planner(t).Deletion(ctx, t, c.cluster)
+		if err != nil {
+			return err
+		}
+
+		return c.fix(ctx, t, planned)
+	}
+
 	for _, leaving := range c.leaving {
 		if done, err := c.clearMachine(ctx, leaving); done || err != nil {
 			return err
@@ -181,17 +185,12 @@ func (c conductor) freezeCluster(ctx context.Context, t fleet.Teardown) error {
 		return c.reportForgotten(ctx, t)
 	}
 
-	planner := c.planner(t.Request.GetConfirmed())
-	planner.Unseen = planner.Confirmed == nil
-
-	planned, err := planner.Cluster(ctx, c.cluster)
+	members, err := fleet.Members(ctx, c, c.cluster)
 	if err != nil {
 		return err
 	}
 
-	return job.Put(ctx, c.Job, job.Inherit(resources.NewTeardown(t.ID), c.parent(t.ID, "")), func(s *pb.TeardownSpec) {
-		s.Plan, s.Hooks, s.Frozen = planned.Plan, planned.Hooks, true
-	})
+	return c.freeze(ctx, t, members)
 }
 
 // supersede ends the teardowns of single machines. What they have done to disks, the cluster's takes over.

@@ -117,6 +117,9 @@ func (r *release) run(ctx context.Context, rebootTimeout time.Duration) (string,
 	}
 
 	_, obstacle := r.programs.For(tag, arch, machine.GetAgent())
+	if err = checkMechanism(r.chain, owed, obstacle); err != nil {
+		return "", err
+	}
 
 	if r.node.Configured {
 		r.forProgram, err = obstacle == nil, r.quiesce(ctx)

@@ -29,7 +29,7 @@ func (c conductor) report(ctx context.Context, t fleet.Teardown, chain fleet.Cha
 
 	report := fleet.Value(res)
 	*report = pb.TeardownReportSpec{
-		Cluster: c.ID, Machine: t.Plan.Machine, Request: t.Request, Started: timestamppb.New(teardown.Metadata().Created()), Finished: timestamppb.Now(),
+		Cluster: c.ID, Machine: t.Plan.Machine, Request: t.Asked(), Started: timestamppb.New(teardown.Metadata().Created()), Finished: timestamppb.Now(),
 		Storage: storage.GetPolicy(), StorageOutcome: storage.GetStep().GetOutcome(), Volumes: slices.Clone(storage.GetVolumes()), Notes: slices.Clone(storage.GetNotes()),
 		Warnings: slices.Clone(t.Plan.Warnings),
 	}

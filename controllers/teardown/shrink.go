@@ -6,22 +6,22 @@ import (
 	"slices"
 
 	"github.com/cosi-project/runtime/pkg/resource"
-	"github.com/cosi-project/runtime/pkg/safe"
+	"google.golang.org/protobuf/proto"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
 	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/store"
 )
 
 // shrink takes machines and sets out of a living cluster.
 func (c conductor) shrink(ctx context.Context) error {
 	sets, setsErr := fleet.List[*omni.MachineSet](ctx, c, fleet.InCluster(c.ID))
 	nodes, nodesErr := fleet.List[*omni.MachineSetNode](ctx, c, fleet.InCluster(c.ID))
-	sync, syncErr := fleet.Lookup(ctx, c, resources.NewTemplateSync, c.ID)
 
-	err := cmp.Or(setsErr, nodesErr, syncErr)
+	err := cmp.Or(setsErr, nodesErr)
 	if err != nil {
 		return err
 	}
@@ -35,14 +35,13 @@ func (c conductor) shrink(ctx context.Context) error {
 	}
 
 	for _, t := range c.leaving {
-		err = cmp.Or(err, c.tend(ctx, t, leaving[t.ID] != nil))
+		err = cmp.Or(err, c.tend(ctx, t, leaving[t.ID]))
 
 		delete(leaving, t.ID)
 	}
 
-	// Half a template would give the wrong plan.
 	for _, node := range nodes {
-		if leaving[fleet.TeardownID(node)] != nil && !sync.GetOpen() {
+		if leaving[fleet.TeardownID(node)] != nil {
 			err = cmp.Or(err, c.open(ctx, node))
 		}
 	}
@@ -56,17 +55,25 @@ func (c conductor) shrink(ctx context.Context) error {
 	return err
 }
 
-// open plans the teardown of a machine that has begun to leave.
+// open plans the teardown of a machine that has begun to leave. The plan follows the declarations only while it awaits approval.
 func (c conductor) open(ctx context.Context, node *omni.MachineSetNode) error {
+	before, syncErr := fleet.Find[*resources.TemplateSync](store.Shared(ctx), c, c.ID)
 	t, teardownErr := fleet.LoadTeardown(ctx, c, fleet.TeardownID(node))
 	report, reportErr := fleet.Lookup(ctx, c, resources.NewTeardownReport, t.ID)
 
-	if err := cmp.Or(teardownErr, reportErr); err != nil || report != nil {
+	// Half a template would give the wrong plan.
+	if err := cmp.Or(syncErr, teardownErr, reportErr); err != nil || report != nil || (fleet.Value(before).GetOpen() && t.FixedPlan() == nil) {
 		return err
 	}
 
-	planned, err := c.planner(t.Request.GetConfirmed()).Machine(ctx, node.Metadata().ID())
+	planned, err := c.planner(t).Removal(ctx, t, node.Metadata().ID())
 	if err != nil {
+		return err
+	}
+
+	// The sync that has begun meanwhile causes another run.
+	after, err := fleet.Find[*resources.TemplateSync](store.Shared(ctx), c, c.ID)
+	if err != nil || (after != nil && (before == nil || !after.Metadata().Version().Equal(before.Metadata().Version()))) {
 		return err
 	}
 
@@ -77,27 +84,33 @@ func (c conductor) open(ctx context.Context, node *omni.MachineSetNode) error {
 		return cmp.Or(err, job.Remove(ctx, c.Job, resources.NewTeardownRequest(t.ID)))
 	}
 
+	fixed := t.Request.GetFixed() != nil
+
+	if t.TeardownSpec = planned; !fixed && t.Approved() {
+		return c.fix(ctx, t, planned)
+	}
+
 	return job.Put(ctx, c.Job, job.Inherit(resources.NewTeardown(t.ID), c.parent(t.ID, node.Metadata().ID())), func(s *pb.TeardownSpec) {
-		s.Plan, s.Hooks = planned.Plan, planned.Hooks
+		s.Plan, s.Hooks, s.Fixed = planned.Plan, planned.Hooks, fixed
 	})
 }
 
-func (c conductor) tend(ctx context.Context, t fleet.Teardown, stillLeaving bool) error {
+// tend takes a machine's teardown one step further. The node is nil if the machine is no longer leaving.
+func (c conductor) tend(ctx context.Context, t fleet.Teardown, node *omni.MachineSetNode) error {
 	if done, err := c.clearMachine(ctx, t); done || err != nil {
 		return err
 	}
 
-	switch {
-	case !stillLeaving && !t.Cancelled:
+	switch fixed := t.Request.GetFixed(); {
+	case t.Cancelled:
+	case node == nil:
 		return c.cancel(ctx, t)
-	case !t.Cancelled && !t.Approved() && !t.Frozen:
-		// What is approved is the machine as it is then.
-		node, err := safe.ReaderGetByID[*omni.MachineSetNode](ctx, c, t.Plan.Machine)
-		if err == nil {
-			err = c.open(ctx, node)
-		}
-
-		if err != nil {
+	case t.Frozen, t.Fixed && fixed != nil && proto.Equal(fleet.Fix(t.TeardownSpec), fleet.Fix(fixed)):
+	case fixed != nil || t.Approved():
+		// No step begins until the Teardown has the plan that its request has fixed.
+		return c.open(ctx, node)
+	default:
+		if err := c.open(ctx, node); err != nil {
 			return err
 		}
 	}
@@ -123,23 +136,16 @@ func (c conductor) cancel(ctx context.Context, t fleet.Teardown) error {
 	return job.Change(ctx, c.Job, resources.NewTeardown, t.ID, func(s *pb.TeardownSpec) { s.Cancelled = true })
 }
 
-// freezeMachine stops the provisioning of a machine, and then fixes its disks: those that were planned and are still owned.
+// freezeMachine stops the provisioning of a machine, and then makes its plan final.
 func (c conductor) freezeMachine(ctx context.Context, t fleet.Teardown) error {
-	node, err := safe.ReaderGetByID[*omni.MachineSetNode](ctx, c, t.Plan.Machine)
+	member, err := fleet.LoadMember(ctx, c, t.Plan.Machine)
 	if err != nil {
 		return err
 	}
 
-	if stopped, err := c.commit(ctx, node); !stopped {
+	if stopped, err := c.commit(ctx, member.Node); !stopped {
 		return err
 	}
 
-	planned, err := c.planner(cmp.Or(t.Request.GetConfirmed(), fleet.Confirm(t.Plan))).Machine(ctx, t.Plan.Machine)
-	if err != nil {
-		return err
-	}
-
-	return job.Change(ctx, c.Job, resources.NewTeardown, t.ID, func(s *pb.TeardownSpec) {
-		s.Plan.Machines, s.Plan.Warnings, s.Frozen = planned.Plan.Machines, planned.Plan.Warnings, true
-	})
+	return c.freeze(ctx, t, []*fleet.Member{member})
 }

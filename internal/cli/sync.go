@@ -72,7 +72,7 @@ func (a *app) runSync(ctx context.Context, c *client.Client, t *template.Templat
 		return a.show(checked, func() { say(a.Out, "dry run: nothing was changed") })
 	}
 
-	request := &pb.SyncTemplateRequest{Resources: encoded, WipedOnJoin: checked.WipedOnJoin}
+	request := &pb.SyncTemplateRequest{Resources: encoded, WipedOnJoin: checked.WipedOnJoin, RemovalsDigest: checked.RemovalsDigest}
 
 	if i := slices.IndexFunc(checked.Removals, (*pb.Plan).GetNeedsApproval); i >= 0 {
 		request.Approved = checked.Removals[i]

@@ -29,6 +29,9 @@ type Planner struct {
 	Confirmed *pb.TeardownRequestSpec_Confirmation
 	// Unseen is set for a plan that takes effect although nobody was shown it.
 	Unseen bool
+
+	// awaitsApproval is set for a machine that is waiting for one already. It does not leave unasked because an entry was renamed.
+	awaitsApproval bool
 }
 
 func (p Planner) start(ctx context.Context, cluster *omni.Cluster, hookFits func(*pb.Hook) bool) (*pb.TeardownSpec, policy.Teardown, error) {
@@ -58,11 +61,11 @@ func (p Planner) Cluster(ctx context.Context, cluster *omni.Cluster) (*pb.Teardo
 	}
 
 	for _, member := range members {
-		leaving, err := Lookup(ctx, p, resources.NewTeardown, TeardownID(member.Node))
+		leaving, err := LoadTeardown(ctx, p, TeardownID(member.Node))
 
-		// The wipe of a machine that was leaving may have begun, and goes on as it was planned.
-		if leaving.GetFrozen() {
-			spec.Plan.Machines = append(spec.Plan.Machines, leaving.Plan.Machines...)
+		// A machine that was leaving goes on as it was planned. Its wipe may have begun.
+		if fixed := leaving.FixedPlan(); leaving.GetFrozen() || (fixed != nil && Leaving(member.Node) && p.Confirmed == nil) {
+			spec.Plan.Machines, spec.Plan.Warnings = append(spec.Plan.Machines, fixed.Plan.Machines...), append(spec.Plan.Warnings, fixed.Plan.Warnings...)
 		} else if err = cmp.Or(err, p.add(ctx, spec.Plan, member)); err != nil {
 			return nil, err
 		}
@@ -85,13 +88,14 @@ func (p Planner) Machine(ctx context.Context, id string) (*pb.TeardownSpec, erro
 
 	plan := spec.Plan
 	plan.Teardown, plan.Machine, plan.Storage.RemoveDeadWebhooks = TeardownID(member.Node), id, false
+	p.Unseen = p.Unseen && declared.AutoRemoval
 
 	if err = p.add(ctx, plan, member); err != nil || len(plan.Machines) == 0 {
 		return spec, err
 	}
 
 	owns := Destroys(plan.Machines[0])
-	plan.NeedsApproval = owns && !declared.AutoRemoval
+	plan.NeedsApproval = (owns || p.awaitsApproval) && !declared.AutoRemoval
 
 	if !plan.Machines[0].Joined {
 		spec.Hooks, plan.Hooks = nil, nil
@@ -121,6 +125,12 @@ func (p Planner) add(ctx context.Context, plan *pb.Plan, member *Member) error {
 	warn := func(format string, args ...any) { plan.Warnings = append(plan.Warnings, fmt.Sprintf(format, args...)) }
 
 	// The binding may lag behind the declarations, and an entry that is gone owns nothing.
+	for _, owned := range bound.IDs() {
+		if entry := bound.Owned[owned].Entry; policy.Find(entries, entry) == nil {
+			warn("disk %s is spared and keeps its data: its entry %q is no longer declared", owned, entry)
+		}
+	}
+
 	bound = bound.StillDeclared(entries)
 
 	// Only its owner's own tools can have reset it, and what is on its disks since may not be the cluster's.
@@ -206,17 +216,21 @@ func Destroys(machine *pb.MachinePlan) bool {
 
 // PlanDigest covers all that a plan does to machines and what holds that back, and no disk name.
 func PlanDigest(plan *pb.Plan) string {
-	text := fmt.Appendf(nil, "%s %s %t %q", plan.Teardown, plan.Storage.GetVolumes(), plan.Storage.GetRemoveDeadWebhooks(), plan.Holds)
+	storage := plan.Storage
+	text := fmt.Appendf(nil, "%s %s %t %t %s %q %q", plan.Teardown, storage.GetVolumes(), storage.GetRemoveDeadWebhooks(),
+		storage.GetContinueOnTimeout(), storage.GetTimeout().AsDuration(), storage.GetNamespaces(), plan.Holds)
 
 	for _, hook := range plan.Hooks {
-		text = fmt.Appendf(text, " %q %s %t", hook.Name, hook.When, hook.ContinueOnFailure)
+		text = fmt.Appendf(text, " %q %s %q %t %s", hook.Name, hook.When, hook.Namespace, hook.ContinueOnFailure, hook.Timeout.AsDuration())
 	}
 
 	for _, machine := range plan.Machines {
-		text = fmt.Appendf(text, " %s %s", machine.Id, machine.Shutdown.GetAfter())
+		drain := machine.Drain
+		text = fmt.Appendf(text, " %s %s %t %s %s", machine.Id, machine.Shutdown.GetAfter(),
+			drain.GetContinueOnTimeout(), drain.GetTimeout().AsDuration(), drain.GetGracePeriod().AsDuration())
 
-		if DeletesInstance(machine) {
-			text = fmt.Appendf(text, " delete %s", machine.ProviderId)
+		if EndsOff(machine.Shutdown) {
+			text = fmt.Appendf(text, " %q %s", machine.ProviderId, machine.Shutdown.Timeout.AsDuration())
 		}
 
 		disks := xslices.ToMap(ToWipe(machine), func(d *pb.DiskSummary) (string, *pb.DiskSummary) { return d.OwnedDisk, d })
@@ -229,6 +243,11 @@ func PlanDigest(plan *pb.Plan) string {
 	}
 
 	return digest(text)
+}
+
+// RemovalsDigest covers which machines a sync takes out, and the plan of each.
+func RemovalsDigest(plans []*pb.Plan) string {
+	return digest(fmt.Append(nil, xslices.Map(plans, PlanDigest)))
 }
 
 // OwnedIDs lists the OwnedDisks of a machine's plan.

@@ -53,7 +53,7 @@ func (g *Guard) announce(ctx context.Context, res resource.Resource) error {
 	case *omni.MachineSetNode:
 		// A machine that was put back begins anew, with no approval and no hold released.
 		return g.Request(ctx, omni.ClusterOf(res), fleet.TeardownID(res), func(r *pb.TeardownRequestSpec) {
-			r.RequestedBy, r.Amendments, r.Confirmed = auth.Caller(ctx), nil, nil
+			r.RequestedBy, r.Amendments, r.Confirmed, r.Fixed = auth.Caller(ctx), nil, nil, nil
 		})
 	case *omni.Link:
 		return refuse(res.Metadata(), g.abandon(ctx, res.Metadata().ID()))

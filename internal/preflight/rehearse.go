@@ -84,9 +84,13 @@ func (s Stage) Check(ctx context.Context, rendered []resource.Resource) (*pb.Che
 	response.WipingSets = wipingSets(rendered, rehearsal.Changes)
 	response.Changes = xslices.Map(rehearsal.Changes, template.Change.Summary)
 
-	if response.Removals, err = s.Removals(ctx, rehearsal); err != nil {
+	removals, err := s.Removals(ctx, rehearsal)
+	if err != nil {
 		return nil, err
 	}
+
+	response.Removals = xslices.Map(removals, (*pb.TeardownSpec).GetPlan)
+	response.RemovalsDigest = fleet.RemovalsDigest(response.Removals)
 
 	for _, plan := range response.Removals {
 		err = cmp.Or(err, fleet.Survey(ctx, s.State, plan))
@@ -96,8 +100,8 @@ func (s Stage) Check(ctx context.Context, rendered []resource.Resource) (*pb.Che
 }
 
 // Removals plans the teardown of each machine that a sync takes out, and that has anything to lose.
-func (s Stage) Removals(ctx context.Context, rehearsal Rehearsal) ([]*pb.Plan, error) {
-	var plans []*pb.Plan
+func (s Stage) Removals(ctx context.Context, rehearsal Rehearsal) ([]*pb.TeardownSpec, error) {
+	var plans []*pb.TeardownSpec
 
 	for _, change := range rehearsal.Changes {
 		if change.Action != template.Delete || change.Resource.Metadata().Type() != omni.MachineSetNodeType {
@@ -116,7 +120,7 @@ func (s Stage) Removals(ctx context.Context, rehearsal Rehearsal) ([]*pb.Plan, e
 				plan.Teardown = fleet.TeardownID(node)
 			}
 
-			plan.Digest, plans = fleet.PlanDigest(plan), append(plans, plan)
+			plan.Digest, plans = fleet.PlanDigest(plan), append(plans, planned)
 		}
 	}
 

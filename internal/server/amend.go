@@ -74,8 +74,6 @@ func (s *service) underWay(ctx context.Context, name, machine string) ([]fleet.T
 		return nil, err
 	}
 
-	planner := fleet.Planner{Reader: s.state, Programs: s.programs}
-
 	if doomed && machine != "" {
 		return nil, refusal(fmt.Errorf("machine %s no longer leaves alone: cluster %s is being deleted; leave out --machine", machine, name))
 	}
@@ -83,7 +81,7 @@ func (s *service) underWay(ctx context.Context, name, machine string) ([]fleet.T
 	if doomed {
 		t, err := fleet.LoadTeardown(ctx, s.state, incarnation.Id)
 		if err == nil && t.TeardownSpec == nil {
-			t.TeardownSpec, err = planner.Cluster(ctx, cluster)
+			t.TeardownSpec, err = s.planner().Deletion(ctx, t, cluster)
 		}
 
 		return []fleet.Teardown{t}, err
@@ -96,7 +94,7 @@ func (s *service) underWay(ctx context.Context, name, machine string) ([]fleet.T
 
 		t, err := fleet.LoadTeardown(ctx, s.state, fleet.TeardownID(node))
 		if err == nil && t.TeardownSpec == nil && fleet.Leaving(node) {
-			t.TeardownSpec, err = planner.Machine(ctx, id)
+			t.TeardownSpec, err = s.planner().Removal(ctx, t, id)
 		}
 
 		if err != nil {

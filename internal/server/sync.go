@@ -57,15 +57,47 @@ func (s *service) SyncTemplate(ctx context.Context, request *pb.SyncTemplateRequ
 			return err
 		}
 
-		if request.Approved != nil && !slices.ContainsFunc(removals, func(plan *pb.Plan) bool { return plan.Digest == fleet.PlanDigest(request.Approved) }) {
-			return errPlanChanged
+		if err = checkRemovals(removals, request); err != nil {
+			return err
 		}
 
 		response.Changes = xslices.Map(rehearsal.Changes, template.Change.Summary)
 
 		// A client that goes away does not leave half a template.
-		return s.sync(context.WithoutCancel(ctx), rendered[0].Metadata().ID(), rehearsal, request)
+		return s.sync(context.WithoutCancel(ctx), rendered[0].Metadata().ID(), rehearsal, removals, request)
 	})
+}
+
+// checkRemovals refuses a sync that would take out other machines than the caller was shown, or take them out in another way.
+func checkRemovals(removals []*pb.TeardownSpec, request *pb.SyncTemplateRequest) error {
+	plans := xslices.Map(removals, (*pb.TeardownSpec).GetPlan)
+
+	if request.RemovalsDigest != "" && request.RemovalsDigest != fleet.RemovalsDigest(plans) {
+		return errPlanChanged
+	}
+
+	if request.Approved != nil && !slices.ContainsFunc(plans, func(plan *pb.Plan) bool { return plan.Digest == fleet.PlanDigest(request.Approved) }) {
+		return errPlanChanged
+	}
+
+	return nil
+}
+
+// fixRemovals stores the plan that the caller has approved, and those that were shown and need no approval.
+func (s *service) fixRemovals(ctx context.Context, removals []*pb.TeardownSpec, request *pb.SyncTemplateRequest) error {
+	for _, planned := range removals {
+		approved := request.Approved != nil && planned.Plan.Digest == fleet.PlanDigest(request.Approved)
+
+		if !approved && (planned.Plan.NeedsApproval || request.RemovalsDigest == "") {
+			continue
+		}
+
+		if err := s.confirm(ctx, fleet.Teardown{TeardownSpec: planned, ID: planned.Plan.Teardown}, &pb.Amendment{Approve: approved}); err != nil {
+			return err
+		}
+	}
+
+	return nil
 }
 
 func (s *service) stage() preflight.Stage {
@@ -73,7 +105,7 @@ func (s *service) stage() preflight.Stage {
 }
 
 // sync brackets the writes with a TemplateSync, which holds provisioning off while it is open.
-func (s *service) sync(ctx context.Context, cluster string, rehearsal preflight.Rehearsal, request *pb.SyncTemplateRequest) error {
+func (s *service) sync(ctx context.Context, cluster string, rehearsal preflight.Rehearsal, removals []*pb.TeardownSpec, request *pb.SyncTemplateRequest) error {
 	members, err := rehearsal.Members(ctx)
 	if err != nil {
 		return err
@@ -108,8 +140,8 @@ func (s *service) sync(ctx context.Context, cluster string, rehearsal preflight.
 		}
 	}
 
-	if err == nil && request.Approved != nil {
-		err = s.confirm(ctx, request.Approved, &pb.Amendment{Approve: true})
+	if err == nil {
+		err = s.fixRemovals(ctx, removals, request)
 	}
 
 	if err != nil {

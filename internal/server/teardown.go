@@ -24,45 +24,46 @@ var (
 	errVolumesChanged = refusal(errors.New("the plan has changed since it was shown: other volumes are at stake, so nothing was changed; look at it again"))
 )
 
-// plan returns the plan of a teardown under way, or else what one would do now. It has no volumes yet.
-func (s *service) plan(ctx context.Context, request *pb.PlanTeardownRequest, incarnation string) (*pb.Plan, error) {
+// plan returns a teardown with the plan that it carries out, or else with what it would do now. That has no volumes yet.
+func (s *service) plan(ctx context.Context, request *pb.PlanTeardownRequest, incarnation string) (fleet.Teardown, error) {
 	cluster, err := findCluster(ctx, s.state, request.Cluster)
 	if err != nil {
-		return nil, err
+		return fleet.Teardown{}, err
 	}
 
 	t, err := s.teardownOf(ctx, cluster, request, incarnation)
 	if err != nil {
-		return nil, err
+		return t, err
 	}
 
 	if t.Request.GetForget() {
-		return nil, refusal(fmt.Errorf("cluster %s is being forgotten, so nothing of it can be torn down", request.Cluster))
+		return t, refusal(fmt.Errorf("cluster %s is being forgotten, so nothing of it can be torn down", request.Cluster))
 	}
 
-	planner := fleet.Planner{Reader: s.state, Programs: s.programs, Confirmed: t.Request.GetConfirmed()}
-
-	switch {
-	case request.Machine != "" && (t.TeardownSpec == nil || !t.Approved()):
-		t.TeardownSpec, err = planner.Machine(ctx, fleet.CanonicalID(request.Machine))
-	case t.TeardownSpec == nil:
-		t.TeardownSpec, err = planner.Cluster(ctx, cluster)
+	if request.Machine != "" {
+		t.TeardownSpec, err = s.planner().Removal(ctx, t, fleet.CanonicalID(request.Machine))
+	} else {
+		t.TeardownSpec, err = s.planner().Deletion(ctx, t, cluster)
 	}
 
 	if err != nil {
-		return nil, err
+		return t, err
 	}
 
 	storage, err := fleet.Lookup(ctx, s.state, resources.NewStorageFinalizer, t.ID)
 
 	if request.DeleteVolumes && fleet.Finished(storage.GetStep()) && storage.Policy.GetVolumes() == pb.VolumePolicy_VOLUME_POLICY_KEEP {
-		return nil, refusal(errors.New("the teardown is past its storage step, so no volume can be deleted any more; leave out --run-storage-finalizers"))
+		return t, refusal(errors.New("the teardown is past its storage step, so no volume can be deleted any more; leave out --run-storage-finalizers"))
 	}
 
 	t.Plan.Storage = policy.Amend(t.Storage(), amendmentOf(request))
 	t.Plan.Digest = fleet.PlanDigest(t.Plan)
 
-	return t.Plan, err
+	return t, err
+}
+
+func (s *service) planner() fleet.Planner {
+	return fleet.Planner{Reader: s.state, Programs: s.programs}
 }
 
 func amendmentOf(request *pb.PlanTeardownRequest) *pb.Amendment {
@@ -98,12 +99,12 @@ func (s *service) PlanTeardown(ctx context.Context, request *pb.PlanTeardownRequ
 		return nil, err
 	}
 
-	plan, err := s.plan(ctx, request, incarnation.Id)
+	t, err := s.plan(ctx, request, incarnation.Id)
 	if err != nil {
 		return nil, err
 	}
 
-	return &pb.PlanTeardownResponse{Plan: plan}, fleet.Survey(ctx, s.state, plan)
+	return &pb.PlanTeardownResponse{Plan: t.Plan}, fleet.Survey(ctx, s.state, t.Plan)
 }
 
 func (s *service) StartTeardown(ctx context.Context, request *pb.StartTeardownRequest) (*pb.StartTeardownResponse, error) {
@@ -121,33 +122,33 @@ func (s *service) StartTeardown(ctx context.Context, request *pb.StartTeardownRe
 	}
 
 	return &pb.StartTeardownResponse{}, s.guard.Exclusive(func() error {
-		plan, err := s.plan(ctx, request.Planned, incarnation.Id)
+		t, err := s.plan(ctx, request.Planned, incarnation.Id)
 		if err != nil {
 			return err
 		}
 
-		if !strings.HasPrefix(request.PlanDigest, plan.Digest) {
+		if !strings.HasPrefix(request.PlanDigest, t.Plan.Digest) {
 			return errPlanChanged
 		}
 
-		return s.confirm(ctx, plan, amendmentOf(request.Planned))
+		return s.confirm(ctx, t, amendmentOf(request.Planned))
 	})
 }
 
 // checkVolumes asks Kubernetes, and so must not hold the guard.
 func (s *service) checkVolumes(ctx context.Context, request *pb.StartTeardownRequest, incarnation string) error {
-	plan, err := s.plan(ctx, request.Planned, incarnation)
-	if err != nil || !strings.HasPrefix(request.PlanDigest, plan.Digest) {
+	shown, err := s.plan(ctx, request.Planned, incarnation)
+	if err != nil || !strings.HasPrefix(request.PlanDigest, shown.Plan.Digest) {
 		return cmp.Or(err, errPlanChanged)
 	}
 
 	// A teardown that is deleting volumes changes them itself, and whoever only joins in agrees to nothing new.
-	t, err := fleet.LoadTeardown(ctx, s.state, plan.Teardown)
-	if err != nil || (t.TeardownSpec != nil && t.Approved() && t.Storage().Volumes == plan.Storage.Volumes) {
+	t, err := fleet.LoadTeardown(ctx, s.state, shown.ID)
+	if err != nil || (t.TeardownSpec != nil && t.Approved() && t.Storage().Volumes == shown.Plan.Storage.Volumes) {
 		return err
 	}
 
-	return s.resurvey(ctx, plan, request.PlanDigest)
+	return s.resurvey(ctx, shown.Plan, request.PlanDigest)
 }
 
 func (s *service) resurvey(ctx context.Context, plan *pb.Plan, shown string) error {
@@ -159,13 +160,29 @@ func (s *service) resurvey(ctx context.Context, plan *pb.Plan, shown string) err
 	return err
 }
 
-// confirm stores that the caller has agreed to a plan. It is for use within Exclusive.
-func (s *service) confirm(ctx context.Context, plan *pb.Plan, amendment *pb.Amendment) error {
-	return s.guard.Request(ctx, plan.Cluster, plan.Teardown, func(spec *pb.TeardownRequestSpec) {
-		if spec.Confirmed = fleet.Confirm(plan); amendment.DeleteVolumes || amendment.RemoveDeadWebhooks || amendment.Approve {
+// confirm stores the plan that the caller has agreed to, as the one to carry out. It is for use within Exclusive.
+func (s *service) confirm(ctx context.Context, t fleet.Teardown, amendment *pb.Amendment) error {
+	var changed error
+
+	err := s.guard.Request(ctx, t.Plan.Cluster, t.ID, func(spec *pb.TeardownRequestSpec) {
+		// The controllers fix the plan of a teardown that needs no approval, and do not hold the guard.
+		if t.Request.GetFixed() == nil && spec.Fixed != nil && spec.Fixed.Plan.Digest != t.Plan.Digest {
+			changed = errPlanChanged
+
+			return
+		}
+
+		spec.Confirmed, spec.Fixed = fleet.Confirm(t.Plan), cmp.Or(spec.Fixed, fleet.Fix(t.TeardownSpec))
+
+		if amendment.DeleteVolumes || amendment.RemoveDeadWebhooks || amendment.Approve {
 			spec.Amendments = append(spec.Amendments, signed(ctx, amendment))
 		}
 	})
+	if err != nil {
+		return err
+	}
+
+	return changed
 }
 
 func signed(ctx context.Context, amendment *pb.Amendment) *pb.Amendment {
