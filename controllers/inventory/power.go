@@ -124,7 +124,7 @@ func (p *poller) round(ctx context.Context, j *job.Job) error {
 				return job.Change(ctx, j, resources.NewMachine, id, func(m *pb.MachineSpec) {
 					// A reading from before the machine last answered says nothing of it now.
 					if m.ProviderId == asked.ProviderId && m.Sighting == asked.Sighting && m.Mode == asked.Mode {
-						power.Note(m, readings[m.ProviderId])
+						power.Note(id, m, readings[m.ProviderId])
 					}
 				})
 			})

@@ -23,8 +23,8 @@ import (
 type Instance struct {
 	// ID is as power.ParseID returns it, or empty for none.
 	ID string
-	// Running is set if the provider has just shown it so.
-	Running bool
+	// Reading is what the provider has just said of it.
+	Reading power.Reading
 }
 
 // Register stores a machine that has been dialled, or gives a known one that address. Without an instance, its
@@ -50,13 +50,13 @@ func Register(ctx context.Context, st state.State, node *talos.Node, instance *I
 		}
 	}
 
-	if err = checkInstance(ctx, st, node.UUID, instance, seen.ProviderId); err != nil {
+	if err = checkInstance(ctx, st, node, instance, seen.ProviderId); err != nil {
 		return nil, err
 	}
 
 	machine, err := safe.StateModifyWithResult(ctx, st, resources.NewMachine(node.UUID), func(m *resources.Machine) error {
-		if spec := fleet.Value(m); instance != nil {
-			spec.ProviderId, spec.InstanceSeen = instance.ID, instance.Running
+		if spec := fleet.Value(m); instance != nil && instance.ID != spec.ProviderId {
+			spec.ProviderId, spec.ProvenProviderId, spec.InstanceSeen = instance.ID, "", false
 		}
 
 		// The watcher has stored a change meanwhile, and would not store it again.
@@ -65,6 +65,11 @@ func Register(ctx context.Context, st state.State, node *talos.Node, instance *I
 		}
 
 		record(fleet.Value(m), node, seen)
+
+		if instance != nil && instance.ID != "" {
+			power.Note(node.UUID, fleet.Value(m), instance.Reading)
+		}
+
 		fleet.Value(m).Forgotten, fleet.Value(m).Restored = false, false
 		fleet.Value(m).Sighting++ // this view is not the watcher's, so it starts a spell of its own
 
@@ -75,12 +80,12 @@ func Register(ctx context.Context, st state.State, node *talos.Node, instance *I
 }
 
 // checkInstance refuses a declared provider ID that would have another machine's instance stopped or deleted.
-func checkInstance(ctx context.Context, st state.State, id string, instance *Instance, own string) error {
+func checkInstance(ctx context.Context, st state.State, node *talos.Node, instance *Instance, own string) error {
 	if instance == nil {
 		return nil
 	}
 
-	declared := instance.ID
+	id, declared := node.UUID, instance.ID
 
 	if own != "" && !power.SameInstance(declared, own) {
 		return fmt.Errorf("machine %s says that it is the instance %s, not %s; leave out --provider-id", id, own, cmp.Or(declared, "none"))
@@ -94,7 +99,15 @@ func checkInstance(ctx context.Context, st state.State, id string, instance *Ins
 		}
 	}
 
-	return err
+	if err != nil || own != "" || declared == "" {
+		return err
+	}
+
+	if _, err = power.Prove(declared, instance.Reading, id, node.Address); err != nil {
+		return fmt.Errorf("%w; check the provider ID, and give an address of the instance itself", err)
+	}
+
+	return nil
 }
 
 // DialUnknown tries an address as that of a machine in maintenance mode, and as that of a member of each cluster.

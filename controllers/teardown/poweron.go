@@ -35,7 +35,7 @@ func (c conductor) powerOn(ctx context.Context, t fleet.Teardown, chain fleet.Ch
 		machine, machineErr := fleet.Lookup(store.Shared(ctx), c, resources.NewMachine, planned.Id)
 
 		switch known := chain.PowerOns[planned.Id]; {
-		case !power.Is(machine, power.Stopped) || machine.ProviderId == "" || !needsPower(planned, chain):
+		case !power.Is(machine, power.Stopped) || !power.Proven(machine) || !needsPower(planned, chain):
 			err = cmp.Or(err, machineErr)
 		case known == nil:
 			res := resources.NewPowerOn(planned.Id)
@@ -82,7 +82,7 @@ func start(ctx context.Context, j *job.Job, provider power.Provider, res *resour
 		return "was stopped, and did not come back", nil
 	case machine.Restored:
 		return "", job.AwaitVouched(ctx, j, j.ID)
-	case !power.Is(machine, power.Stopped):
+	case !power.Is(machine, power.Stopped) || !power.Proven(machine):
 	case time.Since(spec.Sent.AsTime()) < resendAfter && spec.Step.Blocker != nil:
 		return "", job.Wait(spec.Step.Blocker.WaitsFor, wayOut)
 	default:

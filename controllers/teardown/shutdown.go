@@ -37,8 +37,13 @@ func (s *shutdown) note(ctx context.Context, change func(*pb.Shutdown)) error {
 	return s.change(ctx, func(spec *pb.MachineResetSpec) { spec.Shutdown = next })
 }
 
+// hasInstance tells whether the machine still has the provider ID that its plan showed. No other is stopped or deleted.
+func (s *shutdown) hasInstance() bool {
+	return power.SameInstance(s.spec.ProviderId, s.machine.ProviderId)
+}
+
 func (s *shutdown) deletes() bool {
-	return s.spec.Policy.After == pb.After_AFTER_DELETE_INSTANCE && power.SameInstance(s.spec.ProviderId, s.machine.ProviderId)
+	return s.spec.Policy.After == pb.After_AFTER_DELETE_INSTANCE && s.hasInstance()
 }
 
 func (s *shutdown) run(ctx context.Context) (string, error) {
@@ -51,23 +56,24 @@ func (s *shutdown) run(ctx context.Context) (string, error) {
 
 	so := s.spec.Shutdown
 	s.machine, s.deadline = machine, fleet.Teardown{Request: request}.Deadline(so.GetAsked().AsTime(), s.spec.Policy.Timeout.AsDuration())
-	stopped, instance := power.Is(machine, power.Stopped), machine.ProviderId != ""
+	stopped, instance := power.Is(machine, power.Stopped), s.hasInstance()
 
 	switch {
 	case so != nil && power.Is(machine, power.Gone):
 		return s.outcome(), nil
 	case machine.Restored:
 		return "", job.AwaitVouched(ctx, s.Job, s.ID)
-	case instance && !machine.InstanceSeen && !machine.OwnProviderId:
-		return "", job.Wait("its provider to show "+machine.ProviderId+" as running, so that no other instance is stopped",
-			"check the server's credentials, or: cleanslate machine add ADDRESS --provider-id ID|none")
+	case instance && !power.Proven(machine):
+		return "", job.Wait("its provider to show that "+machine.ProviderId+" is this machine, so that no other instance is stopped",
+			fmt.Sprintf("check the server's credentials; or, to go on and touch no instance: cleanslate machine add ADDRESS --provider-id none; "+
+				"or, if the machine is silent: cleanslate teardown abandon %s %s", omni.ClusterOf(s.res), s.ID))
 	case machine.Reading.GetState() == power.Stopped && so.GetAsked() != nil && so.Stopped == "" && so.Forced == nil:
 		return "", cmp.Or(s.note(ctx, func(so *pb.Shutdown) { so.Stopped = machine.Power.Detail }), job.ErrAgain)
 	case s.deletes() && (stopped || so.GetStopped() != "" || so.GetForced() != nil):
 		return "", s.end(ctx, "deleted", func() error { return s.provider.Delete(ctx, machine.ProviderId) })
 	case stopped && so != nil:
 		return s.finishOff(ctx)
-	case so.GetForced() != nil:
+	case instance && so.GetForced() != nil:
 		return "", s.end(ctx, "forced off", func() error { return s.force(ctx) })
 	case instance && so.GetAsked() != nil && !time.Now().Before(s.deadline):
 		return "", cmp.Or(s.note(ctx, func(so *pb.Shutdown) { so.Forced = timestamppb.Now() }), job.ErrAgain)
@@ -98,8 +104,8 @@ func (s *shutdown) ask(ctx context.Context) (string, error) {
 		}
 	}
 
-	if s.machine.ProviderId == "" {
-		return s.spec.Seen + "; " + fleet.OutcomeNot + "shut down: Talos takes no such request in maintenance mode, and the machine has no provider", nil
+	if !s.hasInstance() {
+		return s.spec.Seen + "; " + fleet.OutcomeNot + "shut down: Talos takes no such request in maintenance mode, and the plan has no instance to stop", nil
 	}
 
 	if s.spec.Shutdown.GetAccepted() {
@@ -120,8 +126,8 @@ func (s *shutdown) ask(ctx context.Context) (string, error) {
 
 func (s *shutdown) askTalos(ctx context.Context, node *talos.Node, volumes []string) error {
 	// Without time to wait, the power would be cut in mid-reset. And a cloud may delete an instance whose guest halts.
-	if s.machine.ProviderId != "" && !s.deletes() {
-		if survives, _ := s.provider.SurvivesHalt(ctx, s.machine.ProviderId); !survives || s.spec.Policy.Timeout.AsDuration() == 0 {
+	if power.Proven(s.machine) && !s.deletes() {
+		if survives, _ := s.provider.SurvivesHalt(ctx, s.machine.ProviderId); !survives || (s.hasInstance() && s.spec.Policy.Timeout.AsDuration() == 0) {
 			return node.Reset(ctx, volumes, false)
 		}
 	}
@@ -144,8 +150,8 @@ func (s *shutdown) await(cause error) error {
 		return cause
 	}
 
-	if s.machine.ProviderId == "" {
-		return job.Wait("the machine to go down, and it has no provider to force it", "power it off, and run: cleanslate machine confirm stopped "+s.ID)
+	if !s.hasInstance() {
+		return job.Wait("the machine to go down, and the plan has no instance to force off", "power it off, and run: cleanslate machine confirm stopped "+s.ID)
 	}
 
 	return s.wait(fmt.Sprintf("the machine to stop, until %s", s.deadline.Format(time.RFC3339)))

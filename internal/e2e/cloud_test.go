@@ -117,6 +117,7 @@ func (r *rig) useCloud() *cloud {
 
 	for _, machine := range r.spec.Machines {
 		c.Set(powertest.EC2Region, instanceOf(machine.UUID), "running")
+		c.SetAddress(instanceOf(machine.UUID), machine.Address)
 		following.Go(func() {
 			wait.UntilWithContext(r.Context(), func(context.Context) { c.follow(r, machine.UUID) }, 50*time.Millisecond)
 		})

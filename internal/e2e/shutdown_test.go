@@ -131,7 +131,8 @@ func TestOnlyAnInstanceThatThePlanShowedIsDeleted(t *testing.T) {
 	r.ok("teardown", "release", "test", "a")
 
 	assert.Contains(t, machineIn(finish(), worker).Outcome, "NOT deleted")
-	assert.Equal(t, "stopped", c.State(instanceOf(worker)))
+	r.eventually(func(t *assert.CollectT) { assert.Equal(t, "stopped", c.State(instanceOf(worker))) })
+	assert.Empty(t, c.asked(worker))
 }
 
 func TestAnInstanceIsNotDoneUntilItsProviderSaysSoAndItsLeavingNeedsApproval(t *testing.T) {

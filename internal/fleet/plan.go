@@ -17,6 +17,7 @@ import (
 	"cleanslate.dev/cleanslate/internal/binding"
 	"cleanslate.dev/cleanslate/internal/disk"
 	"cleanslate.dev/cleanslate/internal/policy"
+	"cleanslate.dev/cleanslate/internal/power"
 	"cleanslate.dev/cleanslate/internal/program"
 )
 
@@ -154,7 +155,7 @@ func (p Planner) add(ctx context.Context, plan *pb.Plan, member *Member) error {
 	drives := disk.Group(machine.GetDisks())
 	planned := &pb.MachinePlan{
 		Id: id, ControlPlane: omni.IsControlPlane(member.Node), Drain: declared.Drain, Joined: config.GetJoined(),
-		Set: member.Set.Metadata().ID(), MaxLeaving: maxLeaving(member.Set), Shutdown: declared.Shutdown, ProviderId: machine.GetProviderId(),
+		Set: member.Set.Metadata().ID(), MaxLeaving: maxLeaving(member.Set), Shutdown: declared.Shutdown, ProviderId: power.ProvenID(machine),
 		Disks: bound.Summarise(plan.Cluster, drives), SystemVolumes: drives.ToReset(),
 	}
 	plan.Machines = append(plan.Machines, planned)

@@ -58,13 +58,14 @@ func Judge(m *pb.MachineSpec) {
 	m.Power = said(m.Power, word.State, word.Detail)
 }
 
-// Note stores a provider's reading, which was asked for since the machine last answered, or while it did.
-func Note(m *pb.MachineSpec, reading Reading) {
-	shown := reading.State != Unknown && !reading.Missing
-	m.InstanceSeen = m.InstanceSeen || (shown && m.OwnProviderId) || (reading.State == Running && !Silent(m))
+// Note stores a provider's reading of the machine with this UUID, which was asked for since the machine last answered, or while it did.
+func Note(uuid string, m *pb.MachineSpec, reading Reading) {
+	if proves(uuid, m, reading) {
+		m.ProvenProviderId, m.InstanceSeen = m.ProviderId, true
+	}
 
-	if !m.InstanceSeen && reading.State != Unknown {
-		reading.State, reading.Detail = Unknown, "its provider has never shown "+m.ProviderId+" as running while it answered; check the provider ID"
+	if !counts(m) && reading.State != Unknown {
+		reading.State, reading.Detail = Unknown, "its provider has never shown that "+m.ProviderId+" is this machine; check the provider ID"
 	}
 
 	// A provider soon forgets an instance that is gone.
@@ -75,9 +76,12 @@ func Note(m *pb.MachineSpec, reading Reading) {
 	Judge(m)
 }
 
+// counts tells whether what a provider says of the instance is said of this machine.
+func counts(m *pb.MachineSpec) bool { return m.InstanceSeen && Proven(m) }
+
 // Due tells whether a machine's provider has anything to add.
 func Due(m *pb.MachineSpec) bool {
-	return m.GetProviderId() != "" && m.Reading.GetState() != Gone && (Silent(m) || !m.InstanceSeen)
+	return m.GetProviderId() != "" && m.Reading.GetState() != Gone && (Silent(m) || !counts(m) || m.ProvenProviderId != m.ProviderId)
 }
 
 // said keeps the time of an earlier word for the same state.

@@ -45,7 +45,7 @@ func TestWhoseWordCounts(t *testing.T) {
 		power.Judge(m)
 
 		for _, reading := range c.readings {
-			power.Note(m, reading)
+			power.Note("", m, reading)
 		}
 
 		assert.Equal(t, c.want, m.Power.State, name)

@@ -4,6 +4,7 @@ package power
 import (
 	"context"
 	"errors"
+	"net/netip"
 
 	"cleanslate.dev/cleanslate/api/pb"
 )
@@ -18,7 +19,9 @@ var Confirmable = map[string]pb.PowerState{"stopped": Stopped, "gone": Gone}
 type Reading struct {
 	// Detail has the provider's name and its own words, or why it could not say.
 	Detail string
-	State  pb.PowerState
+	// Addresses are the instance's IP addresses, where the provider ties it to a machine by those.
+	Addresses []netip.Addr
+	State     pb.PowerState
 	// Missing is set if the provider answered, and knows no such instance.
 	Missing bool
 }

@@ -54,7 +54,10 @@ func (s *service) AddMachine(ctx context.Context, request *pb.AddMachineRequest)
 		return nil, refusal(err)
 	}
 
-	response.Warnings = warnings
+	if response.Warnings = warnings; len(warnings) == 0 && instance != nil && instance.ID != "" && !power.Proven(response.Machine) {
+		response.Warnings = []string{"nothing proves that " + instance.ID + " is this machine, so that instance is never started, stopped or deleted; " +
+			"add the machine by one of the instance's IP addresses"}
+	}
 
 	return response, nil
 }
@@ -95,9 +98,9 @@ func (s *service) findInstance(ctx context.Context, text string) (instance *inve
 
 	switch reading := readings[id]; {
 	case reading.State == power.Running:
-		return &inventory.Instance{ID: id, Running: true}, nil, nil
+		return &inventory.Instance{ID: id, Reading: reading}, nil, nil
 	case reading.State == power.Unknown || reading.Missing:
-		return &inventory.Instance{ID: id}, []string{"its provider does not show " + id + " as running, and until then is not relied on: " + reading.Detail}, nil
+		return &inventory.Instance{ID: id, Reading: reading}, []string{"its provider does not show " + id + " as running, and until then is not relied on: " + reading.Detail}, nil
 	default:
 		return nil, nil, refusal(fmt.Errorf("%s cannot be a machine that answers (%s); check the provider ID", id, reading.Detail))
 	}

@@ -3,6 +3,7 @@ package ec2
 import (
 	"context"
 	"errors"
+	"net/netip"
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -41,6 +42,33 @@ func readingOf(state *types.InstanceState) power.Reading {
 	}
 
 	return power.Reading{State: states[state.Name], Detail: "EC2 says " + string(state.Name)}
+}
+
+// addressesOf lists an instance's private and public addresses, of all its interfaces.
+func addressesOf(instance types.Instance) []netip.Addr {
+	texts := []*string{instance.PrivateIpAddress, instance.PublicIpAddress, instance.Ipv6Address}
+
+	for _, nic := range instance.NetworkInterfaces {
+		for _, private := range nic.PrivateIpAddresses {
+			if texts = append(texts, private.PrivateIpAddress); private.Association != nil {
+				texts = append(texts, private.Association.PublicIp, private.Association.CarrierIp)
+			}
+		}
+
+		for _, v6 := range nic.Ipv6Addresses {
+			texts = append(texts, v6.Ipv6Address)
+		}
+	}
+
+	var addresses []netip.Addr
+
+	for _, text := range texts {
+		if address, err := netip.ParseAddr(aws.ToString(text)); err == nil && !slices.Contains(addresses, address) {
+			addresses = append(addresses, address)
+		}
+	}
+
+	return addresses
 }
 
 // Read implements power.Provider.
@@ -105,7 +133,9 @@ func (p *Provider) describe(ctx context.Context, region string, instances []stri
 
 		for _, reservation := range page.Reservations {
 			for _, instance := range reservation.Instances {
-				found[aws.ToString(instance.InstanceId)] = readingOf(instance.State)
+				reading := readingOf(instance.State)
+				reading.Addresses = addressesOf(instance)
+				found[aws.ToString(instance.InstanceId)] = reading
 			}
 		}
 

@@ -40,14 +40,16 @@ type EC2 struct {
 	states map[[2]string]string
 	// fleeting has the instances that terminate when their guest powers off.
 	fleeting map[string]bool
-	last     url.Values
-	URL      string
+	// addresses has the private address of some instances.
+	addresses map[string]string
+	last      url.Values
+	URL       string
 	standIn
 }
 
 // NewEC2 serves until the test ends.
 func NewEC2(t testing.TB) *EC2 {
-	e := &EC2{states: map[[2]string]string{}, fleeting: map[string]bool{}, standIn: standIn{pageSize: 1000}}
+	e := &EC2{states: map[[2]string]string{}, fleeting: map[string]bool{}, addresses: map[string]string{}, standIn: standIn{pageSize: 1000}}
 	e.URL = serve(t, e.faulty(e.handle))
 	e.provider = ec2.New(ec2.Options{Config: AWSConfig(e.URL), Timeout: patience})
 
@@ -109,6 +111,14 @@ func (e *EC2) Move(id, from, to string) {
 	if key := [2]string{EC2Region, instanceOf(id)}; e.states[key] == from {
 		e.states[key] = to
 	}
+}
+
+// SetAddress gives an instance a private IP address.
+func (e *EC2) SetAddress(id, address string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+
+	e.addresses[instanceOf(id)] = address
 }
 
 // TerminateOnHalt sets an instance's shutdown behaviour.
@@ -188,8 +198,8 @@ func (e *EC2) describe(w http.ResponseWriter, region string, form url.Values) {
 
 	for i := from; i < from+e.pageSize && value(i) != ""; i++ {
 		if state, ok := e.states[[2]string{region, value(i)}]; ok {
-			fmt.Fprintf(&items, "<item><instancesSet><item><instanceId>%s</instanceId>"+
-				"<instanceState><name>%s</name></instanceState></item></instancesSet></item>", value(i), state)
+			fmt.Fprintf(&items, "<item><instancesSet><item><instanceId>%s</instanceId><privateIpAddress>%s</privateIpAddress>"+
+				"<instanceState><name>%s</name></instanceState></item></instancesSet></item>", value(i), e.addresses[value(i)], state)
 		}
 	}
 
