@@ -94,7 +94,7 @@ func bind(ctx context.Context, j *job.Job, member *omni.ClusterMachine, programs
 		return prepare(ctx, j, member, state)
 	}
 
-	synced, err := awaitSync(ctx, j, declared, !state.Member)
+	synced, err := awaitSync(ctx, j, declared)
 	if err != nil {
 		return err
 	}
@@ -111,7 +111,7 @@ func bind(ctx context.Context, j *job.Job, member *omni.ClusterMachine, programs
 		return err
 	}
 
-	request.Agreed, request.InstallChoice = synced, install
+	request.Agreed, request.InstallChoice = declared.AgreedWipes(synced, request.Entries, request.Drives), install
 	result := binding.Bind(surveyed.state, request)
 
 	if err = records.Rebinding(ctx, result.State); err != nil {

@@ -147,7 +147,7 @@ func (c *configurer) due(ctx context.Context, j *job.Job, spec *pb.MachineConfig
 		return nil, nil
 	}
 
-	if _, err = awaitSync(ctx, j, declared, false); err != nil {
+	if _, err = awaitSync(ctx, j, declared); err != nil {
 		return nil, err
 	}
 

@@ -224,7 +224,7 @@ func (b *binder) take(entry *policy.Entry, bound *pb.BoundEntry, drive *disk.Dri
 	case !entry.Admits(!b.Member):
 		wayOut = WayOutData(b.Member)
 	case wipes && !agreed:
-		wayOut = "the last sync did not show this disk; sync again, and agree to its wipe"
+		wayOut = "the last sync did not show this disk; run `cleanslate sync -f FILE`, and agree to its wipe (`cleanslate export CLUSTER` prints the file)"
 	case !wipes && entry.Filesystem != "" && !drive.HasGPT():
 		wayOut = WayOutVolume
 	}

@@ -110,10 +110,6 @@ func question(checked *pb.CheckTemplateResponse) string {
 		parts = append(parts, "destroy the data on "+count(wiped, "disk")+" now")
 	}
 
-	if len(checked.WipingSets) > 0 {
-		parts = append(parts, "destroy the data on the declared disks of any machine that is ever taken from a class by "+strings.Join(checked.WipingSets, " or "))
-	}
-
 	if n := len(checked.Removals); n > 0 {
 		parts = append(parts, "remove "+count(n, "machine")+" and wipe "+disksToWipe(checked.Removals...))
 	}
@@ -168,6 +164,12 @@ func printChanges(w io.Writer, checked *pb.CheckTemplateResponse) {
 
 		say(w, "disks of machine %s:", machine.Id)
 		table(w, "  ", rows...)
+	}
+
+	for _, set := range checked.WipingSets {
+		say(w, "%s takes machines from a class, and this sync cannot show the disks of one that it takes later. "+
+			"On such a machine, `existingData: wipe` WIPES UNASKED only a disk that its entry names by serial or wwid. "+
+			"If any other declared disk holds data, the machine is held until you sync again and agree to that wipe.", set)
 	}
 
 	approved := false

@@ -71,7 +71,6 @@ func TestASmallerSizeShowsItsDataAndRaisingItAgainTakesTheMachineBack(t *testing
 	o, owns := r.omnictl(), "annotations:\n  cleanslate.dev/owned-disks: |\n"+indent("- {name: data, serial: B, existingData: wipe}")
 
 	r.ok("machine", "class", "any", omni.LabelArch)
-	assert.Contains(t, r.fails("sync", "-f", r.file(classTemplate("test", "2", owns))), "any machine that is ever taken from a class by test-workers")
 	r.create(classTemplate("test", "2", owns))
 	r.volumeGroup(worker, "sdb")
 

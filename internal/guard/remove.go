@@ -51,6 +51,10 @@ func (g *Guard) announce(ctx context.Context, res resource.Resource) error {
 
 		return g.Request(ctx, res.Metadata().ID(), incarnation.Id, func(*pb.TeardownRequestSpec) {})
 	case *omni.MachineSetNode:
+		if err := g.endAgreement(ctx, res); err != nil {
+			return err
+		}
+
 		// A machine that was put back begins anew, with no approval and no hold released.
 		return g.Request(ctx, omni.ClusterOf(res), fleet.TeardownID(res), func(r *pb.TeardownRequestSpec) {
 			r.RequestedBy, r.Amendments, r.Confirmed, r.Fixed = auth.Caller(ctx), nil, nil, nil
@@ -70,6 +74,24 @@ func (g *Guard) announce(ctx context.Context, res resource.Resource) error {
 	default:
 		return nil
 	}
+}
+
+// endAgreement keeps the wipes that a user agreed to for a machine's joining from holding for its next one.
+func (g *Guard) endAgreement(ctx context.Context, node *omni.MachineSetNode) error {
+	id, cluster := node.Metadata().ID(), omni.ClusterOf(node)
+
+	sync, err := fleet.Lookup(store.Shared(ctx), g.state, resources.NewTemplateSync, cluster)
+	if len(sync.GetMachines()[id].GetWipedOnJoin()) == 0 {
+		return err
+	}
+
+	_, err = safe.StateUpdateWithConflicts(ctx, g.state, resources.NewTemplateSync(cluster).Metadata(), func(res *resources.TemplateSync) error {
+		delete(fleet.Value(res).Machines, id)
+
+		return nil
+	})
+
+	return err
 }
 
 func (g *Guard) nodesOf(ctx context.Context, set resource.Resource) ([]*omni.MachineSetNode, error) {

@@ -45,19 +45,16 @@ func (r Rehearsal) Members(ctx context.Context) ([]*fleet.Member, error) {
 	return slices.DeleteFunc(members, func(m *fleet.Member) bool { return fleet.Leaving(m.Node) }), err
 }
 
-// wipingSets names the sets that wipe whichever machines they take from a class, if the sync changes anything that this
-// depends on. No plan can show those disks.
-func wipingSets(rendered []resource.Resource, changes []template.Change) []string {
+// wipingSets names the sets that take machines from a class and declare `existingData: wipe`. No sync can show the disks of a
+// machine that is taken later.
+func wipingSets(rendered []resource.Resource) []string {
 	var sets []string
 
 	for _, prospect := range prospects(rendered) {
 		entries, _ := prospect.Entries() // Inspect has checked them
-		id := prospect.Set.Metadata().ID()
 
-		if slices.ContainsFunc(entries, func(e policy.Entry) bool { return e.ExistingData == disk.Wipe }) && slices.ContainsFunc(changes, func(c template.Change) bool {
-			return c.Resource.Metadata().Type() == omni.ClusterType || c.Resource.Metadata().ID() == id
-		}) {
-			sets = append(sets, id)
+		if slices.ContainsFunc(entries, func(e policy.Entry) bool { return e.ExistingData == disk.Wipe }) {
+			sets = append(sets, prospect.Set.Metadata().ID())
 		}
 	}
 
@@ -81,7 +78,7 @@ func (s Stage) Check(ctx context.Context, rendered []resource.Resource) (*pb.Che
 		return nil, err
 	}
 
-	response.WipingSets = wipingSets(rendered, rehearsal.Changes)
+	response.WipingSets = wipingSets(rendered)
 	response.Changes = xslices.Map(rehearsal.Changes, template.Change.Summary)
 
 	removals, err := s.Removals(ctx, rehearsal)

@@ -1,0 +1,125 @@
+package e2e
+
+import (
+	"testing"
+
+	"github.com/cosi-project/runtime/pkg/resource"
+	"github.com/cosi-project/runtime/pkg/state"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"cleanslate.dev/cleanslate/api/omni"
+	"cleanslate.dev/cleanslate/api/resources"
+	"cleanslate.dev/cleanslate/internal/template"
+)
+
+const notShown = "the last sync did not show this disk; run `cleanslate sync -f FILE`"
+
+func owning(entries string) string {
+	return "annotations:\n  cleanslate.dev/owned-disks: |\n" + indent(entries)
+}
+
+// createOneByOne creates those resources of a template that do not exist yet, as omnictl does.
+func (r *rig) createOneByOne(text string) {
+	loaded, err := template.Load(r.file(text), template.Options{OmniAPIVersion: 2})
+	require.NoError(r, err)
+
+	st := r.client().State
+
+	for _, res := range loaded.Resources {
+		if _, err = st.Get(r.Context(), res.Metadata()); state.IsNotFoundError(err) {
+			err = st.Create(r.Context(), res)
+		}
+
+		require.NoError(r, err)
+	}
+}
+
+// declareOn is the one write of a sync that ends before its next.
+func (r *rig) declareOn(res resource.Resource, entries string) {
+	_, err := r.client().State.UpdateWithConflicts(r.Context(), res.Metadata(), func(stored resource.Resource) error {
+		stored.Metadata().Annotations().Set(resources.AnnotationOwnedDisks, entries)
+
+		return nil
+	})
+	require.NoError(r, err)
+}
+
+func TestHalfASyncWipesNothing(t *testing.T) {
+	for name, selector := range map[string]string{"an expression": "match: '!system_disk'", "a serial": "serial: B"} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, withWorker(dataDisk("sdb", "B")))
+			r.volumeGroup(worker, "sdb")
+			unchanged, entry := r.pin(worker, "sdb"), "- {name: data, "+selector+", existingData: "
+
+			r.createOneByOne(r.template(entry + "refuse}"))
+			r.awaitStatus("holds data")
+
+			r.declareOn(omni.NewMachineSet("test-workers"), entry+"wipe}")
+			r.awaitStatus(notShown)
+			unchanged()
+
+			r.declareOn(omni.NewMachineSetNode(worker), entry+"keep}")
+			r.ready()
+			unchanged()
+		})
+	}
+}
+
+func TestAnotherClientsWipeActsOnADiskThatItNamesAndOnAnyOtherAfterASync(t *testing.T) {
+	r := newRig(t, withWorker(dataDisk("sdb", "B")), withWorker(dataDisk("sdb", "B")))
+	r.volumeGroup(worker, "sdb")
+	r.volumeGroup(secondWorker, "sdb")
+	unchanged := r.pin(secondWorker, "sdb")
+
+	r.createOneByOne(r.template("- {name: data, serial: B, existingData: wipe}",
+		"kind: Machine\nname: "+secondWorker+"\n"+owning("- {name: data, path: /dev/sdb, existingData: wipe}")))
+	r.awaitStatus(notShown)
+	r.eventually(func(c *assert.CollectT) { assert.Contains(c, r.ok("get", "wiperecords", "-o", "yaml"), worker) })
+	r.freeOfLVM(worker, "sdb")
+
+	exported := r.ok("export", "test")
+	assert.Contains(t, r.answering("n\n", "sync", "-f", r.file(exported)).out, "own and WIPE NOW")
+	unchanged()
+
+	r.create(exported)
+	r.freeOfLVM(secondWorker, "sdb")
+}
+
+func TestAMachineThatAClassTakesLaterKeepsItsDataUntilASyncHasShownIt(t *testing.T) {
+	r := newRig(t, withWorker(dataDisk("sdb", "B")))
+	r.volumeGroup(worker, "sdb")
+	unchanged := r.pin(worker, "sdb")
+
+	r.ok("machine", "class", "any", "rack = a")
+	r.label("rack=a", 0)
+
+	text := classTemplate("test", "1", owning("- {name: data, match: '!system_disk', existingData: wipe}"))
+	assert.Contains(t, r.ok("sync", "--yes", "-f", r.file(text)), "the machine is held until you sync again")
+	r.awaitStatus("free machines of the class any: 1 more")
+	r.eventually(func(c *assert.CollectT) { assert.Contains(c, r.ok("get", "machinesetnodes"), controlPlane) })
+
+	r.label("rack=a", 1)
+	r.awaitStatus(notShown)
+	unchanged()
+
+	r.create(text)
+	r.freeOfLVM(worker, "sdb")
+}
+
+func TestAnAgreedWipeDoesNotHoldForTheMachinesNextJoining(t *testing.T) {
+	r := newRig(t, withWorker(dataDisk("sdb", "B")))
+	text := onCluster(r.template("- {name: data, match: '!system_disk', existingData: wipe}"), teardownPolicy("removal: auto"))
+	r.create(text)
+
+	r.removeAsOmnictl(worker)
+	r.passKubernetes()
+	r.awaitLeft(worker)
+
+	r.volumeGroup(worker, "sdb")
+	unchanged := r.pin(worker, "sdb")
+
+	r.createOneByOne(text)
+	r.awaitStatus(notShown)
+	unchanged()
+}
