@@ -130,12 +130,12 @@ func (h hold) serve(ctx context.Context, id resource.ID, plan *pb.Plan) error {
 		return nil
 	}
 
-	// A release names a cluster and a machine, and by now those may have another teardown, which needs a run of its own.
+	// A machine that was put back and leaves again has the same teardown ID, and needs a run of its own.
 	if still, err := h.waiting(ctx, id); still == nil {
 		return err
 	}
 
-	_, err := h.client.AmendTeardown(ctx, &pb.AmendTeardownRequest{Cluster: plan.Cluster, Machine: plan.Machine, Amendment: &pb.Amendment{Release: h.name}})
+	_, err := h.client.AmendTeardown(ctx, &pb.AmendTeardownRequest{Cluster: plan.Cluster, Teardown: plan.Teardown, Amendment: &pb.Amendment{Release: h.name}})
 	if err != nil {
 		return fmt.Errorf("releasing %s in teardown %s: %w", h.name, id, err)
 	}

@@ -65,6 +65,7 @@ func printOwed(w io.Writer, all []*pb.Owed) {
 func (a *app) machineWriteOff() *cobra.Command {
 	command := &cobra.Command{Use: "write-off UUID", Short: "Give up on the wipes and the reset that a machine is owed, on record", Args: arguments(1, 1)}
 	yes := command.Flags().BoolP("yes", "y", false, "do not ask")
+	teardown := teardownFlag(command)
 
 	command.RunE = a.online(func(ctx context.Context, c *client.Client, args []string) error {
 		id := fleet.CanonicalID(args[0])
@@ -79,7 +80,12 @@ func (a *app) machineWriteOff() *cobra.Command {
 			return err
 		}
 
-		_, err = c.WriteOffDebt(ctx, &pb.WriteOffDebtRequest{Machine: id})
+		request := &pb.WriteOffDebtRequest{Machine: id, Teardown: *teardown}
+		if len(owed) > 0 && request.Teardown == "" {
+			request.Teardown = owed[0].Debt.Incarnation
+		}
+
+		_, err = c.WriteOffDebt(ctx, request)
 		if err == nil {
 			say(a.Out, "machine %s is written off: it will not be wiped, and each disk's record says so", id)
 			say(a.Out, "If it comes back, it still has its configuration: reset it by hand, and delete its Node if its cluster lives.")

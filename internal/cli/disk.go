@@ -57,11 +57,17 @@ func (a *app) diskRebind() *cobra.Command {
 func (a *app) diskWriteOff() *cobra.Command {
 	command := &cobra.Command{Use: "write-off ID", Short: "Give up on wiping an owned disk, on record", Args: arguments(1, 1)}
 	yes := command.Flags().BoolP("yes", "y", false, "do not ask")
+	teardown := teardownFlag(command)
 
 	command.RunE = a.online(func(ctx context.Context, c *client.Client, args []string) error {
-		owned, err := fleet.Lookup(ctx, c.State, resources.NewOwnedDisk, args[0])
+		shown, err := fleet.Find[*resources.OwnedDisk](ctx, c.State, args[0])
 		if err != nil {
 			return err
+		}
+
+		owned, request := fleet.Value(shown), &pb.WriteOffDiskRequest{Id: args[0], Teardown: *teardown}
+		if shown != nil && request.Teardown == "" {
+			request.Teardown = resources.IncarnationOf(shown)
 		}
 
 		// For a disk that does not exist, the server has the words.
@@ -69,7 +75,7 @@ func (a *app) diskWriteOff() *cobra.Command {
 			return err
 		}
 
-		if _, err = c.WriteOffDisk(ctx, &pb.WriteOffDiskRequest{Id: args[0]}); err == nil {
+		if _, err = c.WriteOffDisk(ctx, request); err == nil {
 			say(a.Out, "%s is written off: it will not be wiped, and the report will say so", args[0])
 		}
 

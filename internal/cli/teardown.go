@@ -21,13 +21,19 @@ func (a *app) teardown() *cobra.Command {
 	)
 }
 
+// teardownFlag adds the flag that keeps a command from acting on a later teardown than the one that it is meant for.
+func teardownFlag(command *cobra.Command) *string {
+	return command.Flags().String("teardown", "", "fail unless this is the teardown's ID, or the incarnation of its cluster")
+}
+
 func (a *app) amend(use, short string, amendment func(args []string) *pb.Amendment) *cobra.Command {
 	n := strings.Count(use, " ")
 	command := &cobra.Command{Use: use, Short: short, Args: arguments(n, n)}
 	machine := command.Flags().String("machine", "", "only for the teardown of this leaving machine")
+	teardown := teardownFlag(command)
 
 	command.RunE = a.online(func(ctx context.Context, c *client.Client, args []string) error {
-		amended, err := c.AmendTeardown(ctx, &pb.AmendTeardownRequest{Cluster: args[0], Machine: *machine, Amendment: amendment(args)})
+		amended, err := c.AmendTeardown(ctx, &pb.AmendTeardownRequest{Cluster: args[0], Machine: *machine, Amendment: amendment(args), Teardown: *teardown})
 		if err == nil {
 			say(a.Out, "%s in %s", describeAmendment(amendment(args)), count(len(amended.Teardowns), "teardown"))
 		}
@@ -41,9 +47,10 @@ func (a *app) amend(use, short string, amendment func(args []string) *pb.Amendme
 func (a *app) approve() *cobra.Command {
 	command := &cobra.Command{Use: "approve CLUSTER UUID", Short: "Let a machine with owned disks leave", Args: arguments(2, 2)}
 	yes := command.Flags().BoolP("yes", "y", false, "do not ask")
+	teardown := teardownFlag(command)
 
 	command.RunE = a.online(func(ctx context.Context, c *client.Client, args []string) error {
-		request := &pb.PlanTeardownRequest{Cluster: args[0], Machine: args[1]}
+		request := &pb.PlanTeardownRequest{Cluster: args[0], Machine: args[1], Teardown: *teardown}
 
 		planned, err := c.PlanTeardown(ctx, request)
 		if err != nil {
@@ -69,15 +76,16 @@ func (a *app) approve() *cobra.Command {
 func (a *app) abandon() *cobra.Command {
 	command := &cobra.Command{Use: "abandon CLUSTER UUID", Short: "Stop waiting for a silent machine; its wipe stays owed", Args: arguments(2, 2)}
 	yes := command.Flags().BoolP("yes", "y", false, "do not ask")
+	teardown := teardownFlag(command)
 
 	command.RunE = a.online(func(ctx context.Context, c *client.Client, args []string) error {
-		request := &pb.AbandonMachineRequest{Cluster: args[0], Machine: args[1], DryRun: !*yes}
+		request := &pb.AbandonMachineRequest{Cluster: args[0], Machine: args[1], DryRun: !*yes, Teardown: *teardown}
 
-		_, err := c.AbandonMachine(ctx, request)
+		found, err := c.AbandonMachine(ctx, request)
 
 		if err == nil && request.DryRun {
 			if err = a.confirm(ctx, false, "Go on without the machine? When it answers again, it is wiped and reset unasked."); err == nil {
-				request.DryRun = false
+				request.DryRun, request.Teardown = false, found.Teardown
 				_, err = c.AbandonMachine(ctx, request)
 			}
 		}

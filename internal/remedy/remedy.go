@@ -7,12 +7,31 @@ import (
 	"slices"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
+
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/internal/power"
 )
 
 // A command ends where its sentence goes on.
 var command = regexp.MustCompile("cleanslate ((?:teardown|machine|disk) [^;`,]+)")
+
+// A command that amends a teardown, up to its last argument.
+var amending = regexp.MustCompile(strings.ReplaceAll(
+	"cleanslate (?:teardown (?:pause|resume) ARG|teardown (?:release|skip|approve|abandon) ARG ARG|(?:disk|machine) write-off ARG)(?: --machine ARG)?",
+	"ARG", "[^ ;`,]+"))
+
+// Naming returns a blocker whose commands name a teardown or an incarnation, so that none of them can act on a later one.
+func Naming(blocker *pb.Blocker, teardown string) *pb.Blocker {
+	if blocker == nil || teardown == "" {
+		return blocker
+	}
+
+	named := proto.CloneOf(blocker)
+	named.WayOut = amending.ReplaceAllStringFunc(blocker.WayOut, func(command string) string { return command + " --teardown " + teardown })
+
+	return named
+}
 
 // Of returns the calls that end a wait.
 func Of(blocker *pb.Blocker) []*pb.Remedy {
@@ -29,13 +48,10 @@ func Of(blocker *pb.Blocker) []*pb.Remedy {
 
 // calls takes the arguments padded with an empty one.
 func calls(name string, args []string) []*pb.Remedy {
-	amend := func(amendment *pb.Amendment) []*pb.Remedy {
-		request := &pb.AmendTeardownRequest{Cluster: args[0], Amendment: amendment}
-		if i := slices.Index(args, "--machine"); i >= 0 {
-			request.Machine = args[i+1]
-		}
+	teardown := flag(args, "--teardown")
 
-		return []*pb.Remedy{{AmendTeardown: request}}
+	amend := func(amendment *pb.Amendment) []*pb.Remedy {
+		return []*pb.Remedy{{AmendTeardown: &pb.AmendTeardownRequest{Cluster: args[0], Machine: flag(args, "--machine"), Amendment: amendment, Teardown: teardown}}}
 	}
 
 	switch name {
@@ -46,13 +62,13 @@ func calls(name string, args []string) []*pb.Remedy {
 	case "teardown skip":
 		return amend(&pb.Amendment{Skip: args[1]})
 	case "teardown approve":
-		return []*pb.Remedy{{PlanTeardown: &pb.PlanTeardownRequest{Cluster: args[0], Machine: args[1]}}}
+		return []*pb.Remedy{{PlanTeardown: &pb.PlanTeardownRequest{Cluster: args[0], Machine: args[1], Teardown: teardown}}}
 	case "teardown abandon":
-		return []*pb.Remedy{{AbandonMachine: &pb.AbandonMachineRequest{Cluster: args[0], Machine: args[1]}}}
+		return []*pb.Remedy{{AbandonMachine: &pb.AbandonMachineRequest{Cluster: args[0], Machine: args[1], Teardown: teardown}}}
 	case "machine confirm":
 		return confirmations(args[0], args[1])
 	case "machine write-off":
-		return []*pb.Remedy{{WriteOffDebt: &pb.WriteOffDebtRequest{Machine: args[0]}}}
+		return []*pb.Remedy{{WriteOffDebt: &pb.WriteOffDebtRequest{Machine: args[0], Teardown: teardown}}}
 	case "disk rebind":
 		// The page offers the choice of a disk, which is not what this flag does.
 		if args[1] == "--user-space" {
@@ -61,7 +77,7 @@ func calls(name string, args []string) []*pb.Remedy {
 
 		return []*pb.Remedy{{RebindDisk: &pb.RebindDiskRequest{Id: args[0], DryRun: true}}}
 	case "disk write-off":
-		return []*pb.Remedy{{WriteOffDisk: &pb.WriteOffDiskRequest{Id: args[0]}}}
+		return []*pb.Remedy{{WriteOffDisk: &pb.WriteOffDiskRequest{Id: args[0], Teardown: teardown}}}
 	case "machine add":
 		// With a label or a provider ID, the address alone would not end the wait.
 		if trust := args[1] == "--trust-backup"; trust || args[1] == "" {
@@ -70,6 +86,14 @@ func calls(name string, args []string) []*pb.Remedy {
 	}
 
 	return nil
+}
+
+func flag(args []string, name string) string {
+	if i := slices.Index(args, name); i >= 0 {
+		return args[i+1]
+	}
+
+	return ""
 }
 
 func confirmations(states, machine string) []*pb.Remedy {

@@ -35,3 +35,16 @@ func TestEachCommandOfAWayOutBecomesItsCall(t *testing.T) {
 		}), wayOut)
 	}
 }
+
+func TestEachCommandThatAmendsATeardownNamesIt(t *testing.T) {
+	named := remedy.Naming(&pb.Blocker{WayOut: "cleanslate teardown skip c drain --machine m; or `cleanslate teardown resume c`, cleanslate teardown approve c m; " +
+		"cleanslate teardown abandon c m; cleanslate disk write-off d, cleanslate machine write-off m"}, "t-1")
+	remedies := remedy.Of(named)
+
+	assert.Contains(t, named.WayOut, "drain --machine m --teardown t-1; or `cleanslate teardown resume c --teardown t-1`")
+	assert.Len(t, remedies, 6)
+
+	for _, r := range remedies {
+		assert.Contains(t, prototext.Format(r), `"t-1"`)
+	}
+}

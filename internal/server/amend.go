@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cosi-project/runtime/pkg/state"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
@@ -33,6 +32,11 @@ func (s *service) AmendTeardown(ctx context.Context, request *pb.AmendTeardownRe
 
 		if err = cmp.Or(err, chainErr); err != nil {
 			return err
+		}
+
+		teardowns = slices.DeleteFunc(teardowns, func(t fleet.Teardown) bool { return !isNamed(request.Teardown, t.ID, t.Plan.Incarnation) })
+		if len(teardowns) == 0 {
+			return errOtherTeardown(request.Teardown, request.Cluster)
 		}
 
 		var misfit error
@@ -145,18 +149,34 @@ func fit(amendment *pb.Amendment, t fleet.Teardown, chain fleet.Chain) (*pb.Amen
 
 // AbandonMachine is omnictl's deletion of a Link, for a machine that is in a teardown already.
 func (s *service) AbandonMachine(ctx context.Context, request *pb.AbandonMachineRequest) (*pb.AbandonMachineResponse, error) {
-	id := fleet.CanonicalID(request.Machine)
+	id, response := fleet.CanonicalID(request.Machine), &pb.AbandonMachineResponse{}
 
-	switch node, err := fleet.Find[*omni.MachineSetNode](ctx, s.state, id); {
-	case err != nil:
-		return nil, err
-	case node == nil || omni.ClusterOf(node) != request.Cluster || !fleet.Leaving(node):
-		return nil, status.Errorf(codes.NotFound, "a teardown of machine %q not found in cluster %q; see `cleanslate status %[2]s`", request.Machine, request.Cluster)
-	case request.DryRun:
-		return &pb.AbandonMachineResponse{}, nil
-	}
+	return response, s.guard.Exclusive(func() error {
+		node, err := fleet.Find[*omni.MachineSetNode](ctx, s.state, id)
+		if err != nil {
+			return err
+		}
 
-	_, err := state.WrapCore(s.guard).Teardown(ctx, omni.NewLink(id).Metadata())
+		if node == nil || omni.ClusterOf(node) != request.Cluster || !fleet.Leaving(node) {
+			return status.Errorf(codes.NotFound, "a teardown of machine %q not found in cluster %q; see `cleanslate status %[2]s`", request.Machine, request.Cluster)
+		}
 
-	return &pb.AbandonMachineResponse{}, err
+		incarnation, err := findIncarnation(ctx, s.state, request.Cluster)
+		if err != nil {
+			return err
+		}
+
+		switch response.Teardown, err = s.teardownWith(ctx, id, incarnation.Id); {
+		case err != nil:
+			return err
+		case !isNamed(request.Teardown, response.Teardown, incarnation.Id):
+			return errOtherTeardown(request.Teardown, request.Cluster)
+		case request.DryRun:
+			return nil
+		}
+
+		_, err = s.guard.Over(s.state).Teardown(ctx, omni.NewLink(id).Metadata())
+
+		return err
+	})
 }

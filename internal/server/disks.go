@@ -219,6 +219,10 @@ func (s *service) recheckAgent(ctx context.Context, machine string, drive *disk.
 }
 
 func (s *service) WriteOffDisk(ctx context.Context, request *pb.WriteOffDiskRequest) (*pb.WriteOffDiskResponse, error) {
+	if err := s.checkDiskNamed(ctx, request.Id, request.Teardown); err != nil {
+		return nil, err
+	}
+
 	owned, err := s.findOwed(ctx, request.Id)
 	if err != nil {
 		return nil, err

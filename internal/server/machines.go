@@ -181,6 +181,7 @@ func (s *service) ListDebts(ctx context.Context, _ *pb.ListDebtsRequest) (*pb.Li
 	owed, err := fleet.Debts(ctx, s.state)
 
 	for _, o := range owed {
+		o.Blocker = remedy.Naming(o.Blocker, o.Debt.Incarnation)
 		o.Remedies = remedy.Of(o.Blocker)
 	}
 
@@ -196,6 +197,10 @@ func (s *service) WriteOffDebt(ctx context.Context, request *pb.WriteOffDebtRequ
 	}
 
 	_, err = safe.StateUpdateWithConflicts(ctx, s.state, resources.NewDebt(id).Metadata(), func(res *resources.Debt) error {
+		if incarnation := fleet.Value(res).Incarnation; !isNamed(request.Teardown, incarnation, incarnation) {
+			return refusal(fmt.Errorf("the debt of machine %s is to %s and not to %s, so nothing was changed; see `cleanslate owed`", id, incarnation, request.Teardown))
+		}
+
 		fleet.Value(res).WrittenOffBy = cmp.Or(fleet.Value(res).WrittenOffBy, auth.Caller(ctx))
 
 		return nil

@@ -36,6 +36,10 @@ func (s *service) plan(ctx context.Context, request *pb.PlanTeardownRequest, inc
 		return t, err
 	}
 
+	if !isNamed(request.Teardown, t.ID, incarnation) {
+		return t, errOtherTeardown(request.Teardown, request.Cluster)
+	}
+
 	if t.Request.GetForget() {
 		return t, refusal(fmt.Errorf("cluster %s is being forgotten, so nothing of it can be torn down", request.Cluster))
 	}

@@ -13,7 +13,6 @@ import (
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/remedy"
 	"cleanslate.dev/cleanslate/internal/store"
 )
 
@@ -67,12 +66,11 @@ func (s *service) progress(ctx context.Context, first *omni.Cluster, last *pb.Wa
 	}
 
 	progress, err := fleet.Progress(ctx, s.state, cluster)
-
-	for _, task := range progress.GetTasks() {
-		task.Remedies = remedy.Of(task.Blocker)
+	if err != nil {
+		return nil, err
 	}
 
-	return progress, err
+	return progress, s.offerRemedies(ctx, progress)
 }
 
 // changes signals each change of what progress is made of. It drains the watches itself, so a slow client holds

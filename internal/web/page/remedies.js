@@ -35,8 +35,11 @@ function remedyButton(remedy) {
  */
 const button = ({ verb, content, act }, key) => h("button", { key, onclick: () => ask(`${verb}?`, content, verb, act) }, `${verb}…`);
 
-/** @param {string} cluster */
-export const pauseButton = (cluster) => button(amending({ cluster, machine: "", amendment: { pause: true } }), "pause");
+/**
+ * @param {string} cluster
+ * @param {string} incarnation
+ */
+export const pauseButton = (cluster, incarnation) => button(amending({ cluster, machine: "", teardown: incarnation, amendment: { pause: true } }), "pause");
 
 /** @param {string} text */
 const p = (text) => h("p", {}, text);

@@ -66,7 +66,7 @@ export function cluster(scene, name) {
         h("h1", {}, `Cluster ${name}`),
         h("span", { role: "status" }, phase && phaseTag(phase)),
         h("span", { class: "row end" },
-          session.mayAct && (leaving ? !progress.paused : phase === "CLUSTER_PHASE_SHRINKING") && pauseButton(name),
+          session.mayAct && (leaving ? !progress.paused : phase === "CLUSTER_PHASE_SHRINKING") && pauseButton(name, incarnation),
           phase && !gone && h("a", { class: leaving ? "button" : "button danger", href: link("clusters", name, "plan") }, leaving ? "See the plan" : "Plan its deletion…"))),
       problem && h("p", { class: "card bad", role: "alert" }, problem),
       gone && (report?.failure?.code === Code.notFound

@@ -12,7 +12,7 @@ const deletesInstance = (m) => m.shutdown?.after === "AFTER_DELETE_INSTANCE" && 
 /** @type {View} */
 export function plan(scene, cluster, machine = "") {
   /** @type {API.PlanTeardownRequest} */
-  const request = { cluster, machine, deleteVolumes: false, removeDeadWebhooks: false };
+  const request = { cluster, machine, teardown: "", deleteVolumes: false, removeDeadWebhooks: false };
   const planned = new Loaded(scene, (signal) => get("clusters/{cluster}/plan", { ...request }, signal));
   const [notes, volumes, workloads, machines] = ["warnings", "volumes", "workloads", "machines"].map((noun) => new Pager(noun, 20, scene.redraw));
 
