@@ -137,6 +137,8 @@ func (s *simulation) live(last bool) {
 
 	if s.IntN(3) == 0 {
 		s.sync(without(template, secondWorker))
+	} else {
+		s.halfSync(template)
 	}
 
 	s.sync(template)
@@ -177,5 +179,6 @@ func (s *simulation) use(template string, last bool) {
 	if s.IntN(3) == 0 {
 		s.Log("removing", secondWorker)
 		s.sync(without(template, secondWorker))
+		s.dropLeaversEntries(template)
 	}
 }
