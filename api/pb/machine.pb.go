@@ -1359,9 +1359,8 @@ type OwnedDiskSpec struct {
 	Provisional bool `protobuf:"varint,10,opt,name=provisional,proto3" json:"provisional,omitempty"`
 	// Who pointed it away from which disk, oldest first.
 	Rebinds []string `protobuf:"bytes,11,rep,name=rebinds,proto3" json:"rebinds,omitempty"`
-	// How many disks it may stand for: its kernel names when it was bound, with those that were proven to be one disk counted
-	// once. An earlier release left it 0.
-	Copies uint32 `protobuf:"varint,20,opt,name=copies,proto3" json:"copies,omitempty"`
+	// How many kernel names had its identity when it was bound. An earlier release left it 0.
+	Names uint32 `protobuf:"varint,20,opt,name=names,proto3" json:"names,omitempty"`
 	// For an identity that is weak, or that several names share.
 	Fingerprint *Fingerprint `protobuf:"bytes,21,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
 	// Its entry, or an operator, has said that no other machine uses it, whatever those report.
@@ -1492,9 +1491,9 @@ func (x *OwnedDiskSpec) GetRebinds() []string {
 	return nil
 }
 
-func (x *OwnedDiskSpec) GetCopies() uint32 {
+func (x *OwnedDiskSpec) GetNames() uint32 {
 	if x != nil {
-		return x.Copies
+		return x.Names
 	}
 	return 0
 }
@@ -2085,7 +2084,7 @@ const file_cleanslate_v1_machine_proto_rawDesc = "" +
 	"\x10install_selector\x18\x04 \x01(\tR\x0finstallSelector\x12\"\n" +
 	"\fdeclarations\x18\x05 \x01(\tR\fdeclarations\x120\n" +
 	"\ablocker\x18\x06 \x01(\v2\x16.cleanslate.v1.BlockerR\ablocker\x12-\n" +
-	"\x05scans\x18\a \x03(\v2\x17.cleanslate.v1.DiskScanR\x05scans\"\xab\x05\n" +
+	"\x05scans\x18\a \x03(\v2\x17.cleanslate.v1.DiskScanR\x05scans\"\xa9\x05\n" +
 	"\rOwnedDiskSpec\x12\x18\n" +
 	"\amachine\x18\x01 \x01(\tR\amachine\x12\x14\n" +
 	"\x05entry\x18\x02 \x01(\tR\x05entry\x127\n" +
@@ -2103,8 +2102,8 @@ const file_cleanslate_v1_machine_proto_rawDesc = "" +
 	"\x0ewritten_off_by\x18\t \x01(\tR\fwrittenOffBy\x12 \n" +
 	"\vprovisional\x18\n" +
 	" \x01(\bR\vprovisional\x12\x18\n" +
-	"\arebinds\x18\v \x03(\tR\arebinds\x12\x16\n" +
-	"\x06copies\x18\x14 \x01(\rR\x06copies\x12<\n" +
+	"\arebinds\x18\v \x03(\tR\arebinds\x12\x14\n" +
+	"\x05names\x18\x14 \x01(\rR\x05names\x12<\n" +
 	"\vfingerprint\x18\x15 \x01(\v2\x1a.cleanslate.v1.FingerprintR\vfingerprint\x12,\n" +
 	"\x12exclusive_by_entry\x18\x16 \x01(\bR\x10exclusiveByEntry\x12!\n" +
 	"\fexclusive_by\x18\x17 \x01(\tR\vexclusiveBy\"\xeb\x03\n" +

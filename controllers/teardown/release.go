@@ -231,7 +231,7 @@ func (r *release) reboot(ctx context.Context, unlabel map[string]*disk.Drive, gi
 	var names []string
 
 	for _, drive := range unlabel {
-		names = append(names, drive.Name())
+		names = append(names, xslices.Map(drive.Separate(), (*disk.Drive).Name)...)
 	}
 
 	slices.Sort(names)

@@ -44,7 +44,7 @@ func (w *talosWipe) run(ctx context.Context) error {
 		return w.block(ctx, w.disk, err)
 	}
 
-	verification, err := w.erase(ctx, drive)
+	verification, err := w.eraseEach(ctx, drive)
 
 	switch {
 	case talos.Unanswered(err), talos.IsInUse(err):
@@ -151,7 +151,7 @@ func (w *talosWipe) awaitBlank(ctx context.Context, drive *disk.Drive) error {
 			return err
 		}
 
-		now, err := disk.Group(disks).Find(drive.Identity)
+		now, err := disk.Group(disks).Again(drive)
 		if err != nil {
 			return err
 		}

@@ -32,6 +32,10 @@ func target(drives disk.Drives, chain fleet.Chain, id string, byProgram bool) (*
 	}
 
 	drive, err := drives.Resolve(owned.Identity)
+	if err == nil {
+		err = disk.CheckNames(owned, drive)
+	}
+
 	if err != nil {
 		return nil, job.Refused(err, wayOutDisk(id))
 	}

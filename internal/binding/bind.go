@@ -243,7 +243,7 @@ func (b *binder) take(entry *policy.Entry, bound *pb.BoundEntry, drive *disk.Dri
 }
 
 func (b *binder) own(entry *policy.Entry, bound *pb.BoundEntry, drive *disk.Drive) *pb.OwnedDiskSpec {
-	owned := &pb.OwnedDiskSpec{Machine: b.Machine, Entry: entry.Name, Identity: drive.Identity, Wipe: entry.Wipe, Sighting: b.Sighting}
+	owned := &pb.OwnedDiskSpec{Machine: b.Machine, Entry: entry.Name, Identity: drive.Identity, Wipe: entry.Wipe, Sighting: b.Sighting, Names: uint32(len(drive.Paths))}
 	b.Drives.Follow(owned, b.Sighting)
 
 	for n := 0; ; n++ {

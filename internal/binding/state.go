@@ -119,7 +119,7 @@ func (s State) Summarise(cluster string, drives disk.Drives) []*pb.DiskSummary {
 
 		drive, err := drives.Resolve(owned.Identity)
 		if err == nil {
-			summary, err = s.summary(drive), cmp.Or(drives.CheckUnshared(drive, s.Identities()), disk.CheckFollowed(owned, drive))
+			summary, err = s.summary(drive), cmp.Or(drives.CheckUnshared(drive, s.Identities()), disk.CheckNames(owned, drive), disk.CheckFollowed(owned, drive))
 			summaries = slices.DeleteFunc(summaries, func(d *pb.DiskSummary) bool { return disk.Same(d.Identity, drive.Identity) })
 		}
 
@@ -136,6 +136,8 @@ func (s State) Summarise(cluster string, drives disk.Drives) []*pb.DiskSummary {
 			summary.Note = "missing; its wipe will wait unless a reboot without pods brings it back"
 		case err != nil:
 			summary.Note = "its wipe will wait: " + err.Error()
+		case drive.MayBeSeveral():
+			summary.Note = "its names share a WWID and may be different disks, so it is wiped through each"
 		}
 	}
 
@@ -219,6 +221,10 @@ func (s State) Successor(id string, drives disk.Drives, selector disk.Selector) 
 
 		chosen, err := drives.SelectOne(selector)
 		if err != nil {
+			return nil, err
+		}
+
+		if err = chosen.CheckSelected(selector); err != nil {
 			return nil, err
 		}
 

@@ -125,7 +125,7 @@ func (a *app) machineDisks() *cobra.Command {
 
 func dash(text string) string { return cmp.Or(text, "-") }
 
-func diskNames(d *pb.DiskSummary) string { return cmp.Or(strings.Join(d.Names, "="), "(missing)") }
+func diskNames(d *pb.DiskSummary) string { return cmp.Or(strings.Join(d.Names, ","), "(missing)") }
 
 func owner(d *pb.DiskSummary) string {
 	switch d.Role {

@@ -58,7 +58,11 @@ func (ds Drives) Choose(entry Entry, install *pb.DiskIdentity) (Choice, error) {
 			return choice, err
 		}
 
-		if drive.Paths[0].Content == nil && ds.System() == nil {
+		if err = drive.CheckSelected(entry.Selector); err != nil {
+			return choice, err
+		}
+
+		if slices.ContainsFunc(drive.Paths, func(path *pb.Disk) bool { return path.Content == nil }) && ds.System() == nil {
 			return choice, fmt.Errorf("%s could be the system disk: Talos has not managed to read it", drive)
 		}
 	}
@@ -122,6 +126,10 @@ func (ds Drives) ChooseInstall(selector *Selector, owned []*pb.DiskIdentity) (*D
 	}
 
 	drive, err := ds.Hardware().SelectOne(*selector)
+	if err == nil && drive != ds.System() {
+		err = drive.CheckSelected(*selector)
+	}
+
 	if err != nil {
 		return nil, fmt.Errorf("install disk: %w", err)
 	}

@@ -27,11 +27,18 @@ func (d *Drive) IsBlank() bool {
 	return !slices.ContainsFunc(d.Paths, func(path *pb.Disk) bool { return !IsBlank(path) })
 }
 
-// HasGPT tells whether Talos sees a partition table that it can add to.
-func (d *Drive) HasGPT() bool { return d.Paths[0].Content.GetFormat() == "gpt" }
+// HasGPT tells whether Talos sees a partition table that it can add to, through each name.
+func (d *Drive) HasGPT() bool {
+	return !slices.ContainsFunc(d.Separate(), func(one *Drive) bool { return one.Paths[0].Content.GetFormat() != "gpt" })
+}
 
 // ContentUUID identifies what is on the drive. It is empty if Talos recognises nothing.
-func (d *Drive) ContentUUID() string { return contentUUID(d.Paths[0]) }
+func (d *Drive) ContentUUID() string { return strings.Join(d.distinct(contentUUID), "+") }
+
+// distinct returns the different things that are said of the disks that the drive may be, in order.
+func (d *Drive) distinct(say func(*pb.Disk) string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(xslices.Map(d.Separate(), func(one *Drive) string { return say(one.Paths[0]) }))))
+}
 
 // Some formats, LVM among them, are reported with a label in place of a UUID.
 func contentUUID(path *pb.Disk) string {
@@ -39,9 +46,9 @@ func contentUUID(path *pb.Disk) string {
 }
 
 // Content words what is on the drive.
-func (d *Drive) Content() string {
-	path := d.Paths[0]
+func (d *Drive) Content() string { return strings.Join(d.distinct(describeContent), " and ") }
 
+func describeContent(path *pb.Disk) string {
 	switch {
 	case IsBlank(path):
 		return "no known format"
@@ -71,10 +78,15 @@ func describeFormat(content *pb.Content) string {
 	return cmp.Or(content.Format, "no known format")
 }
 
-func (d *Drive) hasContent(test func(*pb.Content) bool) bool {
-	path := d.Paths[0]
+// contents lists what Talos has found on the drive and its partitions, through any name.
+func (d *Drive) contents() []*pb.Content {
+	return xslices.FlatMap(d.Separate(), func(one *Drive) []*pb.Content {
+		return append(xslices.Map(one.Paths[0].Partitions, (*pb.Partition).GetContent), one.Paths[0].Content)
+	})
+}
 
-	return test(path.Content) || slices.ContainsFunc(path.Partitions, func(p *pb.Partition) bool { return test(p.Content) })
+func (d *Drive) hasContent(test func(*pb.Content) bool) bool {
+	return slices.ContainsFunc(d.contents(), test)
 }
 
 // Mechanism returns what does to the drive what a method promises, with or without cleanslate-wipe.
@@ -102,7 +114,7 @@ func (d *Drive) HasFormatted(label string) bool {
 func (d *Drive) pools() []string {
 	var pools []string
 
-	for _, c := range append(xslices.Map(d.Paths[0].Partitions, (*pb.Partition).GetContent), d.Paths[0].Content) {
+	for _, c := range d.contents() {
 		if c.GetFormat() == "btrfs" || c.GetFormat() == "zfs" {
 			pools = append(pools, cmp.Or(c.Uuid, c.Label, c.Format))
 		}

@@ -3,6 +3,7 @@ package disk
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,18 +18,23 @@ var (
 	plainStackName = regexp.MustCompile(`^(dm-|md)\d`)
 )
 
-// Drive is one piece of hardware or one partition of it, with each kernel name that leads to it.
+// Drive is the kernel names that have one identity, or one partition. Nearly always that is one piece of hardware. Its names
+// are protected and owned together, and written one by one unless they are proven to be one disk.
 type Drive struct {
 	Identity *pb.DiskIdentity
 	Paths    []*pb.Disk
+	// maps are the machine's maps of dm-multipath.
+	maps []string
 }
 
 // Drives is all that a machine has.
 type Drives []*Drive
 
-// Group joins the names that lead to one disk. Only a WWID shows that: serials alone are too often cloned.
+// Group joins the names that may lead to one disk. Only a WWID suggests that: serials alone are too often cloned.
 func Group(disks []*pb.Disk) Drives {
 	var drives Drives
+
+	maps := multipathMaps(disks)
 
 	for _, d := range disks {
 		id := IdentityOf(d)
@@ -36,19 +42,27 @@ func Group(disks []*pb.Disk) Drives {
 		if i := slices.IndexFunc(drives, func(other *Drive) bool { return id.Wwid != "" && Same(other.Identity, id) }); i >= 0 {
 			drives[i].Paths = append(drives[i].Paths, d)
 		} else {
-			drives = append(drives, &Drive{Identity: id, Paths: []*pb.Disk{d}})
+			drives = append(drives, &Drive{Identity: id, Paths: []*pb.Disk{d}, maps: maps})
 		}
 	}
 
-	// What is stacked on a disk can be taken down only through the path that it stands on.
 	for _, drive := range drives {
-		slices.SortStableFunc(drive.Paths, func(a, b *pb.Disk) int { return cmp.Compare(len(b.Holders), len(a.Holders)) })
+		slices.SortStableFunc(drive.Paths, func(a, b *pb.Disk) int { return cmp.Compare(rank(b), rank(a)) })
 	}
 
 	return drives
 }
 
-// Name is the kernel name through which the drive is written.
+// rank puts first the name that Talos runs from, and then the one that most stands on.
+func rank(path *pb.Disk) int {
+	if path.System {
+		return math.MaxInt
+	}
+
+	return len(path.Holders)
+}
+
+// Name is the drive's first kernel name. A write through it is sure to reach all of the drive only after Separate.
 func (d *Drive) Name() string { return d.Paths[0].Name }
 
 // Is tells whether the drive is the one that was known by an identity.
@@ -61,7 +75,7 @@ func (d *Drive) Size() uint64 { return d.Paths[0].Size }
 func (d *Drive) Names() []string { return xslices.Map(d.Paths, (*pb.Disk).GetName) }
 
 func (d *Drive) String() string {
-	return fmt.Sprintf("%s (%s)", strings.Join(d.Names(), " = "), Describe(d.Identity))
+	return fmt.Sprintf("%s (%s)", d.words(), Describe(d.Identity))
 }
 
 func (ds Drives) String() string { return strings.Join(xslices.Map(ds, (*Drive).String), "; ") }
@@ -85,7 +99,7 @@ func (d *Drive) Unwritable() string {
 		return "it is a CD-ROM drive"
 	case d.IsVirtual():
 		return "it is a virtual device"
-	case path.Readonly:
+	case slices.ContainsFunc(d.Paths, (*pb.Disk).GetReadonly):
 		return "it is read-only"
 	default:
 		return ""

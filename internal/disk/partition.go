@@ -31,12 +31,17 @@ func (d *Drive) IsPartition() bool { return d.Identity.PartitionUuid != "" }
 func (ds Drives) Partitions() Drives {
 	var partitions Drives
 
-	for _, drive := range ds {
+	for _, drive := range xslices.FlatMap(ds, func(d *Drive) []*Drive { return d.Separate() }) {
 		path := drive.Paths[0]
 
 		for _, p := range xslices.Filter(path.Partitions, func(p *pb.Partition) bool { return p.Uuid != "" }) {
 			id := proto.CloneOf(drive.Identity)
 			id.PartitionUuid, id.PartitionLabel, id.PartitionSize = p.Uuid, p.Label, p.Size
+
+			// A UUID that two names of one identity show counts once.
+			if id.Wwid != "" && slices.ContainsFunc(partitions, func(other *Drive) bool { return Same(other.Identity, id) }) {
+				continue
+			}
 
 			part := &pb.Disk{
 				Name: p.Name, Size: p.Size, Content: p.Content, Holders: p.Holders, Volumes: p.Volumes, Readonly: path.Readonly, Transport: path.Transport,

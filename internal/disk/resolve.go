@@ -3,7 +3,6 @@ package disk
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/siderolabs/gen/xslices"
 
@@ -57,10 +56,6 @@ func (d *Drive) ownable() error {
 
 	if reason := d.Unwritable(); reason != "" {
 		return errors.New(reason)
-	}
-
-	if slices.ContainsFunc(d.Paths, func(path *pb.Disk) bool { return contentUUID(path) != d.ContentUUID() }) {
-		return errors.New("its paths show different content, so they may be two disks; if Talos has only not probed one of them again, reboot the machine")
 	}
 
 	return nil

@@ -48,24 +48,25 @@ type Target struct {
 func (p *Program) Wipe(ctx context.Context, node *talos.Node, request Request, hear func(target int, e event.Event) error) error {
 	args := []string{"quick", "--yes", fmt.Sprintf("--recheck=%t", request.Recheck)}
 
-	// A stack may also stand on a disk's other paths, as dm-multipath does. The disk is written through the first only.
-	members := xslices.FlatMap(request.WrittenOff, (*disk.Drive).Names)
-	for _, t := range request.Targets {
-		members = append(members, t.Drive.Names()[1:]...)
-	}
-
-	for _, member := range members {
-		args = append(args, "--member", disk.DevPath(member))
-	}
-
 	var drives disk.Drives
+
+	members := xslices.FlatMap(request.WrittenOff, (*disk.Drive).Names)
 
 	for _, t := range request.Targets {
 		drives = append(drives, t.Drive)
 
-		if path := disk.DevPath(t.Drive.Name()); t.Full {
-			args = append(args, "--full", path, "--resume", fmt.Sprintf("%s=%d", path, t.Resume))
+		for _, one := range t.Drive.Separate() {
+			// A multipath map also stands on the disk's other paths. The disk is written through the first only.
+			members = append(members, one.Names()[1:]...)
+
+			if path := disk.DevPath(one.Name()); t.Full {
+				args = append(args, "--full", path, "--resume", fmt.Sprintf("%s=%d", path, t.Resume))
+			}
 		}
+	}
+
+	for _, member := range members {
+		args = append(args, "--member", disk.DevPath(member))
 	}
 
 	return p.run(ctx, node, args, drives, hear)
@@ -128,17 +129,33 @@ func expectation(drive *disk.Drive) string {
 
 func (p *Program) run(ctx context.Context, node *talos.Node, command []string, drives disk.Drives, hear func(int, event.Event) error) error {
 	args := slices.Concat([]string{entrypoint}, command, []string{"--dev", machineDev, "--linger", "-o", "json"})
+	runs := make([]driveRun, len(drives))
+
+	var (
+		names   []*nameRun
+		driveOf []int
+	)
+
 	listener := listener{hear: func(i int, e event.Event) error {
 		if e.Progress == nil {
 			queue.Moved(ctx)
 		}
 
-		return hear(i, e)
+		for _, joined := range runs[driveOf[i]].hear(names[i], e) {
+			if err := hear(driveOf[i], joined); err != nil {
+				return err
+			}
+		}
+
+		return nil
 	}}
 
-	for _, drive := range drives {
-		path := disk.DevPath(drive.Name())
-		args, listener.paths = append(args, "--expect", path+"="+expectation(drive), path), append(listener.paths, path)
+	for i, drive := range drives {
+		for _, one := range drive.Separate() {
+			path, n := disk.DevPath(one.Name()), &nameRun{name: one.Name()}
+			args, listener.paths = append(args, "--expect", path+"="+expectation(one), path), append(listener.paths, path)
+			runs[i].names, names, driveOf = append(runs[i].names, n), append(names, n), append(driveOf, i)
+		}
 	}
 
 	code, err := node.Run(ctx, p.image, args, listener.read)
@@ -149,14 +166,14 @@ func (p *Program) run(ctx context.Context, node *talos.Node, command []string, d
 		}
 	}
 
-	if err == nil && listener.ended < len(drives) {
+	if err == nil && listener.ended < len(names) {
 		return fmt.Errorf("%s ended early, with code %d: %s", name, code, cmp.Or(listener.stray, "it said nothing"))
 	}
 
 	return asRefusal(err)
 }
 
-// listener sorts a run's output by drive.
+// listener sorts a run's output by device.
 type listener struct {
 	hear func(int, event.Event) error
 	// stray is the first line that is no event, such as that of a crash.

@@ -106,6 +106,7 @@ func (s *service) RebindDisk(ctx context.Context, request *pb.RebindDiskRequest)
 		err = s.changeOwned(ctx, request.Id, func(d *pb.OwnedDiskSpec) {
 			d.Rebinds = append(d.Rebinds, fmt.Sprintf("%s rebound %s from %s", auth.Caller(ctx), request.Id, disk.Describe(d.Identity)))
 			d.Identity, d.ContentUuid, d.Sighting, d.WrittenOffBy = drive.Identity, drive.ContentUUID(), machine.Sighting, ""
+			d.Names = uint32(len(drive.Paths))
 			d.Generation++
 		})
 	}

@@ -44,6 +44,7 @@ type run struct {
 	Request
 
 	jobs      []*job
+	aliases   []alias
 	locks     device.Locks
 	reporting sync.Mutex
 }
@@ -57,6 +58,7 @@ func Run(ctx context.Context, request Request) bool {
 		r.jobs = append(r.jobs, &job{Target: target, done: event.Done{Version: request.Version}})
 	}
 
+	r.foldAliases()
 	r.open()
 
 	if r.Action == Wipe {
@@ -206,6 +208,8 @@ func (r *run) end(j *job) {
 	} else {
 		r.report(j, event.Event{Done: &j.done})
 	}
+
+	r.endAliases(j)
 }
 
 func (r *run) report(j *job, e event.Event) {

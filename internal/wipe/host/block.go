@@ -142,15 +142,21 @@ func (b Block) Overlaps(other Block) bool {
 	return b.Name != "" && (b == other || b.Disk() == other || b == other.Disk())
 }
 
-// IsOtherPath says whether two whole devices are two paths to one disk.
+// SharesMultipathMap says whether one map of dm-multipath stands on both devices.
+func (b Block) SharesMultipathMap(other Block) bool {
+	return slices.ContainsFunc(b.Holders(), func(holder Block) bool {
+		return strings.HasPrefix(holder.Attr("dm/uuid"), "mpath-") && slices.Contains(holder.Members(), other)
+	})
+}
+
+// IsOtherPath says whether two whole devices may be two paths to one disk. Without a map, they may also be two disks that
+// report one identity.
 func (b Block) IsOtherPath(other Block) bool {
 	if b == other || b.IsPartition() || other.IsPartition() {
 		return false
 	}
 
-	if slices.ContainsFunc(b.Holders(), func(holder Block) bool {
-		return strings.HasPrefix(holder.Attr("dm/uuid"), "mpath-") && slices.Contains(holder.Members(), other)
-	}) {
+	if b.SharesMultipathMap(other) {
 		return true
 	}
 

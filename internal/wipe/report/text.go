@@ -111,6 +111,10 @@ func (t *Text) draw() error {
 }
 
 func scanned(device string, s *event.Scanned) []string {
+	if s.SameAs != "" {
+		return []string{device + ": another path to " + s.SameAs}
+	}
+
 	lines := []string{device + ": " + size(s.Size) + field("serial", s.Serial) + field("WWID", s.WWID)}
 
 	for _, found := range s.Found {
