@@ -39,6 +39,7 @@ func All(guarded state.State, o Options) []controller.QController {
 	for _, c := range []*job.Controller{
 		inventory.NewWatcher(),
 		inventory.NewFollower(),
+		inventory.NewFingerprints(o.Programs),
 		inventory.NewAgentCheck(o.Programs),
 		inventory.NewLinks(),
 		inventory.NewPower(o.Provider),

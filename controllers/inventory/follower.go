@@ -9,17 +9,19 @@ import (
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
+	"cleanslate.dev/cleanslate/internal/binding"
 	"cleanslate.dev/cleanslate/internal/disk"
 	"cleanslate.dev/cleanslate/internal/fleet"
 	"cleanslate.dev/cleanslate/internal/store"
 )
 
-// NewFollower returns the controller that follows the content of owned disks that have no serial or WWID.
+// NewFollower returns the controller that follows what Talos sees on the owned disks that only their content identifies.
 func NewFollower() *job.Controller {
 	return job.New(job.Spec{
 		Name:     "DiskFollower",
 		Keys:     []resource.Type{resources.MachineType},
 		Triggers: job.On(job.ItsMachine, resources.OwnedDiskType),
+		Reads:    []resource.Type{resources.DiskBindingType},
 		Outputs:  []resource.Type{resources.OwnedDiskType},
 		Run:      followDisks,
 		Inward:   true,
@@ -38,10 +40,34 @@ func followDisks(ctx context.Context, j *job.Job) error {
 	drives := disk.Group(machine.GetDisks())
 
 	for id, spec := range owned {
-		if disk.IsWeak(spec.Identity) {
-			err = cmp.Or(err, job.Change(ctx, j, resources.NewOwnedDisk, id, func(d *pb.OwnedDiskSpec) { drives.Follow(d, machine.GetSighting()) }))
+		if !disk.KnownByContent(spec) && !lacksNames(spec, drives) {
+			continue
+		}
+
+		bound, err := fleet.Lookup(store.Shared(ctx), j, resources.NewDiskBinding, j.ID)
+		if err != nil {
+			return err
+		}
+
+		err = job.Change(ctx, j, resources.NewOwnedDisk, id, func(d *pb.OwnedDiskSpec) {
+			binding.Complete(d, bound.GetEntries(), drives, machine.GetBootId())
+			drives.Follow(d, machine.GetSighting())
+		})
+		if err != nil {
+			return err
 		}
 	}
 
-	return err
+	return nil
+}
+
+// lacksNames tells whether an earlier release has bound a disk that has several names.
+func lacksNames(owned *pb.OwnedDiskSpec, drives disk.Drives) bool {
+	if owned.Names > 0 {
+		return false
+	}
+
+	drive, err := drives.Find(owned.Identity)
+
+	return err == nil && len(drive.Paths) > 1
 }

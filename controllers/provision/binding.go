@@ -96,6 +96,14 @@ func bind(ctx context.Context, j *job.Job, member *omni.ClusterMachine, programs
 	}
 
 	request.Agreed, request.InstallChoice = synced, install
+	request.Cluster = omni.ClusterOf(member)
+
+	defer fleet.ReserveDisks(request.Drives.Ownable())()
+
+	if request.Peers, err = fleet.Peers(ctx, j, j.ID, request.Drives.Ownable()); err != nil {
+		return err
+	}
+
 	result := binding.Bind(surveyed.state, request)
 
 	if err = storeBinding(ctx, j, member, state.StillDeclared(request.Entries), result, declared.Declarations()); err != nil {
@@ -118,11 +126,17 @@ func storeBinding(ctx context.Context, j *job.Job, member *omni.ClusterMachine, 
 	for id, owned := range result.Owned {
 		err := job.Put(ctx, j, job.Inherit(resources.NewOwnedDisk(id), member), func(s *pb.OwnedDiskSpec) {
 			if kept.Owned[id] == nil || kept.Owned[id].Provisional {
+				earlier := proto.CloneOf(s)
+
 				proto.Reset(s)
 				proto.Merge(s, owned)
+
+				if disk.Same(earlier.Identity, s.Identity) && earlier.Fingerprint.GetBootId() == s.Fingerprint.GetBootId() {
+					s.Fingerprint = cmp.Or(earlier.Fingerprint, s.Fingerprint)
+				}
 			}
 
-			s.Wipe = owned.Wipe
+			s.Wipe, s.ExclusiveByEntry = owned.Wipe, owned.ExclusiveByEntry
 		})
 		if err != nil {
 			return err

@@ -57,6 +57,12 @@ func (s *survey) run(ctx context.Context, declared *fleet.Member) (binding.Reque
 		return request, err
 	}
 
+	if node.Configured {
+		if request.Boot, err = node.BootID(ctx); err != nil {
+			return request, err
+		}
+	}
+
 	agent, obstacle := s.programs.For(tag, arch, s.machine.GetAgent())
 	request.Drives, request.Scannable = disk.Group(disks), obstacle == nil
 
@@ -68,7 +74,7 @@ func (s *survey) run(ctx context.Context, declared *fleet.Member) (binding.Reque
 	case len(unscanned) == 0:
 		return s.withEarlierScans(request), nil
 	case node.Configured:
-		err = s.scan(ctx, node, agent, tag, unscanned, request.Found)
+		err = s.scan(ctx, node, agent, tag, request.Boot, unscanned, request.Found)
 		request.Scannable = !s.refused
 
 		return s.withEarlierScans(request), err
@@ -106,15 +112,10 @@ func toScan(state binding.State, request binding.Request) (disk.Drives, error) {
 }
 
 // scan notes in found what is on each drive, by its kernel name.
-func (s *survey) scan(ctx context.Context, node *talos.Node, agent *program.Program, talosVersion string, drives disk.Drives, found map[string]string) error {
-	boot, err := node.BootID(ctx)
-	if err != nil {
-		return err
-	}
-
+func (s *survey) scan(ctx context.Context, node *talos.Node, agent *program.Program, talosVersion, boot string, drives disk.Drives, found map[string]string) error {
 	drives = slices.DeleteFunc(drives, func(drive *disk.Drive) bool {
 		last := s.state.Scan(drive)
-		if s.reuse && last.GetBootId() == boot && last.Generation == drive.Paths[0].Generation {
+		if s.reuse && last.GetBootId() == boot && last.Generation == drive.Generation() {
 			found[drive.Name()] = last.Found
 		}
 
@@ -145,7 +146,7 @@ func (s *survey) scan(ctx context.Context, node *talos.Node, agent *program.Prog
 		s.state.Scans = slices.DeleteFunc(s.state.Scans, func(last *pb.DiskScan) bool { return drive.Is(last.Identity) })
 
 		if found[drive.Name()] = scanned[drive.Name()]; scanned[drive.Name()] != "" {
-			s.state.Scans = append(s.state.Scans, &pb.DiskScan{Identity: drive.Identity, Found: scanned[drive.Name()], BootId: boot, Generation: drive.Paths[0].Generation})
+			s.state.Scans = append(s.state.Scans, &pb.DiskScan{Identity: drive.Identity, Found: scanned[drive.Name()], BootId: boot, Generation: drive.Generation()})
 		}
 	}
 

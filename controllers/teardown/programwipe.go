@@ -14,6 +14,7 @@ import (
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
+	"cleanslate.dev/cleanslate/controllers/internal/fingerprint"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
 	"cleanslate.dev/cleanslate/internal/disk"
 	"cleanslate.dev/cleanslate/internal/fleet"
@@ -91,6 +92,10 @@ func (w *programWipe) attempt(ctx context.Context, programs *program.Set, disks 
 
 	drives := disk.Group(listed)
 
+	if err == nil {
+		err = w.compare(ctx, fingerprint.Check{Node: node, Drives: drives})
+	}
+
 	// Talos restarts a machine that has not finished booting after 70 minutes, and a recheck can take longer than that.
 	w.request.Recheck = status.Stage != talos.StageBooting
 
@@ -120,6 +125,10 @@ func (w *programWipe) close(id string) {
 // claim finds a disk in this boot, and stores what is about to be done to it.
 func (w *programWipe) claim(ctx context.Context, id string, drives disk.Drives) error {
 	drive, err := target(drives, w.chain, id, true)
+	if err == nil {
+		err = awaitPeers(ctx, w.Job, w.chain, id, drive)
+	}
+
 	if err != nil {
 		w.close(id)
 		w.waits = w.block(ctx, id, err)

@@ -37,7 +37,7 @@ func NewDiskRelease(programs *program.Set, rebootTimeout time.Duration) *job.Con
 		Triggers: job.On(job.ItsMachine, resources.OwnedDiskType).With(job.ItsMembers, resources.TeardownRequestType),
 		Queued:   true,
 		Reads:    stepReads,
-		Outputs:  []resource.Type{resources.DiskReleaseType},
+		Outputs:  []resource.Type{resources.DiskReleaseType, resources.OwnedDiskType},
 		Run:      func(ctx context.Context, j *job.Job) error { return releaseDisks(ctx, j, programs, rebootTimeout) },
 	})
 }
@@ -51,6 +51,7 @@ type release struct {
 	chain    fleet.Chain
 	spec     *pb.DiskReleaseSpec
 	node     *talos.Node
+	agent    *program.Program
 	boot     string
 	drives   disk.Drives
 	// forProgram is set if cleanslate-wipe is going to do the wipes.
@@ -116,7 +117,8 @@ func (r *release) run(ctx context.Context, rebootTimeout time.Duration) (string,
 		return "", err
 	}
 
-	_, obstacle := r.programs.For(tag, arch, machine.GetAgent())
+	agent, obstacle := r.programs.For(tag, arch, machine.GetAgent())
+	r.agent = agent
 
 	if r.node.Configured {
 		r.forProgram, err = obstacle == nil, r.quiesce(ctx)
@@ -149,12 +151,11 @@ func (r *release) run(ctx context.Context, rebootTimeout time.Duration) (string,
 
 // held returns, by OwnedDisk ID, the drives that the wipe would be refused.
 func (r *release) held(ctx context.Context, owed []string) (map[string]*disk.Drive, error) {
-	disks, err := r.node.Disks(ctx)
+	err := r.compare(ctx, false)
 	if err != nil {
 		return nil, err
 	}
 
-	r.drives = disk.Group(disks)
 	drives, held := r.drives, map[string]*disk.Drive{}
 
 	for _, id := range owed {
@@ -201,8 +202,12 @@ func (r *release) free(ctx context.Context, held map[string]*disk.Drive, talosVe
 	})
 
 	// It is Talos that clears the labels.
-	for id := range held {
+	for id, drive := range held {
 		if _, err := target(r.drives, r.chain, id, false); err != nil {
+			return err
+		}
+
+		if err := awaitPeers(ctx, r.Job, r.chain, id, drive); err != nil {
 			return err
 		}
 	}
@@ -225,6 +230,11 @@ func (r *release) reboot(ctx context.Context, unlabel map[string]*disk.Drive, gi
 	}
 
 	if err := r.awaitIssuer(ctx); err != nil {
+		return err
+	}
+
+	// After the reboot, a disk without a serial is known only by what it holds now.
+	if err := r.compare(ctx, true); err != nil {
 		return err
 	}
 

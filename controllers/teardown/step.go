@@ -31,7 +31,7 @@ const (
 
 // stepReads lists the types that any step may read.
 var stepReads = slices.Concat(fleet.DialReads, fleet.ChainReads, []resource.Type{
-	omni.ClusterType, omni.MachineSetNodeType, resources.IncarnationType, resources.TeardownType, resources.TeardownRequestType,
+	resources.DiskBindingType, omni.ClusterType, omni.MachineSetNodeType, resources.IncarnationType, resources.TeardownType, resources.TeardownRequestType,
 })
 
 type stepSpec[T any] interface {

@@ -69,7 +69,17 @@ func (w *talosWipe) claim(ctx context.Context) (*disk.Drive, error) {
 		return nil, err
 	}
 
-	drive, err := target(disk.Group(disks), w.chain, w.disk, false)
+	drives := disk.Group(disks)
+
+	if err := w.compare(ctx, drives); err != nil {
+		return nil, err
+	}
+
+	drive, err := target(drives, w.chain, w.disk, false)
+	if err == nil {
+		err = awaitPeers(ctx, w.Job, w.chain, w.disk, drive)
+	}
+
 	if err != nil {
 		return nil, err
 	}

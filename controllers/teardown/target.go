@@ -41,13 +41,14 @@ func target(drives disk.Drives, chain fleet.Chain, id string, byProgram bool) (*
 	}
 
 	// Our own writes change the content too, and a machine can be out of sight when they land.
-	_, unlabelled := chain.Releases[owned.Machine].GetUnlabelled()[id]
-	written := unlabelled || chain.Wipes[id].GetWipe().GetStarted() != nil
-
-	if !written || !drive.IsBlank() {
+	if !chain.Written(id) || !drive.IsBlank() {
 		if err = disk.CheckFollowed(owned, drive); err != nil {
 			return nil, job.Refused(err, wayOutDisk(id))
 		}
+	}
+
+	if err = disk.CheckFingerprint(owned, drive); err != nil {
+		return nil, job.Refused(err, wayOutDisk(id))
 	}
 
 	checkUnshared := drives.CheckSurelyUnshared

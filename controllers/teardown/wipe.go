@@ -30,7 +30,7 @@ func NewDiskWipe(programs *program.Set, signer *record.Signer) *job.Controller {
 		Triggers: job.On(job.ItsMachine, resources.DiskWipeType, resources.OwnedDiskType).With(job.ItsMembers, resources.TeardownRequestType),
 		Reads:    append([]resource.Type{resources.TemplateSyncType}, stepReads...),
 		Queued:   true,
-		Outputs:  []resource.Type{resources.DiskWipeType, resources.DiskReleaseType, resources.WipeRecordType},
+		Outputs:  []resource.Type{resources.OwnedDiskType, resources.DiskWipeType, resources.DiskReleaseType, resources.WipeRecordType},
 		Run: func(ctx context.Context, j *job.Job) error {
 			c := crew{wiping: wiping{Job: j, signer: signer}, programs: programs, running: map[string]*attempt{}, tried: map[string]bool{}, ended: make(chan *attempt)}
 

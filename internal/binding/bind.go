@@ -47,6 +47,11 @@ type Request struct {
 	Machine       string
 	Entries       []policy.Entry
 	Drives        disk.Drives
+	// Cluster is the machine's, and Peers are the other machines that have its drives.
+	Cluster string
+	Peers   Peers
+	// Boot is the one in which the drives were read. It is empty in maintenance mode.
+	Boot string
 	// Sighting is the Machine's, from before the drives were read.
 	Sighting uint64
 	// Found has, by kernel name, what cleanslate-wipe found on the drives that it scanned: nothing, for a blank one.
@@ -206,8 +211,12 @@ func (b *binder) checkFree(entry *policy.Entry, drives disk.Drives) error {
 	return nil
 }
 
-// take owns a drive, unless it holds data that the entry does not admit.
+// take owns a drive, unless another machine does, or it holds data that the entry does not admit.
 func (b *binder) take(entry *policy.Entry, bound *pb.BoundEntry, drive *disk.Drive) {
+	if b.leaveToPeer(entry, bound, drive) {
+		return
+	}
+
 	found, scanned := b.Found[drive.Name()]
 	if !drive.IsBlank() {
 		found = drive.Content()
@@ -243,7 +252,10 @@ func (b *binder) take(entry *policy.Entry, bound *pb.BoundEntry, drive *disk.Dri
 }
 
 func (b *binder) own(entry *policy.Entry, bound *pb.BoundEntry, drive *disk.Drive) *pb.OwnedDiskSpec {
-	owned := &pb.OwnedDiskSpec{Machine: b.Machine, Entry: entry.Name, Identity: drive.Identity, Wipe: entry.Wipe, Sighting: b.Sighting, Names: uint32(len(drive.Paths))}
+	owned := &pb.OwnedDiskSpec{
+		Machine: b.Machine, Entry: entry.Name, Identity: drive.Identity, Wipe: entry.Wipe, ExclusiveByEntry: entry.Exclusive,
+		Sighting: b.Sighting, Names: uint32(len(drive.Paths)), Fingerprint: drive.Chosen(b.Boot),
+	}
 	b.Drives.Follow(owned, b.Sighting)
 
 	for n := 0; ; n++ {

@@ -97,7 +97,7 @@ func (s State) StillDeclared(entries []policy.Entry) State {
 			}
 
 			kept.Owned[id] = proto.CloneOf(owned)
-			kept.Owned[id].Wipe = entry.Wipe
+			kept.Owned[id].Wipe, kept.Owned[id].ExclusiveByEntry = entry.Wipe, entry.Exclusive
 		}
 	}
 
@@ -119,7 +119,7 @@ func (s State) Summarise(cluster string, drives disk.Drives) []*pb.DiskSummary {
 
 		drive, err := drives.Resolve(owned.Identity)
 		if err == nil {
-			summary, err = s.summary(drive), cmp.Or(drives.CheckUnshared(drive, s.Identities()), disk.CheckNames(owned, drive), disk.CheckFollowed(owned, drive))
+			summary, err = s.summary(drive), cmp.Or(drives.CheckUnshared(drive, s.Identities()), disk.CheckNames(owned, drive), disk.CheckFollowed(owned, drive), disk.CheckFingerprint(owned, drive))
 			summaries = slices.DeleteFunc(summaries, func(d *pb.DiskSummary) bool { return disk.Same(d.Identity, drive.Identity) })
 		}
 
@@ -161,7 +161,7 @@ func (s State) unowned(drive *disk.Drive) *pb.DiskSummary {
 		}
 
 		if slices.ContainsFunc(entry.Refused, drive.Is) {
-			notes = append(notes, "entry "+entry.Name+" refused it: it holds data")
+			notes = append(notes, "entry "+entry.Name+" refused it: it holds data, or another machine owns it")
 		}
 	}
 

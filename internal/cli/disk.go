@@ -20,6 +20,7 @@ func (a *app) diskRebind() *cobra.Command {
 	command.Flags().StringVar(&request.Serial, "serial", "", "the new disk's serial")
 	command.Flags().StringVar(&request.Wwid, "wwid", "", "the new disk's WWID")
 	command.Flags().StringVar(&request.Path, "path", "", "the new disk's path in this boot")
+	command.Flags().BoolVar(&request.Exclusive, "exclusive", false, "no other machine uses the disk, although one reports the same WWID or content")
 	yes := command.Flags().BoolP("yes", "y", false, "do not ask")
 
 	command.RunE = a.online(func(ctx context.Context, c *client.Client, args []string) error {

@@ -27,6 +27,8 @@ type Entry struct {
 	ExistingData ExistingData
 	// Filesystem is set if Talos is to make a user volume of the entry's name on the disk.
 	Filesystem string
+	// Exclusive says that no other machine uses the entry's disks, whatever those report.
+	Exclusive bool
 }
 
 // Choice is what an entry takes of a machine's drives.

@@ -33,7 +33,9 @@ func (d *Drive) HasGPT() bool {
 }
 
 // ContentUUID identifies what is on the drive. It is empty if Talos recognises nothing.
-func (d *Drive) ContentUUID() string { return strings.Join(d.distinct(contentUUID), "+") }
+func (d *Drive) ContentUUID() string {
+	return strings.TrimPrefix(strings.Join(d.distinct(contentUUID), "+"), "+")
+}
 
 // distinct returns the different things that are said of the disks that the drive may be, in order.
 func (d *Drive) distinct(say func(*pb.Disk) string) []string {

@@ -3,6 +3,8 @@ package disk
 import (
 	"regexp"
 	"slices"
+
+	"cleanslate.dev/cleanslate/api/pb"
 )
 
 var (
@@ -23,7 +25,7 @@ var (
 func (d *Drive) NotLocal() string {
 	for _, path := range d.Paths {
 		switch {
-		case path.Transport == "usb", usbPath.MatchString(path.BusPath):
+		case isUSB(path):
 			return "it is a USB device"
 		case slices.Contains(fabricTransports, path.Transport), networkName.MatchString(path.Name), fabricPath.MatchString(path.BusPath):
 			return "it is network storage"
@@ -34,3 +36,5 @@ func (d *Drive) NotLocal() string {
 
 	return ""
 }
+
+func isUSB(path *pb.Disk) bool { return path.Transport == "usb" || usbPath.MatchString(path.BusPath) }

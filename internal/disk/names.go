@@ -114,3 +114,14 @@ func (ds Drives) Again(one *Drive) (*Drive, error) {
 
 	return &Drive{Identity: drive.Identity, Paths: drive.Paths[i : i+1]}, nil
 }
+
+// Generation rises with each write that Talos notices through any of the drive's names, within one boot.
+func (d *Drive) Generation() uint64 {
+	var sum uint64
+
+	for _, path := range d.Paths {
+		sum += path.Generation
+	}
+
+	return sum
+}

@@ -61,26 +61,33 @@ func (d *Drive) ownable() error {
 	return nil
 }
 
-// Follow keeps up with the content of a weakly identified disk. After a spell out of sight it resumes only
+// Follow keeps up with what Talos sees on a disk that only its content identifies. After a spell out of sight it resumes only
 // if the content is what it was, since the slot may hold another disk by then.
 func (ds Drives) Follow(owned *pb.OwnedDiskSpec, sighting uint64) {
-	if !IsWeak(owned.Identity) {
+	if !KnownByContent(owned) {
 		return
 	}
 
 	switch drive, err := ds.Find(owned.Identity); {
 	case err != nil:
-		owned.Sighting = 0
+		if owned.Sighting = 0; owned.Fingerprint.GetBootId() != "" {
+			owned.Fingerprint.BootId, owned.Fingerprint.Compared = detached, ""
+		}
 	case drive.Paths[0].Content != nil && (owned.Sighting == sighting || owned.ContentUuid == drive.ContentUUID()):
 		owned.ContentUuid, owned.Sighting = drive.ContentUUID(), sighting
 	}
 }
 
-// CheckFollowed refuses a weakly identified disk whose content is not the one that was followed.
+// CheckFollowed refuses a disk that only its content identifies if that is not the one that was followed.
 func CheckFollowed(owned *pb.OwnedDiskSpec, drive *Drive) error {
-	if IsWeak(owned.Identity) && owned.ContentUuid != drive.ContentUUID() {
+	if (IsWeak(owned.Identity) || drive.MayBeSeveral()) && owned.ContentUuid != drive.ContentUUID() {
 		return fmt.Errorf("the content of %s changed while the machine was out of sight, so it may be another disk", drive)
 	}
 
 	return nil
+}
+
+// Ownable leaves out the drives that no entry can own.
+func (ds Drives) Ownable() Drives {
+	return xslices.Filter(ds, func(d *Drive) bool { return d.ownable() == nil })
 }

@@ -78,6 +78,14 @@ func (c Chain) Wiped(disks ...string) bool {
 	return true
 }
 
+// Written tells whether a release or a wipe may have erased some of a disk.
+func (c Chain) Written(id string) bool {
+	_, unlabelled := c.Releases[c.Owned[id].GetMachine()].GetUnlabelled()[id]
+	wipe := c.Wipes[id]
+
+	return unlabelled || (wipe.GetWipe().GetStarted() != nil && wipe.Generation == c.Owned[id].GetGeneration())
+}
+
 // IsReset tells whether a machine has been wiped of these disks, and reset.
 func (c Chain) IsReset(machine string, disks []string) bool {
 	return c.Wiped(disks...) && Finished(c.Resets[machine].GetStep())

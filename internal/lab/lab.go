@@ -103,7 +103,7 @@ func (l *Lab) add(network *node.Network, spec MachineSpec, logger *zap.Logger) e
 	address, addressErr := spec.address()
 	version, versionErr := spec.version()
 
-	if err := errors.Join(addressErr, versionErr); err != nil {
+	if err := errors.Join(addressErr, versionErr, l.linkShared(spec)); err != nil {
 		return err
 	}
 

@@ -122,7 +122,7 @@ func (s Spec) Validate() error {
 		uuids[m.UUID], addresses[address] = true, true
 	}
 
-	return nil
+	return s.validateShared()
 }
 
 func (m MachineSpec) address() (netip.AddrPort, error) {

@@ -27,6 +27,7 @@ type diskEntry struct {
 	Wipe         string `yaml:"wipe"`
 	ExistingData string `yaml:"existingData"`
 	TalosVolume  string `yaml:"talosVolume"`
+	Exclusive    bool   `yaml:"exclusive"`
 	Volume       struct {
 		Filesystem string `yaml:"filesystem"`
 	} `yaml:"volume"`
@@ -124,7 +125,7 @@ func parseEntries(res resource.Resource) ([]Entry, error) {
 }
 
 func (e *diskEntry) check(node yamldoc.Node) (disk.Entry, error) {
-	entry := disk.Entry{Name: e.Name, Wipe: pb.WipeMethod_WIPE_METHOD_QUICK, ExistingData: cmp.Or(disk.ExistingData(e.ExistingData), disk.Refuse)}
+	entry := disk.Entry{Name: e.Name, Exclusive: e.Exclusive, Wipe: pb.WipeMethod_WIPE_METHOD_QUICK, ExistingData: cmp.Or(disk.ExistingData(e.ExistingData), disk.Refuse)}
 
 	if e.Wipe == "full" {
 		entry.Wipe = pb.WipeMethod_WIPE_METHOD_FULL

@@ -99,6 +99,12 @@ func (t *trial) run(ctx context.Context, after, r fleet.Reader, ask bool) error 
 	}
 
 	t.request.Found = t.before.Found(t.request.Drives)
+	t.request.Cluster = t.member.Cluster.Metadata().ID()
+
+	if t.request.Peers, err = fleet.Peers(ctx, r, id, t.request.Drives.Ownable()); err != nil {
+		return err
+	}
+
 	t.result = binding.Bind(t.before, t.request)
 
 	return nil

@@ -18,6 +18,7 @@ import (
 	"cleanslate.dev/cleanslate/internal/queue"
 	"cleanslate.dev/cleanslate/internal/talos"
 	"cleanslate.dev/cleanslate/internal/wipe/event"
+	"cleanslate.dev/cleanslate/internal/wipe/scan"
 )
 
 const (
@@ -32,6 +33,8 @@ type Request struct {
 	Targets []Target
 	// WrittenOff are owned drives that are not to be written. They do not keep a group or array from being wiped.
 	WrittenOff disk.Drives
+	// Marks has, by kernel name, what the program must find on a disk that it has opened.
+	Marks map[string][]string
 	// Recheck has a resumed wipe read back what earlier runs zeroed.
 	Recheck bool
 }
@@ -69,7 +72,7 @@ func (p *Program) Wipe(ctx context.Context, node *talos.Node, request Request, h
 		args = append(args, "--member", disk.DevPath(member))
 	}
 
-	return p.run(ctx, node, args, drives, hear)
+	return p.run(ctx, node, args, drives, request.Marks, hear)
 }
 
 // Scan returns, by kernel name, what is on some drives: nothing, for a blank one.
@@ -82,7 +85,7 @@ func (p *Program) Scan(ctx context.Context, node *talos.Node, drives disk.Drives
 		refused error
 	)
 
-	err := p.run(ctx, node, []string{"scan"}, drives, func(i int, e event.Event) error {
+	err := p.run(ctx, node, []string{"scan"}, drives, nil, func(i int, e event.Event) error {
 		if e.Scanned != nil {
 			found[drives[i].Name()] = e.Scanned.Formats()
 		}
@@ -115,7 +118,7 @@ func scanFailure(drive *disk.Drive, e event.Event) error {
 	}
 }
 
-func expectation(drive *disk.Drive) string {
+func expectation(drive *disk.Drive, marks map[string][]string) string {
 	query := url.Values{"size": {strconv.FormatUint(drive.Size(), 10)}}
 
 	for key, value := range map[string]string{"serial": drive.Identity.Serial, "wwid": drive.Identity.Wwid} {
@@ -124,10 +127,14 @@ func expectation(drive *disk.Drive) string {
 		}
 	}
 
+	if expected, read := marks[drive.Name()]; read {
+		query.Set("content", scan.Digest(expected...))
+	}
+
 	return query.Encode()
 }
 
-func (p *Program) run(ctx context.Context, node *talos.Node, command []string, drives disk.Drives, hear func(int, event.Event) error) error {
+func (p *Program) run(ctx context.Context, node *talos.Node, command []string, drives disk.Drives, marks map[string][]string, hear func(int, event.Event) error) error {
 	args := slices.Concat([]string{entrypoint}, command, []string{"--dev", machineDev, "--linger", "-o", "json"})
 	runs := make([]driveRun, len(drives))
 
@@ -153,7 +160,7 @@ func (p *Program) run(ctx context.Context, node *talos.Node, command []string, d
 	for i, drive := range drives {
 		for _, one := range drive.Separate() {
 			path, n := disk.DevPath(one.Name()), &nameRun{name: one.Name()}
-			args, listener.paths = append(args, "--expect", path+"="+expectation(one), path), append(listener.paths, path)
+			args, listener.paths = append(args, "--expect", path+"="+expectation(one, marks), path), append(listener.paths, path)
 			runs[i].names, names, driveOf = append(runs[i].names, n), append(names, n), append(driveOf, i)
 		}
 	}

@@ -102,11 +102,18 @@ func (s *service) RebindDisk(ctx context.Context, request *pb.RebindDiskRequest)
 		err = s.recheckAgent(ctx, owned.Machine, drive, summary, request.DryRun)
 	}
 
+	defer fleet.ReserveDisks(disk.Drives{drive})()
+
+	if err == nil {
+		err = s.checkPeers(ctx, request, owned, drive)
+	}
+
 	if err == nil && !request.DryRun {
 		err = s.changeOwned(ctx, request.Id, func(d *pb.OwnedDiskSpec) {
 			d.Rebinds = append(d.Rebinds, fmt.Sprintf("%s rebound %s from %s", auth.Caller(ctx), request.Id, disk.Describe(d.Identity)))
+			d.ExclusiveBy = exclusiveBy(ctx, request, d, drive)
 			d.Identity, d.ContentUuid, d.Sighting, d.WrittenOffBy = drive.Identity, drive.ContentUUID(), machine.Sighting, ""
-			d.Names = uint32(len(drive.Paths))
+			d.Names, d.Fingerprint = uint32(len(drive.Paths)), drive.Chosen(presentBoot(machine))
 			d.Generation++
 		})
 	}

@@ -26,6 +26,7 @@ type shelf struct {
 type index struct {
 	// Each shelf is sorted by ID.
 	shelves map[shelf][]entry
+	disks   diskIndex
 	mu      sync.RWMutex
 }
 
@@ -34,7 +35,7 @@ type entry struct {
 	id  resource.ID
 }
 
-func newIndex() *index { return &index{shelves: map[shelf][]entry{}} }
+func newIndex() *index { return &index{shelves: map[shelf][]entry{}, disks: diskIndex{}} }
 
 func shelvesOf(md *resource.Metadata) (all [1 + len(machineLabels)]shelf) {
 	all[0] = shelf{typ: md.Type()}
@@ -57,7 +58,10 @@ func (x *index) put(res resource.Resource) {
 
 	e, shelves := entry{res: res, id: res.Metadata().ID()}, shelvesOf(res.Metadata())
 
-	if old := x.find(res.Metadata()); old != nil && shelvesOf(old.Metadata()) != shelves {
+	old := x.find(res.Metadata())
+	x.disks.replace(old, res)
+
+	if old != nil && shelvesOf(old.Metadata()) != shelves {
 		x.unshelve(old)
 	}
 
@@ -74,6 +78,7 @@ func (x *index) remove(res resource.Resource) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 
+	x.disks.replace(x.find(res.Metadata()), nil)
 	x.unshelve(res)
 }
 
@@ -163,6 +168,10 @@ func (x *index) list(typ resource.Type, options state.ListOptions) []resource.Re
 
 	x.mu.RLock()
 	defer x.mu.RUnlock()
+
+	if matching, ok := x.withDisk(typ, queries); ok {
+		return matching
+	}
 
 	for _, query := range queries {
 		entries := x.shelves[narrowest(typ, query)]

@@ -7,6 +7,7 @@ import (
 
 	"cleanslate.dev/cleanslate/internal/wipe/event"
 	"cleanslate.dev/cleanslate/internal/wipe/fault"
+	"cleanslate.dev/cleanslate/internal/wipe/host"
 )
 
 // alias is a target that is proven to be another path to an earlier one. It is guarded as a member, and shares that one's result.
@@ -56,4 +57,9 @@ func (r *run) endAliases(j *job) {
 
 		r.end(a.job)
 	}
+}
+
+// isAliasOfAnother tells whether a device is proven to be a path to another target, which guards it.
+func (r *run) isAliasOfAnother(j *job, block host.Block) bool {
+	return slices.ContainsFunc(r.aliases, func(a alias) bool { return a.of != j && r.Host.BlockAt(a.Path) == block })
 }

@@ -19,7 +19,7 @@ func (r *run) routes(j *job) []host.Block {
 	routes := []host.Block{j.device.Block}
 
 	for _, member := range r.members() {
-		if j.device.Block.IsOtherPath(member) && !slices.Contains(routes, member) {
+		if j.device.Block.IsOtherPath(member) && !slices.Contains(routes, member) && !r.isAliasOfAnother(j, member) {
 			routes = append(routes, member)
 		}
 	}

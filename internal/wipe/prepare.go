@@ -60,6 +60,10 @@ func (r *run) prepare(ctx context.Context) error {
 		return err
 	}
 
+	if err := r.all(func(j *job) error { return j.checkContent(ctx) }); err != nil {
+		return err
+	}
+
 	// From here on, a device that cannot be read fails alone.
 	r.survey(ctx)
 	r.announce()

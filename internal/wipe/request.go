@@ -25,6 +25,8 @@ const (
 type Target struct {
 	Path   string
 	Expect device.Identity
+	// Content is the fingerprint that the device must have, if any.
+	Content string
 	// Full extends a wipe or a verification to every byte.
 	Full bool
 	// Resume is the offset below which an earlier full wipe verified every byte.

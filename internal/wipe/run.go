@@ -80,7 +80,9 @@ func Run(ctx context.Context, request Request) bool {
 func (r *run) inspect(ctx context.Context) {
 	// The lock keeps out a wipe in progress, whose half-way state would mislead.
 	r.each(func(j *job) error { return r.locks.Take(ctx, j.device, false) })
+	r.each(func(j *job) error { return j.checkContent(ctx) })
 	r.survey(ctx)
+	r.each(func(j *job) error { return r.takeMarks(ctx, j) })
 	r.announce()
 
 	if r.Action == Verify {

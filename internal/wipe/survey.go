@@ -36,14 +36,20 @@ func (r *run) survey(ctx context.Context) {
 
 func (r *run) announce() {
 	for _, j := range r.live() {
-		r.report(j, event.Event{Scanned: &event.Scanned{
+		scanned := &event.Scanned{
 			Size:     j.device.Size,
 			Serial:   j.device.Serial,
 			WWID:     j.device.WWID,
 			Found:    j.mapped.Found,
 			Unmapped: j.mapped.Unmapped,
 			Denied:   r.denial(j),
-		}})
+		}
+
+		if r.Action == Scan {
+			scanned.Marks, scanned.Fingerprint = j.mapped.Marks, scan.Digest(j.mapped.Marks...)
+		}
+
+		r.report(j, event.Event{Scanned: scanned})
 	}
 }
 

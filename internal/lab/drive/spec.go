@@ -41,6 +41,8 @@ type Spec struct {
 	Bus Bus `yaml:"bus,omitempty"`
 	// SameAs makes this a second path to the disk of that name.
 	SameAs string `yaml:"sameAs,omitempty"`
+	// SharedWith is the UUID of an earlier machine whose disk of the same name and size this is, as with a dual-ported disk.
+	SharedWith string `yaml:"sharedWith,omitempty"`
 	// System disks start with Talos installed and no configuration.
 	System bool `yaml:"system,omitempty"`
 	// Pool disks are the ones that the provisioner may write to.

@@ -146,7 +146,7 @@ func setExpect(target *wipe.Target, query string) error {
 
 	// An unset shell variable leaves these behind.
 	if len(fields) == 0 {
-		return errors.New("nothing is expected; give size, serial or wwid")
+		return errors.New("nothing is expected; give size, serial, wwid or content")
 	}
 
 	for key, values := range fields {
@@ -159,12 +159,14 @@ func setExpect(target *wipe.Target, query string) error {
 			target.Expect.Serial = values[0]
 		case key == "wwid":
 			target.Expect.WWID = values[0]
+		case key == "content":
+			target.Content = values[0]
 		case key == "size":
 			if target.Expect.Size, err = strconv.ParseInt(values[0], 10, 64); err != nil || target.Expect.Size <= 0 {
 				return fmt.Errorf("the size %q is no positive number of bytes", values[0])
 			}
 		default:
-			return fmt.Errorf("the key %q is none of size, serial and wwid", key)
+			return fmt.Errorf("the key %q is none of size, serial, wwid and content", key)
 		}
 	}
 

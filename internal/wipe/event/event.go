@@ -24,6 +24,9 @@ type Scanned struct {
 
 	// Denied is why this process may not open the device for writing, if it lacks the permission. Only `scan` sets it.
 	Denied string `json:"denied,omitempty"`
+	// Marks tell the disk from others, and Fingerprint is their digest, which `--expect` takes as content. Only `scan` sets them.
+	Marks       []string `json:"marks,omitempty"`
+	Fingerprint string   `json:"fingerprint,omitempty"`
 	// SameAs is an earlier argument that is proven to be the same disk. No other field is set then, and the device's last
 	// event follows that one's.
 	SameAs string `json:"sameAs,omitempty"`

@@ -23,6 +23,7 @@ type mdMember struct {
 	on     *volume
 	label  place
 	name   string
+	device string
 	role   int64
 	data   Range
 	erased bool
@@ -124,9 +125,10 @@ func parseMD1(sb []byte) (mdShape, mdMember) {
 		reshaping: le.Uint32(sb[8:])&mdFeatureReshape != 0,
 	}
 	member := mdMember{
-		name: printable(sb[32:64]),
-		role: shape.width,
-		data: Range{scaled(le.Uint64(sb[128:]), sector), scaled(le.Uint64(sb[136:]), sector)},
+		name:   printable(sb[32:64]),
+		device: uuidOf(sb[168:]),
+		role:   shape.width,
+		data:   Range{scaled(le.Uint64(sb[128:]), sector), scaled(le.Uint64(sb[136:]), sector)},
 	}
 
 	if used := scaled(le.Uint64(sb[80:]), sector); used > 0 && shape.level > 0 {

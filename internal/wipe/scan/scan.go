@@ -93,9 +93,16 @@ func Disks(disks []Disk) ([]Map, error) {
 	for i, passes := range s.claims.passes(len(disks)) {
 		maps[i] = Map{Found: s.report.structures(i), Passes: passes, Unmapped: s.report.unmapped[i]}
 
+		maps[i].Marks = s.marks(i, roots[i], maps[i].Found)
+
 		if len(maps[i].Found) == 0 && (written[i] || len(maps[i].Unmapped) > 0) {
 			maps[i].Found = []Structure{{Format: UnknownData}}
 		}
+	}
+
+	// The marks may have taken another read.
+	if s.err != nil {
+		return nil, s.err
 	}
 
 	return maps, nil

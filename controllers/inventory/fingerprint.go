@@ -1,0 +1,80 @@
+package inventory
+
+import (
+	"context"
+
+	"github.com/cosi-project/runtime/pkg/resource"
+
+	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/api/resources"
+	"cleanslate.dev/cleanslate/controllers/internal/fingerprint"
+	"cleanslate.dev/cleanslate/controllers/internal/job"
+	"cleanslate.dev/cleanslate/internal/disk"
+	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/program"
+	"cleanslate.dev/cleanslate/internal/store"
+)
+
+// NewFingerprints returns the controller that reads the owned disks which only their content identifies, in each boot and
+// whenever Talos shows a write.
+func NewFingerprints(programs *program.Set) *job.Controller {
+	return job.New(job.Spec{
+		Name:     "DiskFingerprint",
+		Keys:     []resource.Type{resources.MachineType, resources.DiskReleaseType},
+		Triggers: job.On(job.ItsMachine, resources.OwnedDiskType),
+		Reads:    fleet.DialReads,
+		Queued:   true,
+		Outputs:  []resource.Type{resources.OwnedDiskType},
+		Run:      func(ctx context.Context, j *job.Job) error { return takeFingerprints(ctx, j, programs) },
+	})
+}
+
+func takeFingerprints(ctx context.Context, j *job.Job, programs *program.Set) error {
+	cheap := store.Hasty(store.Shared(ctx))
+
+	owned, err := fleet.Specs(cheap, j, resources.NewOwnedDisk, fleet.OnMachine(j.ID))
+	if !anyKnownByContent(owned) {
+		return err
+	}
+
+	machine, err := fleet.Lookup(cheap, j, resources.NewMachine, j.ID)
+	if machine.GetMode() != pb.MachineMode_MACHINE_MODE_CONFIGURED {
+		return err
+	}
+
+	if len(fingerprint.Due(disk.Look{Owned: owned, Boot: machine.BootId, Drives: disk.Group(machine.Disks)}, false)) == 0 {
+		return nil
+	}
+
+	// From its release on, the steps compare a disk themselves, and a scan's lock would be in a wipe's way.
+	if release, err := fleet.Lookup(cheap, j, resources.NewDiskRelease, j.ID); err != nil || release != nil {
+		return err
+	}
+
+	node, _, err := job.Dial(ctx, j, j.ID)
+	if err != nil {
+		return err
+	}
+
+	defer node.Close()
+
+	disks, err := node.Disks(ctx)
+	if err != nil || !node.Configured {
+		return err
+	}
+
+	agent, _ := programs.For(machine.TalosVersion, machine.Arch, machine.Agent) // without one, Talos's view has to do
+	_, err = fingerprint.Check{Job: j, Node: node, Agent: agent, Chain: fleet.Chain{Owned: owned}, Drives: disk.Group(disks)}.Run(ctx)
+
+	return err
+}
+
+func anyKnownByContent(owned map[string]*pb.OwnedDiskSpec) bool {
+	for _, spec := range owned {
+		if disk.KnownByContent(spec) {
+			return true
+		}
+	}
+
+	return false
+}

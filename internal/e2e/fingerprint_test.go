@@ -1,0 +1,104 @@
+package e2e
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"cleanslate.dev/cleanslate/api/resources"
+	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/lab"
+	"cleanslate.dev/cleanslate/internal/lab/story"
+)
+
+const ownSlot = "- {name: data, path: /dev/vdb, existingData: keep}"
+
+// twoMirrorMembers has the worker own vdb and spare vdc, which have no serial, and each hold a member of an md array.
+func twoMirrorMembers(t *testing.T, talos string) *rig {
+	r := newRig(t, withWorker(dataDisk("vdb", ""), dataDisk("vdc", "")), runningTalos(talos))
+	story.WriteMirror(t, "owned", r.image(worker, "vdb"))
+	story.WriteMirror(t, "spared", r.image(worker, "vdc"))
+	r.create(atTalos(r.template(ownSlot), talos))
+
+	c := r.client()
+
+	r.eventually(func(collect *assert.CollectT) {
+		owned, err := fleet.Lookup(t.Context(), c.State, resources.NewOwnedDisk, worker+".data.0")
+		require.NoError(collect, err)
+		assert.NotEmpty(collect, owned.GetFingerprint().GetCompared())
+	})
+
+	return r
+}
+
+func (r *rig) swapWhileOff(machine, first, second string) {
+	require.NoError(r, r.lab.Machine(machine).PowerOff())
+	require.NoError(r, r.lab.Machine(machine).SwapDisks(first, second))
+	require.NoError(r, r.lab.Machine(machine).PowerOn(false))
+}
+
+func TestDisksWithoutSerialsThatChangedSlotsAreNotWritten(t *testing.T) {
+	t.Parallel()
+
+	for _, talos := range []string{lab.DefaultTalos, oldTalos} {
+		t.Run(talos, func(t *testing.T) {
+			r := twoMirrorMembers(t, talos)
+			r.swapWhileOff(worker, "vdb", "vdc")
+
+			sparedUnchanged, ownedUnchanged, finish := r.pin(worker, "vdb"), r.pin(worker, "vdc"), r.startDeleting()
+
+			r.awaitStatus("cleanslate disk rebind " + worker + ".data.0")
+			ownedUnchanged()
+			r.ok("disk", "rebind", worker+".data.0", "--path", "/dev/vdc", "--yes")
+			finish()
+			sparedUnchanged()
+
+			superblocks, err := story.Count(r.image(worker, "vdc"), "node:0")
+			require.NoError(t, err)
+			assert.Zero(t, superblocks)
+		})
+	}
+}
+
+func TestADiskWithoutASerialIsWipedUnattendedAfterARebootThatMovedNothing(t *testing.T) {
+	r := twoMirrorMembers(t, lab.DefaultTalos)
+	r.stop()
+	require.NoError(t, r.lab.Machine(worker).Reboot(true))
+	r.restart()
+
+	unchanged := r.pin(worker, "vdc")
+
+	r.deleteCluster()
+	assert.Zero(t, r.nonZero(worker, "vdb"))
+	unchanged()
+}
+
+func TestAHalfFinishedWipeOfADiskWithoutASerialGoesOnAfterAReboot(t *testing.T) {
+	r := newRig(t, withWorker(dataDisk("vdb", ""), dataDisk("vdc", "")))
+	r.create(r.template("- {name: data, path: /dev/vdb, wipe: full}"))
+	r.noise(worker, "vdb")
+	r.noise(worker, "vdc")
+	r.lab.Machine(worker).FailWritesFrom(16 * lab.MiB)
+
+	var runs int
+
+	// The first run that fails is the wipe. The machine reboots before the server hears more of it.
+	r.lab.Machine(worker).Intercept(func(method string, handle func() error) error {
+		err := handle()
+		if method == "ContainerRun" && r.nonZero(worker, "vdb") < 20*lab.MiB {
+			if runs++; runs == 1 {
+				r.lab.Machine(worker).FailWritesFrom(0)
+				assert.NoError(t, r.lab.Machine(worker).Reboot(false))
+			}
+		}
+
+		return err
+	})
+
+	unchanged := r.pin(worker, "vdc")
+
+	r.deleteCluster()
+	assert.Zero(t, r.nonZero(worker, "vdb"))
+	unchanged()
+}

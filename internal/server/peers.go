@@ -1,0 +1,51 @@
+package server
+
+import (
+	"context"
+	"fmt"
+
+	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/internal/auth"
+	"cleanslate.dev/cleanslate/internal/disk"
+	"cleanslate.dev/cleanslate/internal/fleet"
+)
+
+// checkPeers refuses a rebind to a drive that another machine owns, unless somebody has said that they are different disks.
+func (s *service) checkPeers(ctx context.Context, request *pb.RebindDiskRequest, owned *pb.OwnedDiskSpec, drive *disk.Drive) error {
+	if owned.ExclusiveByEntry || exclusiveBy(ctx, request, owned, drive) != "" {
+		return nil
+	}
+
+	place, err := s.place(ctx, owned.Machine)
+	if err != nil {
+		return err
+	}
+
+	peers, err := fleet.Peers(ctx, s.state, owned.Machine, disk.Drives{drive})
+	if owner := peers.Owner(drive, place.Cluster); owner != nil {
+		return refusal(fmt.Errorf("%w; if they are different disks, add --exclusive", owner.OwnedError(drive)))
+	}
+
+	return err
+}
+
+// exclusiveBy returns who has said that no other machine uses the drive. An earlier word holds only for the same disk.
+func exclusiveBy(ctx context.Context, request *pb.RebindDiskRequest, owned *pb.OwnedDiskSpec, drive *disk.Drive) string {
+	switch {
+	case request.Exclusive:
+		return auth.Caller(ctx)
+	case drive.Is(owned.Identity):
+		return owned.ExclusiveBy
+	default:
+		return ""
+	}
+}
+
+// presentBoot is empty unless the machine is configured.
+func presentBoot(machine *pb.MachineSpec) string {
+	if machine.GetMode() != pb.MachineMode_MACHINE_MODE_CONFIGURED {
+		return ""
+	}
+
+	return machine.BootId
+}
