@@ -40,7 +40,7 @@ func followDisks(ctx context.Context, j *job.Job) error {
 	drives := disk.Group(machine.GetDisks())
 
 	for id, spec := range owned {
-		if !disk.KnownByContent(spec) && !lacksNames(spec, drives) {
+		if !disk.KnownByContent(spec) && spec.Names > 0 {
 			continue
 		}
 
@@ -59,15 +59,4 @@ func followDisks(ctx context.Context, j *job.Job) error {
 	}
 
 	return nil
-}
-
-// lacksNames tells whether an earlier release has bound a disk that has several names.
-func lacksNames(owned *pb.OwnedDiskSpec, drives disk.Drives) bool {
-	if owned.Names > 0 {
-		return false
-	}
-
-	drive, err := drives.Find(owned.Identity)
-
-	return err == nil && len(drive.Paths) > 1
 }

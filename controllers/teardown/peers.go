@@ -29,6 +29,8 @@ type peerCheck struct {
 	teardown    fleet.Teardown
 	id, cluster string
 	joining     bool
+	// written is set if an earlier try may have erased some of the disk.
+	written bool
 	// unlabelling is set for the write that a release makes, which cannot wait for another release to end.
 	unlabelling bool
 }
@@ -57,7 +59,7 @@ func awaitPeers(ctx context.Context, j *job.Job, chain fleet.Chain, id string, d
 
 	c := peerCheck{
 		Job: j, drive: drive, id: id, cluster: omni.ClusterOf(release),
-		joining: resources.TeardownOf(release) == "", unlabelling: !chain.Released(j.ID),
+		joining: resources.TeardownOf(release) == "", unlabelling: !chain.Released(j.ID), written: chain.Written(id),
 	}
 
 	if c.teardown, err = fleet.LoadTeardown(ctx, j, resources.TeardownOf(release)); err != nil {
@@ -96,6 +98,10 @@ func (c peerCheck) await(ctx context.Context, peer binding.Peer) error {
 	case peer.Drive.IsSystem():
 		return c.refuse(peer, "is the system disk of")
 	case c.planned(peer.Machine) != nil && !abandoned:
+		if err = c.checkLeftToUs(ctx, peer); err != nil {
+			return err
+		}
+
 		return c.awaitStopped(peer, chain)
 	case c.joining && peer.Cluster == c.cluster:
 		return c.checkFellow(ctx, peer)
@@ -108,6 +114,21 @@ func (c peerCheck) await(ctx context.Context, peer binding.Peer) error {
 	default:
 		return nil
 	}
+}
+
+// checkLeftToUs asks before a teardown relies on this wipe for a disk that may be another one after all.
+func (c peerCheck) checkLeftToUs(ctx context.Context, peer binding.Peer) error {
+	if c.written || !peer.Drive.HoldsOtherThan(c.drive) {
+		return nil
+	}
+
+	bound, err := fleet.Binding(ctx, c, peer.Machine)
+	if err != nil || !bound.LeftToPeer(peer.Drive) {
+		return err
+	}
+
+	return job.Refused(fmt.Errorf("%s, sees other content (%s) than there is on %s; if it is a different disk, nothing is going to wipe it", peer, peer.Drive.Content(), c.drive),
+		"reboot this machine, so that Talos probes the disk again; or, to wipe this one whatever the other holds: cleanslate disk rebind "+c.id+" --exclusive")
 }
 
 // awaitStopped waits for another machine of the same teardown to have stopped its workloads.
@@ -135,7 +156,7 @@ func (c peerCheck) awaitStopped(peer binding.Peer, chain fleet.Chain) error {
 // checkFellow lets a joining machine wipe a disk that another of its cluster has left to it, or has run no workload on.
 func (c peerCheck) checkFellow(ctx context.Context, peer binding.Peer) error {
 	bound, err := fleet.Binding(ctx, c, peer.Machine)
-	if err != nil || !bound.Member || (peer.OwnedDisk == "" && bound.PassedOver(peer.Drive)) {
+	if err != nil || !bound.Member || (peer.OwnedDisk == "" && bound.LeftToPeer(peer.Drive)) {
 		return err
 	}
 

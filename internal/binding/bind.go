@@ -174,6 +174,10 @@ func (b *binder) reconsider(entry *policy.Entry, bound *pb.BoundEntry) {
 		return owned.Provisional
 	})
 
+	if entry.Exclusive {
+		open = append(open, takeBack(bound)...)
+	}
+
 	for _, identity := range open {
 		if drive, err := b.Drives.Resolve(identity); err != nil {
 			bound.Refused = append(bound.Refused, identity)

@@ -13,6 +13,8 @@ import (
 func Complete(owned *pb.OwnedDiskSpec, entries []*pb.BoundEntry, drives disk.Drives, boot string) {
 	drive, err := drives.Find(owned.Identity)
 	if err != nil {
+		owned.Names = max(owned.Names, 1)
+
 		return
 	}
 
@@ -24,7 +26,7 @@ func Complete(owned *pb.OwnedDiskSpec, entries []*pb.BoundEntry, drives disk.Dri
 		owned.Names, owned.ContentUuid = uint32(len(drive.Paths)), drive.ContentUUID()
 	}
 
-	if owned.Fingerprint == nil && disk.KnownByContent(owned) {
+	if owned.Names = max(owned.Names, 1); owned.Fingerprint == nil && disk.KnownByContent(owned) {
 		owned.Fingerprint = drive.Chosen(boot)
 	}
 }

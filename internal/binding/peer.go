@@ -3,13 +3,18 @@ package binding
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/internal/disk"
 	"cleanslate.dev/cleanslate/internal/policy"
 )
 
-const wayOutOwnedElsewhere = "leave the disk out of one of the two entries; if they are different disks, set `exclusive: true` on this one; then sync again"
+const (
+	wayOutOwnedElsewhere = "leave the disk out of one of the two entries; if they are different disks, set `exclusive: true` on this one; then sync again"
+	// leftToPeer begins the reason for which an entry passes over a disk that another machine of its cluster owns.
+	leftToPeer = "it is owned and wiped through "
+)
 
 // Peer is another machine that sees or owns one of a machine's disks, as far as the evidence goes.
 type Peer struct {
@@ -37,13 +42,19 @@ func (p Peer) String() string {
 // Peers has the peers of a machine's drives, by kernel name.
 type Peers map[string][]Peer
 
-// Owner returns the peer that keeps a machine of this cluster from owning the drive, or nil. Within one cluster equal content
-// keeps nothing: clones and replicas have it too, and each of those needs its own wipe.
+// isSurely tells whether a wipe through the peer can be relied on to reach the drive. Clones and replicas have equal content,
+// and a WWID that several names share may be that of every enclosure of the model.
+func (p Peer) isSurely(drive *disk.Drive) bool {
+	return p.Evidence == disk.SameWWID && !drive.MayBeSeveral() && !drive.HoldsOtherThan(p.Drive)
+}
+
+// Owner returns the peer that keeps a machine of this cluster from owning the drive, or nil. Within one cluster a doubt keeps
+// nothing: a second wipe does no harm, and a missing one does.
 func (ps Peers) Owner(drive *disk.Drive, cluster string) *Peer {
 	peers := ps[drive.Name()]
 
 	i := slices.IndexFunc(peers, func(p Peer) bool {
-		return p.OwnedDisk != "" && (p.Evidence == disk.SameWWID || p.Cluster == "" || p.Cluster != cluster)
+		return p.OwnedDisk != "" && (p.isSurely(drive) || p.Cluster == "" || p.Cluster != cluster)
 	})
 	if i < 0 {
 		return nil
@@ -72,7 +83,7 @@ func (b *binder) leaveToPeer(entry *policy.Entry, bound *pb.BoundEntry, drive *d
 		return false
 	case owner.Cluster == b.Cluster && !owner.Leaving:
 		bound.PassedOver = append(bound.PassedOver, &pb.BoundEntry_PassedOver{
-			Identity: drive.Identity, Reason: "it is owned and wiped through " + owner.String(),
+			Identity: drive.Identity, Reason: leftToPeer + owner.String(),
 		})
 	default:
 		bound.Refused = append(bound.Refused, drive.Identity)
@@ -82,9 +93,28 @@ func (b *binder) leaveToPeer(entry *policy.Entry, bound *pb.BoundEntry, drive *d
 	return true
 }
 
-// PassedOver tells whether an entry selected the drive, and left it to another owner or to none.
-func (s State) PassedOver(drive *disk.Drive) bool {
+func wasLeftToPeer(passed *pb.BoundEntry_PassedOver) bool {
+	return strings.HasPrefix(passed.Reason, leftToPeer)
+}
+
+// takeBack returns the disks that an entry has left to other machines before it became exclusive.
+func takeBack(bound *pb.BoundEntry) []*pb.DiskIdentity {
+	var identities []*pb.DiskIdentity
+
+	for _, passed := range bound.PassedOver {
+		if wasLeftToPeer(passed) {
+			identities = append(identities, passed.Identity)
+		}
+	}
+
+	bound.PassedOver = slices.DeleteFunc(bound.PassedOver, wasLeftToPeer)
+
+	return identities
+}
+
+// LeftToPeer tells whether an entry selected the drive, and left it to another machine of the cluster.
+func (s State) LeftToPeer(drive *disk.Drive) bool {
 	return slices.ContainsFunc(s.Entries, func(bound *pb.BoundEntry) bool {
-		return slices.ContainsFunc(bound.PassedOver, func(passed *pb.BoundEntry_PassedOver) bool { return drive.Is(passed.Identity) })
+		return slices.ContainsFunc(bound.PassedOver, func(passed *pb.BoundEntry_PassedOver) bool { return wasLeftToPeer(passed) && drive.Is(passed.Identity) })
 	})
 }

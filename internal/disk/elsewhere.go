@@ -99,3 +99,11 @@ func (d *Drive) IsElsewhere(other *Drive) Evidence {
 		return NoEvidence
 	}
 }
+
+// HoldsOtherThan tells whether Talos sees a UUID on the drive that it does not see on another machine's. If they are one disk,
+// one of the machines has not probed it since a write.
+func (d *Drive) HoldsOtherThan(other *Drive) bool {
+	return slices.ContainsFunc(d.Paths, func(path *pb.Disk) bool {
+		return uniqueContent(path) != "" && !slices.Contains(other.distinct(uniqueContent), uniqueContent(path))
+	})
+}

@@ -119,3 +119,16 @@ func TestASerialThatMachinesShareCountsOnlyWithTheSameContent(t *testing.T) {
 	r.eventually(func(c *assert.CollectT) { assert.Zero(c, r.nonZero(worker, "sdb")) })
 	unchanged()
 }
+
+func TestADiskThatWasLeftToAnotherMachineIsNotForgottenIfItProvesDifferent(t *testing.T) {
+	r := newRig(t, withWorker(dualPorted("")), withWorker(dualPorted("")))
+	r.create(without(r.template(ownAll), secondWorker))
+	r.create(r.template(ownAll))
+	r.volumeGroup(secondWorker, "sdb")
+	r.eventually(func(c *assert.CollectT) {
+		assert.Contains(c, r.ok("get", "machines", secondWorker, "-o", "yaml"), "lvm2-pv")
+	})
+
+	require.True(t, r.askToDelete())
+	r.awaitStatus("if it is a different disk, nothing is going to wipe it")
+}
