@@ -168,7 +168,7 @@ func (l Look) doubtByMarks(last *pb.Fingerprint, marks []string, others Drives, 
 		switch theirs, read := l.marksOf(other); {
 		case !read:
 			return fmt.Sprintf("it could have changed slots with %s, which cannot be read", other)
-		case slices.Equal(theirs, marks), slices.Equal(theirs, last.Marks):
+		case slices.Equal(theirs, marks):
 			return fmt.Sprintf("nothing on it tells it from %s, with which it could have changed slots", other)
 		}
 	}

@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -18,7 +20,11 @@ const ownSlot = "- {name: data, path: /dev/vdb, existingData: keep}"
 func twoMirrorMembers(t *testing.T, talos string) *rig {
 	r := newRig(t, withWorker(dataDisk("vdb", ""), dataDisk("vdc", "")), runningTalos(talos))
 	story.WriteMirror(t, "owned", r.image(worker, "vdb"))
-	story.WriteMirror(t, "spared", r.image(worker, "vdc"))
+
+	// An array's UUID follows from the size of its smallest member.
+	absent := filepath.Join(t.TempDir(), "absent.img")
+	require.NoError(t, os.WriteFile(absent, make([]byte, 8*lab.MiB), 0o600))
+	story.WriteMirror(t, "spared", r.image(worker, "vdc"), absent)
 	r.create(atTalos(r.template(ownSlot), talos))
 
 	c := r.client()
