@@ -33,7 +33,7 @@ func takeFingerprints(ctx context.Context, j *job.Job, programs *program.Set) er
 	cheap := store.Hasty(store.Shared(ctx))
 
 	owned, err := fleet.Specs(cheap, j, resources.NewOwnedDisk, fleet.OnMachine(j.ID))
-	if !anyKnownByContent(owned) {
+	if !fingerprint.Needed(owned) {
 		return err
 	}
 
@@ -67,14 +67,4 @@ func takeFingerprints(ctx context.Context, j *job.Job, programs *program.Set) er
 	_, err = fingerprint.Check{Job: j, Node: node, Agent: agent, Chain: fleet.Chain{Owned: owned}, Drives: disk.Group(disks)}.Run(ctx)
 
 	return err
-}
-
-func anyKnownByContent(owned map[string]*pb.OwnedDiskSpec) bool {
-	for _, spec := range owned {
-		if disk.KnownByContent(spec) {
-			return true
-		}
-	}
-
-	return false
 }

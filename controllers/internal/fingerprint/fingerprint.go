@@ -40,8 +40,13 @@ type Result struct {
 	Marks map[string][]string
 }
 
-// Due returns, by OwnedDisk ID, the drives of which Talos shows something new since they were last compared, or else all that
-// are compared at all.
+// Needed tells whether any of the disks is one that only its content identifies.
+func Needed(owned map[string]*pb.OwnedDiskSpec) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(owned)), disk.KnownByContent)
+}
+
+// Due returns, by OwnedDisk ID, the drives of which Talos shows something new since they were last compared. With all, it also
+// returns the others, unless they are in doubt: that waits for a person, and is not read again and again meanwhile.
 func Due(look disk.Look, all bool) map[string]*disk.Drive {
 	due := map[string]*disk.Drive{}
 
@@ -50,7 +55,9 @@ func Due(look disk.Look, all bool) map[string]*disk.Drive {
 			continue
 		}
 
-		if drive, err := look.Drives.Find(owned.Identity); err == nil && (all || owned.Fingerprint.GetCompared() != look.Digest(owned, drive)) {
+		again := all && owned.Fingerprint.GetDoubt() == ""
+
+		if drive, err := look.Drives.Find(owned.Identity); err == nil && (again || owned.Fingerprint.GetCompared() != look.Digest(owned, drive)) {
 			due[id] = drive
 		}
 	}
@@ -61,7 +68,7 @@ func Due(look disk.Look, all bool) map[string]*disk.Drive {
 // Run compares the disks, and stores each one's fingerprint or doubt.
 func (c Check) Run(ctx context.Context) (Result, error) {
 	look, result := disk.Look{Owned: c.Chain.Owned, Drives: c.Drives}, Result{Chain: c.Chain}
-	if len(Due(look, true)) == 0 {
+	if !Needed(look.Owned) {
 		return result, nil
 	}
 

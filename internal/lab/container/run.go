@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"syscall"
 	"time"
 )
@@ -40,7 +41,8 @@ func (p Process) Run(ctx context.Context) (int, error) {
 
 	args := append([]string{path, "--root", p.Root}, p.Args[1:]...)
 
-	if p.WriteLimit > 0 {
+	// A scan writes nothing, and does not take the flag.
+	if p.WriteLimit > 0 && !slices.Contains(p.Args, "scan") {
 		const limited = `ulimit -f "$0" && exec "$@" --no-offload`
 
 		args = append([]string{"/bin/sh", "-c", limited, fmt.Sprint(p.WriteLimit / 512)}, args...)
