@@ -40,6 +40,7 @@ func All(guarded state.State, o Options) []controller.QController {
 		inventory.NewWatcher(),
 		inventory.NewPresence(),
 		inventory.NewFollower(),
+		inventory.NewFingerprints(o.Programs),
 		inventory.NewAgentCheck(o.Programs),
 		inventory.NewLinks(),
 		inventory.NewPower(o.Provider),

@@ -44,7 +44,7 @@ func (w *talosWipe) run(ctx context.Context) error {
 		return w.block(ctx, w.disk, err)
 	}
 
-	verification, err := w.erase(ctx, drive)
+	verification, err := w.eraseEach(ctx, drive)
 
 	switch {
 	case talos.Unanswered(err), talos.IsInUse(err):
@@ -69,7 +69,17 @@ func (w *talosWipe) claim(ctx context.Context) (*disk.Drive, error) {
 		return nil, err
 	}
 
-	drive, err := target(disk.Group(disks), w.chain, w.disk, false)
+	drives := disk.Group(disks)
+
+	if err := w.compare(ctx, drives); err != nil {
+		return nil, err
+	}
+
+	drive, err := target(drives, w.chain, w.disk, false)
+	if err == nil {
+		err = awaitPeers(ctx, w.Job, w.chain, w.disk, drive)
+	}
+
 	if err != nil {
 		return nil, err
 	}
@@ -160,7 +170,7 @@ func (w *talosWipe) awaitBlank(ctx context.Context, drive *disk.Drive) error {
 			return err
 		}
 
-		now, err := disk.Group(disks).Find(drive.Identity)
+		now, err := disk.Group(disks).Again(drive)
 		if err != nil {
 			return err
 		}

@@ -18,6 +18,7 @@ import (
 	"cleanslate.dev/cleanslate/internal/queue"
 	"cleanslate.dev/cleanslate/internal/talos"
 	"cleanslate.dev/cleanslate/internal/wipe/event"
+	"cleanslate.dev/cleanslate/internal/wipe/scan"
 )
 
 const (
@@ -32,6 +33,8 @@ type Request struct {
 	Targets []Target
 	// WrittenOff are owned drives that are not to be written. They do not keep a group or array from being wiped.
 	WrittenOff disk.Drives
+	// Marks has, by kernel name, what the program must find on a disk that it has opened.
+	Marks map[string][]string
 	// Recheck has a resumed wipe read back what earlier runs zeroed.
 	Recheck bool
 }
@@ -48,27 +51,28 @@ type Target struct {
 func (p *Program) Wipe(ctx context.Context, node *talos.Node, request Request, hear func(target int, e event.Event) error) error {
 	args := []string{"quick", "--yes", fmt.Sprintf("--recheck=%t", request.Recheck)}
 
-	// A stack may also stand on a disk's other paths, as dm-multipath does. The disk is written through the first only.
+	var drives disk.Drives
+
 	members := xslices.FlatMap(request.WrittenOff, (*disk.Drive).Names)
+
 	for _, t := range request.Targets {
-		members = append(members, t.Drive.Names()[1:]...)
+		drives = append(drives, t.Drive)
+
+		for _, one := range t.Drive.Separate() {
+			// A multipath map also stands on the disk's other paths. The disk is written through the first only.
+			members = append(members, one.Names()[1:]...)
+
+			if path := disk.DevPath(one.Name()); t.Full {
+				args = append(args, "--full", path, "--resume", fmt.Sprintf("%s=%d", path, t.Resume))
+			}
+		}
 	}
 
 	for _, member := range members {
 		args = append(args, "--member", disk.DevPath(member))
 	}
 
-	var drives disk.Drives
-
-	for _, t := range request.Targets {
-		drives = append(drives, t.Drive)
-
-		if path := disk.DevPath(t.Drive.Name()); t.Full {
-			args = append(args, "--full", path, "--resume", fmt.Sprintf("%s=%d", path, t.Resume))
-		}
-	}
-
-	return p.run(ctx, node, args, drives, hear)
+	return p.run(ctx, node, args, drives, request.Marks, hear)
 }
 
 // Scan returns, by kernel name, what is on some drives: nothing, for a blank one.
@@ -81,7 +85,7 @@ func (p *Program) Scan(ctx context.Context, node *talos.Node, drives disk.Drives
 		refused error
 	)
 
-	err := p.run(ctx, node, []string{"scan", "--past-bad-sectors"}, drives, func(i int, e event.Event) error {
+	err := p.run(ctx, node, []string{"scan", "--past-bad-sectors"}, drives, nil, func(i int, e event.Event) error {
 		if e.Scanned != nil {
 			found[drives[i].Name()] = e.Scanned.Formats()
 		}
@@ -114,7 +118,7 @@ func scanFailure(drive *disk.Drive, e event.Event) error {
 	}
 }
 
-func expectation(drive *disk.Drive) string {
+func expectation(drive *disk.Drive, marks map[string][]string) string {
 	query := url.Values{"size": {strconv.FormatUint(drive.Size(), 10)}}
 
 	for key, value := range map[string]string{"serial": drive.Identity.Serial, "wwid": drive.Identity.Wwid} {
@@ -123,22 +127,42 @@ func expectation(drive *disk.Drive) string {
 		}
 	}
 
+	if expected, read := marks[drive.Name()]; read {
+		query.Set("content", scan.Digest(expected...))
+	}
+
 	return query.Encode()
 }
 
-func (p *Program) run(ctx context.Context, node *talos.Node, command []string, drives disk.Drives, hear func(int, event.Event) error) error {
+func (p *Program) run(ctx context.Context, node *talos.Node, command []string, drives disk.Drives, marks map[string][]string, hear func(int, event.Event) error) error {
 	args := slices.Concat([]string{entrypoint}, command, []string{"--dev", machineDev, "--linger", "-o", "json"})
+	runs := make([]driveRun, len(drives))
+
+	var (
+		names   []*nameRun
+		driveOf []int
+	)
+
 	listener := listener{hear: func(i int, e event.Event) error {
 		if e.Progress == nil {
 			queue.Moved(ctx)
 		}
 
-		return hear(i, e)
+		for _, joined := range runs[driveOf[i]].hear(names[i], e) {
+			if err := hear(driveOf[i], joined); err != nil {
+				return err
+			}
+		}
+
+		return nil
 	}}
 
-	for _, drive := range drives {
-		path := disk.DevPath(drive.Name())
-		args, listener.paths = append(args, "--expect", path+"="+expectation(drive), path), append(listener.paths, path)
+	for i, drive := range drives {
+		for _, one := range drive.Separate() {
+			path, n := disk.DevPath(one.Name()), &nameRun{name: one.Name()}
+			args, listener.paths = append(args, "--expect", path+"="+expectation(one, marks), path), append(listener.paths, path)
+			runs[i].names, names, driveOf = append(runs[i].names, n), append(names, n), append(driveOf, i)
+		}
 	}
 
 	code, err := node.Run(ctx, p.image, args, listener.read)
@@ -149,14 +173,14 @@ func (p *Program) run(ctx context.Context, node *talos.Node, command []string, d
 		}
 	}
 
-	if err == nil && listener.ended < len(drives) {
+	if err == nil && listener.ended < len(names) {
 		return fmt.Errorf("%s ended early, with code %d: %s", name, code, cmp.Or(listener.stray, "it said nothing"))
 	}
 
 	return asRefusal(err)
 }
 
-// listener sorts a run's output by drive.
+// listener sorts a run's output by device.
 type listener struct {
 	hear func(int, event.Event) error
 	// stray is the first line that is no event, such as that of a crash.

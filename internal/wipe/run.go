@@ -44,6 +44,7 @@ type run struct {
 	Request
 
 	jobs      []*job
+	aliases   []alias
 	locks     device.Locks
 	reporting sync.Mutex
 }
@@ -57,6 +58,7 @@ func Run(ctx context.Context, request Request) bool {
 		r.jobs = append(r.jobs, &job{Target: target, done: event.Done{Version: request.Version}})
 	}
 
+	r.foldAliases()
 	r.open()
 
 	if r.Action == Wipe {
@@ -78,7 +80,9 @@ func Run(ctx context.Context, request Request) bool {
 func (r *run) inspect(ctx context.Context) {
 	// The lock keeps out a wipe in progress, whose half-way state would mislead.
 	r.each(func(j *job) error { return r.locks.Take(ctx, j.device, false) })
+	r.each(func(j *job) error { return j.checkContent(ctx) })
 	r.survey(ctx)
+	r.each(func(j *job) error { return r.takeMarks(ctx, j) })
 	r.announce()
 
 	if r.Action == Verify {
@@ -206,6 +210,8 @@ func (r *run) end(j *job) {
 	} else {
 		r.report(j, event.Event{Done: &j.done})
 	}
+
+	r.endAliases(j)
 }
 
 func (r *run) report(j *job, e event.Event) {
