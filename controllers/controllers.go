@@ -37,7 +37,8 @@ func All(guarded state.State, o Options) []controller.QController {
 	var all []controller.QController
 
 	for _, c := range []*job.Controller{
-		inventory.NewWatcher(),
+		inventory.NewWatcher(o.Signer.ServerID()),
+		inventory.NewMarker(),
 		inventory.NewFollower(),
 		inventory.NewAgentCheck(o.Programs),
 		inventory.NewLinks(),

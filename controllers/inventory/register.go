@@ -14,6 +14,7 @@ import (
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/internal/disk"
 	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/mark"
 	"cleanslate.dev/cleanslate/internal/power"
 	"cleanslate.dev/cleanslate/internal/store"
 	"cleanslate.dev/cleanslate/internal/talos"
@@ -27,9 +28,11 @@ type Instance struct {
 	Running bool
 }
 
-// Register stores a machine that has been dialled, or gives a known one that address. Without an instance, its
+// Register stores a machine that has been admitted, or gives a known one that address. Without an instance, its
 // provider ID stays as it is.
-func Register(ctx context.Context, st state.State, node *talos.Node, instance *Instance) (*pb.AddMachineResponse, error) {
+func Register(ctx context.Context, st state.State, admitted Admission, instance *Instance) (*pb.AddMachineResponse, error) {
+	node := admitted.node
+
 	known, err := fleet.Lookup(ctx, st, resources.NewMachine, node.UUID)
 	if err != nil {
 		return nil, err
@@ -59,6 +62,11 @@ func Register(ctx context.Context, st state.State, node *talos.Node, instance *I
 			spec.ProviderId, spec.InstanceSeen = instance.ID, instance.Running
 		}
 
+		// A claim that has moved on meanwhile has followed this very machine, unless that is in dispute.
+		if spec := fleet.Value(m); !admitted.found.Accept(spec) && admitted.found.Dispute != nil {
+			spec.Claim = mark.Expectation{Machine: spec, Membership: admitted.found.Expected.Membership}.Accept(admitted.found.Seen)
+		}
+
 		// The watcher has stored a change meanwhile, and would not store it again.
 		if !proto.Equal(&pb.MachineSpec{Disks: known.GetDisks()}, &pb.MachineSpec{Disks: fleet.Value(m).Disks}) {
 			seen.Disks = nil
@@ -71,7 +79,7 @@ func Register(ctx context.Context, st state.State, node *talos.Node, instance *I
 		return nil
 	})
 
-	return &pb.AddMachineResponse{Id: node.UUID, Machine: fleet.Value(machine), Known: known != nil}, err
+	return &pb.AddMachineResponse{Id: node.UUID, Machine: fleet.Value(machine), Known: known != nil, Warnings: admitted.Overridden}, err
 }
 
 // checkInstance refuses a declared provider ID that would have another machine's instance stopped or deleted.
@@ -114,7 +122,7 @@ func DialUnknown(ctx context.Context, st state.State, address string) (*talos.No
 	for incarnation := range incarnations {
 		// Without its secrets a cluster is as good as gone, and has no member to find.
 		if credentials, err := fleet.Credentials(ctx, st, incarnation); err == nil {
-			routes = append(routes, talos.Route{Address: address, Credentials: credentials})
+			routes = append(routes, talos.Route{Address: address, Credentials: credentials, Realm: incarnation})
 		}
 	}
 

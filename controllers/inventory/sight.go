@@ -87,6 +87,7 @@ func record(m *pb.MachineSpec, node *talos.Node, seen *sight) {
 		m.Disks = seen.Disks
 	}
 
+	m.Dispute = nil
 	m.TalosVersion, m.Arch, m.Platform = seen.TalosVersion, seen.Arch, seen.Platform
 	m.Schematic, m.KubernetesImages = seen.Schematic, seen.KubernetesImages
 	m.Stage, m.Ready, m.UnmetConditions = seen.Stage, seen.Ready, seen.UnmetConditions

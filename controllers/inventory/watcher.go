@@ -14,6 +14,7 @@ import (
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
 	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/mark"
 	"cleanslate.dev/cleanslate/internal/power"
 	"cleanslate.dev/cleanslate/internal/store"
 	"cleanslate.dev/cleanslate/internal/talos"
@@ -21,39 +22,53 @@ import (
 
 var errSightLost = errors.New("the machine to be seen again")
 
-// NewWatcher returns the controller that holds a watch on each machine, and stores what it sees.
-func NewWatcher() *job.Controller {
+// NewWatcher returns the controller that holds a watch on each machine, and stores what it sees. The holder is what this
+// server calls itself in its marks.
+func NewWatcher(holder string) *job.Controller {
 	return job.New(job.Spec{
 		Name:    "MachineWatcher",
 		Keys:    []resource.Type{resources.MachineType, resources.MachineConfigType, omni.ClusterMachineType},
-		Reads:   append([]resource.Type{resources.DiskBindingType}, fleet.DialReads...),
+		Reads:   fleet.DialReads,
 		Outputs: []resource.Type{resources.MachineType},
-		Run:     watch,
+		Run:     func(ctx context.Context, j *job.Job) error { return watch(ctx, j, holder) },
 	})
 }
 
-func watch(ctx context.Context, j *job.Job) error {
+func watch(ctx context.Context, j *job.Job, holder string) error {
 	node, err := fleet.Dial(ctx, j, j.ID)
-	if _, silent := errors.AsType[*fleet.UnreachableError](err); silent && ctx.Err() == nil {
-		return cmp.Or(job.Change(ctx, j, resources.NewMachine, j.ID, func(m *pb.MachineSpec) {
-			setMode(m, pb.MachineMode_MACHINE_MODE_UNREACHABLE)
-			m.Stage, m.Ready, m.UnmetConditions = "", false, nil
-
-			power.Judge(m)
-		}), err)
-	}
-
 	if err != nil {
-		return err
+		return miss(ctx, j, holder, err)
 	}
 
 	defer node.Close()
 	defer node.Share()()
 
-	return follow(ctx, j, node)
+	return follow(ctx, j, node, holder)
 }
 
-func follow(ctx context.Context, j *job.Job, node *talos.Node) error {
+// miss stores that a machine is silent or in dispute, and keeps all else that is known of it. It passes the cause on.
+func miss(ctx context.Context, j *job.Job, holder string, cause error) error {
+	_, silent := errors.AsType[*fleet.UnreachableError](cause)
+	disputed, inDispute := errors.AsType[*fleet.DisputeError](cause)
+
+	if ctx.Err() != nil || (!silent && !inDispute) {
+		return cause
+	}
+
+	return cmp.Or(job.Change(ctx, j, resources.NewMachine, j.ID, func(m *pb.MachineSpec) {
+		setMode(m, pb.MachineMode_MACHINE_MODE_UNREACHABLE)
+		m.Stage, m.Ready, m.UnmetConditions, m.Dispute = "", false, nil, nil
+
+		if inDispute {
+			m.Dispute, m.Claim = disputed.Dispute, mark.ClaimOf(m)
+			m.Claim.Holder = holder
+		}
+
+		power.Judge(m)
+	}), cause)
+}
+
+func follow(ctx context.Context, j *job.Job, node *talos.Node, holder string) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
@@ -88,7 +103,7 @@ func follow(ctx context.Context, j *job.Job, node *talos.Node) error {
 
 		var moved bool
 
-		err = job.Change(ctx, j, resources.NewMachine, j.ID, func(m *pb.MachineSpec) {
+		note := func(m *pb.MachineSpec) {
 			// `machine add` has given it another address, which this connection's must not replace.
 			if moved = sightings == 0 && fleet.Address(m) != node.Address; moved {
 				return
@@ -96,7 +111,14 @@ func follow(ctx context.Context, j *job.Job, node *talos.Node) error {
 
 			record(m, node, seen)
 			m.Sighting, m.Restored = m.Sighting+sightings, m.Restored && !settled
-		})
+		}
+
+		if changed&(talos.AspectDisks|talos.AspectMeta) != 0 {
+			err = accept(ctx, j, node, holder, seen.Disks, note)
+		} else {
+			err = job.Change(ctx, j, resources.NewMachine, j.ID, note)
+		}
+
 		if err != nil {
 			return err
 		}
@@ -112,6 +134,33 @@ func follow(ctx context.Context, j *job.Job, node *talos.Node) error {
 	}
 
 	return job.ErrAgain
+}
+
+// accept notes what was seen only if the machine is still what the state takes it for, and has its claim follow.
+func accept(ctx context.Context, j *job.Job, node *talos.Node, holder string, disks []*pb.Disk, note func(*pb.MachineSpec)) error {
+	for accepted := false; !accepted; disks = nil {
+		found, err := fleet.Examine(ctx, j, node, disks)
+		if err != nil {
+			return err
+		}
+
+		if found.Dispute != nil {
+			return miss(ctx, j, holder, fleet.NewDisputeError(ctx, j, j.ID, found.Dispute))
+		}
+
+		err = job.Change(ctx, j, resources.NewMachine, j.ID, func(m *pb.MachineSpec) {
+			if accepted = found.Accept(m); accepted {
+				m.Claim.Holder = holder
+
+				note(m)
+			}
+		})
+		if err != nil {
+			return err
+		}
+	}
+
+	return nil
 }
 
 // isSettledMember tells whether a machine has its cluster's credentials, with no wipe pending but that of a teardown.

@@ -44,7 +44,7 @@ func NewConfig(imageFactory string, rebootTimeout time.Duration) *job.Controller
 		).With(job.ItsMachine, resources.OwnedDiskType),
 		Reads:   fleet.DialReads,
 		Queued:  true,
-		Outputs: []resource.Type{resources.MachineConfigType, resources.IncarnationType},
+		Outputs: []resource.Type{resources.MachineConfigType, resources.IncarnationType, resources.MachineType},
 		Run:     c.configure,
 	})
 }

@@ -71,6 +71,11 @@ func (d *delivery) deliver(ctx context.Context) error {
 
 	defer d.node.Close()
 
+	// The mark comes before the workloads, so that no older copy of the state takes their disks for those of a joining machine.
+	if err = job.Marker(ctx, d.Job, d.node).Hold(ctx); err != nil {
+		return err
+	}
+
 	if d.running, err = d.node.Installation(ctx); err == nil && d.node.Configured {
 		d.live, err = d.node.Config(ctx)
 	}

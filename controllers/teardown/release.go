@@ -37,7 +37,7 @@ func NewDiskRelease(programs *program.Set, rebootTimeout time.Duration) *job.Con
 		Triggers: job.On(job.ItsMachine, resources.OwnedDiskType).With(job.ItsMembers, resources.TeardownRequestType),
 		Queued:   true,
 		Reads:    stepReads,
-		Outputs:  []resource.Type{resources.DiskReleaseType},
+		Outputs:  []resource.Type{resources.DiskReleaseType, resources.MachineType},
 		Run:      func(ctx context.Context, j *job.Job) error { return releaseDisks(ctx, j, programs, rebootTimeout) },
 	})
 }
@@ -110,6 +110,10 @@ func (r *release) run(ctx context.Context, rebootTimeout time.Duration) (string,
 	}
 
 	defer r.node.Close()
+
+	if err = job.Marker(ctx, r.Job, r.node).HoldForWipe(ctx); err != nil {
+		return "", err
+	}
 
 	tag, arch, err := r.node.Version(ctx)
 	if err != nil {

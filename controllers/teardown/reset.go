@@ -19,6 +19,7 @@ import (
 	"cleanslate.dev/cleanslate/controllers/internal/job"
 	"cleanslate.dev/cleanslate/internal/disk"
 	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/mark"
 	"cleanslate.dev/cleanslate/internal/power"
 	"cleanslate.dev/cleanslate/internal/store"
 	"cleanslate.dev/cleanslate/internal/talos"
@@ -35,7 +36,7 @@ func NewMachineReset(provider power.Provider, rebootTimeout time.Duration) *job.
 		Triggers: job.On(job.ItsMachine, resources.DiskWipeType).With(job.ItsMembers, resources.TeardownRequestType),
 		Queued:   true,
 		Reads:    stepReads,
-		Outputs:  []resource.Type{resources.MachineResetType},
+		Outputs:  []resource.Type{resources.MachineResetType, resources.MachineType},
 		Run: func(ctx context.Context, j *job.Job) error {
 			return runStep(ctx, j, resources.NewMachineReset, j.ID, func(res *resources.MachineReset) (string, error) {
 				return (&reset{Job: j, res: res, spec: fleet.Value(res), rebootTimeout: rebootTimeout}).run(ctx, provider)
@@ -115,7 +116,12 @@ func (r *reset) advance(ctx context.Context, send resetCall) (string, error) {
 	wiped := xslices.Filter(r.spec.Disks, func(id string) bool { return r.chain.Owned[id].GetWrittenOffBy() == "" })
 
 	if !node.Configured {
-		return judgeReset(drives, r.chain, wiped, r.spec.Erasing)
+		outcome, err := judgeReset(drives, r.chain, wiped, r.spec.Erasing)
+		if err != nil {
+			return "", err
+		}
+
+		return r.noteLostSystemDisk(ctx, outcome, disks)
 	}
 
 	boot, err := node.BootID(ctx)
@@ -160,6 +166,16 @@ func (r *reset) explainSilence(err error) error {
 		"remove the configuration there, and reset the machine with that cluster's talosconfig; "+giveUp)
 }
 
+// noteLostSystemDisk keeps a machine whose system disk was taken out from passing for one that was reset.
+func (r *reset) noteLostSystemDisk(ctx context.Context, outcome string, disks []*pb.Disk) (string, error) {
+	machine, err := fleet.Lookup(store.Shared(ctx), r, resources.NewMachine, r.ID)
+	if system := machine.GetClaim().GetSystemDisk(); system != nil && !mark.HasDisk(disks, system) {
+		outcome += "; " + fleet.OutcomeNot + "reset: the disk that had its configuration (" + disk.Describe(system) + ") is no longer in it"
+	}
+
+	return outcome, err
+}
+
 func rewritten(drive *disk.Drive) error {
 	return fmt.Errorf("%s was wiped, and now shows %s", drive, drive.Content())
 }
@@ -175,6 +191,11 @@ func (r *reset) send(ctx context.Context, node *talos.Node, boot string, drives 
 	if act == nil {
 		return job.Wait(fmt.Sprintf("a reset by hand: the machine came back configured from %d resets", maxBoots),
 			"see why in `talosctl dmesg`, then run `talosctl reset --graceful=false --reboot --system-labels-to-wipe "+strings.Join(volumes, ",")+"`")
+	}
+
+	// Afterwards the machine is in maintenance mode, where Talos takes no write to META.
+	if err := job.Marker(ctx, r.Job, node).Release(ctx); err != nil {
+		return err
 	}
 
 	if err := r.change(ctx, func(s *pb.MachineResetSpec) { s.Call, s.Erasing = act, drives.SystemVolumeUUIDs() }); err != nil {

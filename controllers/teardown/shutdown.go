@@ -56,7 +56,7 @@ func (s *shutdown) run(ctx context.Context) (string, error) {
 	switch {
 	case so != nil && power.Is(machine, power.Gone):
 		return s.outcome(), nil
-	case machine.Restored:
+	case machine.Restored, machine.Dispute != nil && !power.IsOff(machine):
 		return "", job.AwaitVouched(ctx, s.Job, s.ID)
 	case instance && !machine.InstanceSeen && !machine.OwnProviderId:
 		return "", job.Wait("its provider to show "+machine.ProviderId+" as running, so that no other instance is stopped",

@@ -58,6 +58,10 @@ func runStep[T any, P stepSpec[T], K typed.Extension](
 
 	outcome, err := "", awaitResume(ctx, j, res)
 	if err == nil {
+		err = awaitUndisputed(ctx, j, res)
+	}
+
+	if err == nil {
 		outcome, err = work(res)
 	}
 

@@ -141,12 +141,15 @@ func (a *app) forget() *cobra.Command {
 			return err
 		}
 
-		if _, err = c.ForgetCluster(ctx, &pb.ForgetClusterRequest{Cluster: args[0], Incarnation: progress.Incarnation}); err != nil {
+		forgotten, err := c.ForgetCluster(ctx, &pb.ForgetClusterRequest{Cluster: args[0], Incarnation: progress.Incarnation})
+		if err != nil {
 			return err
 		}
 
+		printWarnings(a.Err, forgotten.Warnings)
+
 		if _, err = follow(ctx, c, progress, pb.ClusterPhase_CLUSTER_PHASE_GONE, io.Discard); err == nil {
-			say(a.Err, "cluster %s is forgotten; no machine was touched", args[0])
+			say(a.Err, "cluster %s is forgotten; its machines run on", args[0])
 		}
 
 		return err

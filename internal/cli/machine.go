@@ -23,6 +23,7 @@ func (a *app) machineAdd() *cobra.Command {
 		pairs       []string
 		instance    string
 		trustBackup bool
+		takeOver    bool
 	)
 
 	command := a.withJSON(&cobra.Command{
@@ -40,7 +41,7 @@ func (a *app) machineAdd() *cobra.Command {
 			var failures error
 
 			for _, address := range addresses {
-				added, err := c.AddMachine(ctx, &pb.AddMachineRequest{Address: address, ProviderId: instance, Labels: labels, TrustBackup: trustBackup})
+				added, err := c.AddMachine(ctx, &pb.AddMachineRequest{Address: address, ProviderId: instance, Labels: labels, TrustBackup: trustBackup, TakeOver: takeOver})
 
 				switch status.Code(err) {
 				case codes.OK:
@@ -62,6 +63,7 @@ func (a *app) machineAdd() *cobra.Command {
 	})
 	command.Flags().StringArrayVarP(&pairs, "label", "l", nil, "KEY=VALUE, by which a class can select them")
 	command.Flags().BoolVar(&trustBackup, "trust-backup", false, "after a restore: go on with what the backup has in store for them, wipes included")
+	command.Flags().BoolVar(&takeOver, "take-over", false, "claim them although their mark, their STATE or their disks speak against it; wipes that they are owed go ahead")
 	command.Flags().StringVar(&instance, "provider-id", "", "the cloud instance that it is, such as aws:///us-east-1a/i-0123456789abcdef0 or openstack:///UUID; or none")
 
 	return command

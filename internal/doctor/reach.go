@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/internal/fleet"
 	"cleanslate.dev/cleanslate/internal/power"
 	"cleanslate.dev/cleanslate/internal/talos"
 )
@@ -25,6 +26,10 @@ var reachRemedies = map[talos.Cause]string{
 
 // Unreachable explains a failed dial, for each address that was tried. The state of power is nil if it is not known.
 func Unreachable(subject string, err error, state *pb.Power) Findings {
+	if disputed, ok := errors.AsType[*fleet.DisputeError](err); ok {
+		return about(subject, finding(severityError, pb.Diagnosis_CHECK_REACH, "it answers, and is left alone: "+disputed.Dispute.Found, disputed.WayOut))
+	}
+
 	failed, ok := errors.AsType[*talos.DialError](err)
 	if !ok {
 		return about(subject, finding(severityError, pb.Diagnosis_CHECK_REACH, fmt.Sprintf("it could not be dialled: %v", err), "see the server's log, and try again"))

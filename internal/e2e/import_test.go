@@ -120,15 +120,21 @@ func TestAClusterOfOursIsForgottenUntouchedButNotInMidTeardown(t *testing.T) {
 
 	out, err := r.talosctl(home, "version", "--nodes", r.spec.Machines[0].Address)
 	require.NoError(t, err, out)
-	assert.Equal(t, before, r.changes())
+
+	for _, id := range []string{controlPlane, worker} {
+		calls := r.lab.Machine(id).Calls()
+		assert.Equal(t, "MetaWrite", calls[len(calls)-1].Method)
+	}
+
+	assert.Equal(t, before+2, r.changes(), "each machine's mark is released")
 	assert.JSONEq(t, "[]", r.ok("get", "owneddisks", "-o", "json"))
 
 	// No class takes what was let go, until it is added again.
 	require.NoError(t, r.lab.Machine(worker).PowerOff())
 	require.NoError(t, r.lab.Machine(worker).PowerOn(true))
-	r.eventually(func(c *assert.CollectT) { assert.Contains(c, r.ok("get", "machine", worker), "MAINTENANCE") })
+	assert.Regexp(t, "is refused: the disk with serial SYS1, .* has the STATE partition", r.fails("machine", "add", r.spec.Machines[1].Address))
 	assert.Contains(t, r.ok("machine", "class", "any", "!spare"), "0 free machines")
-	r.ok("machine", "add", r.spec.Machines[1].Address, "--label", "rack=a")
+	r.ok("machine", "add", r.spec.Machines[1].Address, "--label", "rack=a", "--take-over")
 	assert.Contains(t, r.ok("machine", "class", "any", "!spare"), "1 free machine")
 	assert.Contains(t, r.ok("get", "machinelabels"), "rack=a")
 	assert.Contains(t, r.ok("get", "machineclasses"), "!spare")

@@ -31,6 +31,8 @@ type simulation struct {
 	*rand.Rand
 
 	server *labtest.Process
+	// old is a copy of the state from the last teardown.
+	old *rig
 	// swapped has the machines whose quick disk is a stranger's now.
 	swapped    map[string]bool
 	kubernetes bool
@@ -145,6 +147,7 @@ func (s *simulation) live(last bool) {
 	}
 
 	s.until(s.askToDelete)
+	s.keepOldState()
 	s.disturb()
 	s.until(s.isGone)
 	s.until(func() bool { return s.hasSettled(s.look) })
@@ -154,6 +157,7 @@ func (s *simulation) use(template string, last bool) {
 	s.awaitReady()
 	s.fill(worker)
 	s.fill(secondWorker)
+	s.playOldState()
 
 	if s.kubernetes {
 		s.until(func() bool {

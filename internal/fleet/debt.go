@@ -97,6 +97,10 @@ func Debts(ctx context.Context, r Reader) ([]*pb.Owed, error) {
 			owed.Blocker = &pb.Blocker{WaitsFor: "the machine to answer", WayOut: WayOutDebt + "; to give up: cleanslate machine write-off " + id, Since: machine.ModeSince}
 		}
 
+		if machine.GetDispute() != nil && !debt.Paid {
+			owed.Blocker = disputeBlocker(id, machine, wayOutDisputedDebt(id))
+		}
+
 		all, err = append(all, owed), cmp.Or(err, machineErr)
 	}
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -25,7 +26,10 @@ import (
 )
 
 // DialReads lists the types that Dial reads.
-var DialReads = []resource.Type{resources.MachineType, resources.MachineConfigType, resources.ClusterSecretType, omni.ClusterMachineType, resources.DebtType}
+var DialReads = []resource.Type{
+	resources.MachineType, resources.MachineConfigType, resources.ClusterSecretType, omni.ClusterMachineType, resources.DebtType,
+	resources.DiskBindingType, omni.MachineSetNodeType,
+}
 
 // UnreachableError is a machine that answers at none of its addresses.
 type UnreachableError struct {
@@ -79,7 +83,8 @@ func Credentials(ctx context.Context, r Reader, incarnation string) (*tls.Config
 	return credentials, err
 }
 
-// Dial finds a machine at any address that it is known to have, configured or in maintenance mode.
+// Dial finds a machine at any address that it is known to have, configured or in maintenance mode. It returns a DisputeError
+// in place of a connection to one that is not what the state takes it for, so nothing can be done to that.
 func Dial(ctx context.Context, r Reader, id string) (*talos.Node, error) {
 	machine, machineErr := safe.ReaderGetByID[*resources.Machine](store.Shared(ctx), r, id)
 	member, memberErr := Find[*omni.ClusterMachine](ctx, r, id)
@@ -124,17 +129,36 @@ func Dial(ctx context.Context, r Reader, id string) (*talos.Node, error) {
 		routes[0], routes[i] = routes[i], routes[0]
 	}
 
-	node, err := talos.Dial(ctx, id, routes)
-	if err != nil {
-		silent := &UnreachableError{Machine: id, Err: err}
-		if power.Silent(Value(machine)) {
-			silent.Power = Value(machine).Power
-		}
-
-		return nil, silent
+	node, err := dialVerified(ctx, r, id, routes)
+	if silent, ok := errors.AsType[*UnreachableError](err); ok && power.Silent(Value(machine)) {
+		silent.Power = Value(machine).Power
 	}
 
-	return node, nil
+	return node, err
+}
+
+func dialVerified(ctx context.Context, r Reader, id string, routes []talos.Route) (*talos.Node, error) {
+	node, err := talos.Dial(ctx, id, routes)
+	if err != nil {
+		return nil, &UnreachableError{Machine: id, Err: err}
+	}
+
+	if err = verify(ctx, r, node); err == nil {
+		return node, nil
+	}
+
+	node.Close()
+
+	// Another computer at one of its addresses must not hide the machine at the others.
+	others := slices.DeleteFunc(routes, func(route talos.Route) bool { return route.Address == node.Address })
+
+	if disputed, ok := errors.AsType[*DisputeError](err); ok && disputed.Dispute.OtherHardware && len(others) > 0 {
+		if node, otherErr := dialVerified(ctx, r, id, others); otherErr == nil {
+			return node, nil
+		}
+	}
+
+	return nil, err
 }
 
 // Drives returns a machine's drives as it has them now or, if it does not answer, as they were last seen.

@@ -30,6 +30,8 @@ func powerNotes(planned *pb.MachinePlan, machine *pb.MachineSpec) []string {
 		return []string{"is " + power.Describe(machine.Power) + ", so none of its disks can be wiped"}
 	case power.Is(machine, power.Stopped) && machine.ProviderId != "":
 		notes = append(notes, "is "+power.Describe(machine.Power)+": its disks are shown as last seen, and the teardown starts it if it needs it")
+	case machine.GetDispute() != nil:
+		notes = append(notes, "is left alone until it is taken over or abandoned: "+machine.Dispute.Found)
 	case power.Silent(machine):
 		notes = append(notes, "did not answer when the plan was made: its disks are shown as last seen, and the teardown waits for it")
 	}
@@ -68,6 +70,8 @@ func LoadAbsence(ctx context.Context, r Reader, plan *pb.Plan) (Absence, error) 
 			return absence, err
 		case debt != nil || power.Is(machine, power.Gone):
 			absence.GivenUp[planned.Id] = power.IsOff(machine)
+		case machine.GetDispute() != nil:
+			absence.Awaited, absence.WayOut = append(absence.Awaited, planned.Id), cmp.Or(absence.WayOut, WayOutDisputed(plan.Cluster, planned.Id))
 		case power.Silent(machine):
 			absence.Awaited, absence.WayOut = append(absence.Awaited, planned.Id), cmp.Or(absence.WayOut, WayOutSilent(plan.Cluster, planned.Id, machine.Power))
 		}

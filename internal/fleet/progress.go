@@ -234,6 +234,10 @@ func departures(member *Member, current bool, machine *pb.MachineSpec, config *p
 }
 
 func notRunning(id string, machine *pb.MachineSpec) *pb.Blocker {
+	if machine.GetDispute() != nil {
+		return disputeBlocker(id, machine, WayOutDisputedMember)
+	}
+
 	if machine.GetMode() != pb.MachineMode_MACHINE_MODE_CONFIGURED {
 		return &pb.Blocker{WaitsFor: "the machine to answer as a member", WayOut: WayOutUnreachable, Since: machine.GetModeSince()}
 	}

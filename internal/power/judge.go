@@ -47,6 +47,8 @@ func Judge(m *pb.MachineSpec) {
 		word = &pb.Power{State: Stopping, Detail: "Talos says that it is shutting down"}
 	case !Silent(m):
 		word = &pb.Power{State: Running, Detail: "Talos answers"}
+	case m.Dispute != nil && !m.Dispute.OtherHardware:
+		m.Confirmed, word = nil, &pb.Power{State: Running, Detail: "Talos answers, but " + m.Dispute.Found}
 	case m.Confirmed != nil && !Known(m.Reading):
 		word = m.Confirmed
 	case m.Reading != nil:

@@ -52,6 +52,9 @@ func LoadSigner(dir datadir.Dir) (*Signer, error) {
 	return s, dir.Write(datadir.RecordPublicKey, s.PublicPEM)
 }
 
+// ServerID names the server in the marks on its machines. It is the start of the key's ID, which each record has too.
+func (s *Signer) ServerID() string { return keyID(s.key[ed25519.SeedSize:])[:16] }
+
 func newKey() (string, error) {
 	_, key, err := ed25519.GenerateKey(nil)
 	if err != nil {

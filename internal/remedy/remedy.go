@@ -59,8 +59,8 @@ func calls(name string, args []string) []*pb.Remedy {
 		return []*pb.Remedy{{WriteOffDisk: &pb.WriteOffDiskRequest{Id: args[0]}}}
 	case "machine add":
 		// With a label or a provider ID, the address alone would not end the wait.
-		if trust := args[1] == "--trust-backup"; trust || args[1] == "" {
-			return []*pb.Remedy{{AddMachine: &pb.AddMachineRequest{TrustBackup: trust}}}
+		if trust, takeOver := args[1] == "--trust-backup", args[1] == "--take-over"; trust || takeOver || args[1] == "" {
+			return []*pb.Remedy{{AddMachine: &pb.AddMachineRequest{TrustBackup: trust, TakeOver: takeOver}}}
 		}
 	}
 

@@ -19,6 +19,7 @@ func TestEachCommandOfAWayOutBecomesItsCall(t *testing.T) {
 			`add_machine:{}`, `confirm_power:{machine:"m"state:POWER_STATE_STOPPED}`, `confirm_power:{machine:"m"state:POWER_STATE_GONE}`,
 			`abandon_machine:{cluster:"c"machine:"m"}`,
 		},
+		fleet.WayOutDisputed("c", "m"):                                                {`add_machine:{take_over:true}`, `abandon_machine:{cluster:"c"machine:"m"}`},
 		fleet.WayOutRestored:                                                          {`add_machine:{trust_backup:true}`},
 		"cleanslate teardown resume c":                                                {`amend_teardown:{cluster:"c"amendment:{resume:true}}`},
 		"cleanslate teardown release c h":                                             {`amend_teardown:{cluster:"c"amendment:{release:"h"}}`},

@@ -104,9 +104,22 @@ func (s *service) admitImport(ctx context.Context, name string, found *adopt.Clu
 // nothing that an earlier import made.
 func (s *service) adopt(ctx context.Context, found *adopt.Cluster, declared []resource.Resource, known bool) error {
 	for _, machine := range found.Machines {
-		if _, err := inventory.Register(ctx, s.state, machine.Node, nil); err != nil {
+		member, err := fleet.Find[*omni.MachineSetNode](ctx, s.state, machine.Node.UUID)
+		if err != nil {
+			return err
+		}
+
+		// To import a cluster with its admin's credentials is to take its machines over. It settles no dispute over a member.
+		admitted, err := inventory.Admit(ctx, s.state, machine.Node, member == nil)
+		if err == nil {
+			_, err = inventory.Register(ctx, s.state, admitted, nil)
+		}
+
+		if err != nil {
 			return refusal(err)
 		}
+
+		found.Warnings = append(found.Warnings, admitted.Overridden...)
 	}
 
 	if !known {
@@ -142,7 +155,9 @@ func (s *service) ForgetCluster(ctx context.Context, request *pb.ForgetClusterRe
 		return nil, err
 	}
 
-	return &pb.ForgetClusterResponse{}, s.guard.Exclusive(func() error {
+	response := &pb.ForgetClusterResponse{}
+
+	return response, s.guard.Exclusive(func() error {
 		cluster, clusterErr := findCluster(ctx, s.state, request.Cluster)
 		asked, askedErr := fleet.Lookup(ctx, s.state, resources.NewTeardownRequest, incarnation.Id)
 		nodes, nodesErr := fleet.List[*omni.MachineSetNode](ctx, s.state, fleet.InCluster(request.Cluster))
@@ -170,6 +185,8 @@ func (s *service) ForgetCluster(ctx context.Context, request *pb.ForgetClusterRe
 				return err
 			}
 		}
+
+		response.Warnings = s.releaseMarks(ctx, nodes)
 
 		return s.guard.Request(ctx, request.Cluster, incarnation.Id, func(r *pb.TeardownRequestSpec) { r.Forget = true })
 	})

@@ -45,32 +45,37 @@ func (s *service) AddMachine(ctx context.Context, request *pb.AddMachineRequest)
 		return nil, err
 	}
 
-	if err = s.label(ctx, node.UUID, request.Labels); err != nil {
-		return nil, err
-	}
-
-	response, err := inventory.Register(ctx, s.state, node, instance)
+	admitted, err := inventory.Admit(ctx, s.state, node, request.TakeOver)
 	if err != nil {
 		return nil, refusal(err)
 	}
 
-	response.Warnings = warnings
+	if err = s.label(ctx, node.UUID, request.Labels); err != nil {
+		return nil, err
+	}
+
+	response, err := inventory.Register(ctx, s.state, admitted, instance)
+	if err != nil {
+		return nil, refusal(err)
+	}
+
+	response.Warnings = append(response.Warnings, warnings...)
 
 	return response, nil
 }
 
 func (s *service) admitMachine(ctx context.Context, node *talos.Node, trustBackup bool) error {
-	machine, machineErr := fleet.Lookup(ctx, s.state, resources.NewMachine, node.UUID)
+	expected, machineErr := fleet.Expect(ctx, s.state, node.UUID)
 	declared, declaredErr := fleet.Find[*omni.MachineSetNode](ctx, s.state, node.UUID)
 	debt, debtErr := fleet.Lookup(ctx, s.state, resources.NewDebt, node.UUID)
 
 	switch err := cmp.Or(machineErr, declaredErr, debtErr); {
 	case err != nil:
 		return err
-	case declared == nil && debt == nil && node.Configured:
+	case node.Configured && node.Realm() != expected.Incarnation:
 		return refusal(fmt.Errorf("machine %s has the configuration of a cluster that it is no member of; "+
 			"reset it with that cluster's talosconfig, or `import` the cluster again", node.UUID))
-	case (declared != nil || debt != nil) && machine.GetRestored() && !trustBackup:
+	case (declared != nil || debt != nil) && expected.Machine.GetRestored() && !trustBackup:
 		return refusal(fmt.Errorf("the backup has machine %s in a cluster or in debt, so adding it may WIPE its owned disks; %s", node.UUID, fleet.WayOutRestored))
 	default:
 		return nil
@@ -121,6 +126,7 @@ func (s *service) label(ctx context.Context, machine string, labels map[string]s
 // awaitSilence fails for a machine that answers, and else returns once the watcher has missed it too.
 func (s *service) awaitSilence(ctx context.Context, id string) error {
 	node, err := fleet.Dial(ctx, s.state, id)
+	disputed, inDispute := errors.AsType[*fleet.DisputeError](err)
 
 	switch _, silent := errors.AsType[*fleet.UnreachableError](err); {
 	case state.IsNotFoundError(err):
@@ -129,7 +135,9 @@ func (s *service) awaitSilence(ctx context.Context, id string) error {
 		node.Close()
 
 		return refusal(fmt.Errorf("machine %s answers at %s, so it is running", id, node.Address))
-	case !silent:
+	case inDispute && !disputed.Dispute.OtherHardware:
+		return refusal(fmt.Errorf("machine %s answers, so it is running; %s", id, disputed.WayOut))
+	case !silent && !inDispute:
 		return err
 	}
 

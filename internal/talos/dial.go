@@ -217,5 +217,8 @@ func dialOnce(turn context.Context) dialer {
 	}
 }
 
+// Realm is that of the route by which the machine was reached.
+func (n *Node) Realm() string { return n.route.Realm }
+
 // Close ends the use of the connection.
 func (n *Node) Close() { n.close() }

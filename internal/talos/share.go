@@ -22,6 +22,8 @@ type connection struct {
 	users  int
 	// unnamed is set if the machine's certificate lacks the route's address.
 	unnamed atomic.Bool
+	// metaLoaded is set once Talos has been seen to have read its META partition.
+	metaLoaded atomic.Bool
 }
 
 // shared has, by UUID, the connections that Dial tries before it makes a new one. Its lock also guards their users.

@@ -20,6 +20,7 @@ const (
 	AspectStatus Aspect = 1 << iota
 	AspectDisks
 	AspectConfig
+	AspectMeta
 	AspectPlatform
 
 	AllAspects = AspectPlatform<<1 - 1
@@ -38,6 +39,7 @@ type subject struct {
 var subjects = []subject{
 	{runtime.NamespaceName, runtime.MachineStatusType, AspectStatus, false},
 	{runtime.NamespaceName, runtime.PlatformMetadataType, AspectPlatform, true},
+	{runtime.NamespaceName, runtime.MetaKeyType, AspectMeta, false},
 	{block.NamespaceName, block.DiskType, AspectDisks, false},
 	{block.NamespaceName, block.DiscoveredVolumeType, AspectDisks, false},
 	{block.NamespaceName, block.VolumeStatusType, AspectDisks, false},

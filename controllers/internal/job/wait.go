@@ -62,6 +62,8 @@ func Blocker(old *pb.Blocker, err error) *pb.Blocker {
 
 	if wait, ok := errors.AsType[*WaitError](err); ok {
 		blocker.WaitsFor, blocker.WayOut = wait.WaitsFor, wait.WayOut
+	} else if disputed, ok := errors.AsType[*fleet.DisputeError](err); ok {
+		blocker.WaitsFor, blocker.WayOut = disputed.WaitsFor(), disputed.WayOut
 	} else if silent, ok := errors.AsType[*fleet.UnreachableError](err); ok {
 		blocker.WaitsFor, blocker.WayOut = fmt.Sprintf("machine %s to answer (%v)", silent.Machine, silent.Err), fleet.WayOutUnreachable
 
@@ -77,11 +79,24 @@ func Blocker(old *pb.Blocker, err error) *pb.Blocker {
 	return blocker
 }
 
-// AwaitVouched holds all that would change a machine which a backup may be wrong about.
+// AwaitVouched holds all that would change a machine which a backup may be wrong about, or which the watcher has found in dispute.
 func AwaitVouched(ctx context.Context, j *Job, id string) error {
 	machine, err := fleet.Lookup(store.Shared(ctx), j, resources.NewMachine, id)
+	if machine.GetDispute() != nil {
+		return awaitTakeOver(fleet.NewDisputeError(ctx, j, id, machine.Dispute))
+	}
+
 	if machine.GetRestored() {
 		return Wait("your word on machine "+id+", which may have served another cluster since the backup", fleet.WayOutRestored)
+	}
+
+	return err
+}
+
+// awaitTakeOver turns a dispute into a wait, and passes any other error on.
+func awaitTakeOver(err error) error {
+	if disputed, ok := errors.AsType[*fleet.DisputeError](err); ok {
+		return &WaitError{WaitsFor: disputed.WaitsFor(), WayOut: disputed.WayOut, ForPerson: true}
 	}
 
 	return err
@@ -92,7 +107,7 @@ func AwaitVouched(ctx context.Context, j *Job, id string) error {
 func Dial(ctx context.Context, j *Job, machine string) (*talos.Node, talos.Status, error) {
 	node, err := fleet.Dial(ctx, j, machine)
 	if err != nil {
-		return nil, talos.Status{}, err
+		return nil, talos.Status{}, awaitTakeOver(err)
 	}
 
 	status, err := node.Status(ctx)

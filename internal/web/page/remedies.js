@@ -96,6 +96,12 @@ function offerOf({ amendTeardown, abandonMachine, confirmPower, rebindDisk, writ
     act: () => post("debts/{machine}/write-off", { machine: writeOffDebt.machine }, writeOffDebt),
   };
 
+  if (addMachine?.takeOver) return {
+    verb: "Take the machine over",
+    content: [p("Whichever machine has this address is then this server's, whatever its disks hold, and the wipes that it is owed go ahead."), field("address", "The machine's address")],
+    act: (value) => add({ ...addMachine, address: value("address") }),
+  };
+
   return addMachine && {
     verb: addMachine.trustBackup ? "Trust the backup" : "Give a new address",
     content: [addMachine.trustBackup && p("What the backup has in store for whichever machine has this address is then done, wipes included."), field("address", "The machine's address")],

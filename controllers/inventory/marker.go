@@ -1,0 +1,53 @@
+package inventory
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/cosi-project/runtime/pkg/resource"
+
+	"cleanslate.dev/cleanslate/api/omni"
+	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/api/resources"
+	"cleanslate.dev/cleanslate/controllers/internal/job"
+	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/store"
+)
+
+// NewMarker returns the controller that marks the members which get no configuration: those of an earlier release, those that
+// have lost their mark, and those of an imported cluster that own disks.
+func NewMarker() *job.Controller {
+	return job.New(job.Spec{
+		Name:    "MachineMark",
+		Keys:    []resource.Type{resources.MachineType, resources.DiskBindingType},
+		Reads:   append([]resource.Type{resources.OwnedDiskType}, fleet.DialReads...),
+		Queued:  true,
+		Outputs: []resource.Type{resources.MachineType},
+		Run:     markMember,
+	})
+}
+
+func markMember(ctx context.Context, j *job.Job) error {
+	expected, err := fleet.Expect(ctx, j, j.ID)
+	machine := expected.Machine
+
+	if err != nil || machine.GetMode() != pb.MachineMode_MACHINE_MODE_CONFIGURED || expected.Incarnation == "" || fleet.HoldDue(expected) == nil {
+		return err
+	}
+
+	member, memberErr := fleet.Find[*omni.ClusterMachine](ctx, j, j.ID)
+	bound, boundErr := fleet.Binding(store.Shared(ctx), j, j.ID)
+
+	if err = cmp.Or(memberErr, boundErr); err != nil || member == nil || (fleet.Has(member, resources.LabelImported) && len(bound.Owned) == 0) {
+		return err
+	}
+
+	node, _, err := job.Dial(ctx, j, j.ID)
+	if err != nil {
+		return err
+	}
+
+	defer node.Close()
+
+	return job.Marker(ctx, j, node).Hold(ctx)
+}
