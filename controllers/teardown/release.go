@@ -112,6 +112,10 @@ func (r *release) run(ctx context.Context, rebootTimeout time.Duration) (string,
 
 	defer r.node.Close()
 
+	if err = job.Marker(ctx, r.Job, r.node).HoldForWipe(ctx); err != nil {
+		return "", err
+	}
+
 	tag, arch, err := r.node.Version(ctx)
 	if err != nil {
 		return "", err

@@ -31,6 +31,8 @@ type simulation struct {
 	*rand.Rand
 
 	server *labtest.Process
+	// old is a copy of the state from the last teardown.
+	old *rig
 	// swapped has the machines whose quick disk is a stranger's now.
 	swapped    map[string]bool
 	kubernetes bool
@@ -148,6 +150,7 @@ func (s *simulation) live(last bool) {
 	}
 
 	s.until(s.askToDelete)
+	s.keepOldState()
 	s.disturb()
 	s.until(s.isGone)
 	s.until(func() bool { return s.hasSettled(s.look) })
@@ -158,6 +161,7 @@ func (s *simulation) use(template string, last bool) {
 	s.fill(worker)
 	s.fill(secondWorker)
 	s.decide()
+	s.playOldState()
 
 	if s.kubernetes {
 		s.until(func() bool {
