@@ -56,6 +56,10 @@ func (r *run) prepare(ctx context.Context) error {
 		return err
 	}
 
+	if r.Mounted {
+		return r.prepareMounted(ctx)
+	}
+
 	if err := r.all(func(j *job) error { return r.admit(ctx, j) }); err != nil {
 		return err
 	}

@@ -53,6 +53,8 @@ type Request struct {
 	Recheck bool
 	// PastBadSectors makes a scan take unreadable sectors for zeroes, and list them as not looked into.
 	PastBadSectors bool
+	// Mounted has a wipe take partitions that are in use. Their file systems are shut down first, and stay dead.
+	Mounted bool
 	// NoOffload makes a wipe write its zeroes itself.
 	NoOffload bool
 	// Version goes into every Done event.

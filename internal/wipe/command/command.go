@@ -96,6 +96,7 @@ func (i *invocation) commands() *cobra.Command {
 
 	for _, command := range []*cobra.Command{quick, full} {
 		command.Flags().StringArrayVar(&i.resume, "resume", nil, "continue a full wipe from its last verified offset: `DEVICE=OFFSET`")
+		command.Flags().BoolVar(&i.mounted, "mounted", false, "wipe Talos's system partitions while they are mounted; the machine must then be reset")
 		command.Flags().BoolVar(&i.recheck, "recheck", false, "with --resume, read back what lies below the offset instead of trusting it")
 		command.Flags().StringArrayVar(&i.members, "member", nil, "count `DEVICE` as given for stacks, groups and arrays, but never write it")
 		command.Flags().BoolVar(&i.noOffload, "no-offload", false, "write the zeroes, even if the device can do it")
@@ -158,6 +159,7 @@ func (i *invocation) run(ctx context.Context, action wipe.Action, devices []stri
 		Members:        i.members,
 		Recheck:        i.recheck,
 		PastBadSectors: i.pastBadSectors,
+		Mounted:        i.mounted,
 		NoOffload:      i.noOffload,
 		Version:        i.Version,
 		Report:         func(e event.Event) { printErr = cmp.Or(printErr, printer(e)) },

@@ -21,7 +21,7 @@ const (
 
 type flags struct {
 	yes, noOffload, allFull     bool
-	linger, recheck             bool
+	linger, recheck, mounted    bool
 	pastBadSectors              bool
 	output                      string
 	roots, expect, resume, full []string

@@ -96,13 +96,19 @@ func (d *Device) MayWrite() error {
 // Claim opens the device for writing. The kernel refuses that while the device or a partition is mounted or held in
 // any namespace, and refuses mounts and holders from then on.
 func (d *Device) Claim(ctx context.Context) error {
-	if d.writer != nil {
-		return nil
+	if d.IsBlock() {
+		return d.openWriter(ctx, os.O_RDWR|unix.O_EXCL)
 	}
 
-	flag := os.O_RDWR
-	if d.IsBlock() {
-		flag |= unix.O_EXCL
+	return d.openWriter(ctx, os.O_RDWR)
+}
+
+// ClaimShared opens the device for writing beside whatever holds it.
+func (d *Device) ClaimShared(ctx context.Context) error { return d.openWriter(ctx, os.O_RDWR) }
+
+func (d *Device) openWriter(ctx context.Context, flag int) error {
+	if d.writer != nil {
+		return nil
 	}
 
 	return fault.WhileBusy(ctx, func() error {

@@ -1,0 +1,103 @@
+//go:build linux
+
+package host
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// XFS and ext4 share the call that shuts a file system down, and its flag for writing nothing more, not even the log.
+const (
+	shutDown     = 0x8004587d
+	noLogFlush   = 2
+	cryptPrefix  = "CRYPT-"
+	partitionKey = "PARTNAME="
+)
+
+// PartitionName returns a partition's label in its GPT, or nothing.
+func (b Block) PartitionName() string {
+	for line := range strings.Lines(b.Attr("uevent")) {
+		if name, found := strings.CutPrefix(line, partitionKey); found {
+			return strings.TrimSpace(name)
+		}
+	}
+
+	return ""
+}
+
+// IsEncrypted says whether dm-crypt, and nothing else, is stacked on the device.
+func (b Block) IsEncrypted() bool {
+	holders := b.Holders()
+
+	return len(holders) == 1 && strings.HasPrefix(holders[0].Attr("dm/uuid"), cryptPrefix) && len(holders[0].Holders()) == 0
+}
+
+// MountPoints lists where the device, or one right above it, is mounted in this namespace, by device number.
+func (b Block) MountPoints() map[string][]string {
+	if b.host == nil || b.host.Confined() {
+		return nil
+	}
+
+	points, devices := map[string][]string{}, append(b.Holders(), b)
+
+	for line := range strings.Lines(b.host.read("/proc/self/mountinfo")) {
+		mount := strings.Fields(line)
+		if len(mount) >= 5 && slices.ContainsFunc(devices, func(d Block) bool { return d.Attr("dev") == mount[2] }) {
+			points[mount[2]] = append(points[mount[2]], unescape(mount[4]))
+		}
+	}
+
+	return points
+}
+
+// ShutDownFileSystems makes what is mounted from the device fail every read and write from now on.
+func (b Block) ShutDownFileSystems() error {
+	for number, points := range b.MountPoints() {
+		var errs []error
+
+		if !slices.ContainsFunc(points, func(point string) bool {
+			errs = append(errs, shutDownAt(point, number))
+
+			return errs[len(errs)-1] == nil
+		}) {
+			return fmt.Errorf("cannot shut its file system down: %w", errors.Join(errs...))
+		}
+	}
+
+	return nil
+}
+
+// shutDownAt makes sure that the folder is on the device meant: another file system may be mounted over it.
+func shutDownAt(point, number string) error {
+	fd, err := unix.Open(point, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return unlessShutDown(point, err)
+	}
+
+	defer func() { _ = unix.Close(fd) }()
+
+	var stat unix.Stat_t
+	if err = unix.Fstat(fd, &stat); err != nil {
+		return unlessShutDown(point, err)
+	}
+
+	if fmt.Sprintf("%d:%d", unix.Major(stat.Dev), unix.Minor(stat.Dev)) != number {
+		return fmt.Errorf("another file system covers %s", point)
+	}
+
+	return unlessShutDown(point, unix.IoctlSetPointerInt(fd, shutDown, noLogFlush))
+}
+
+// unlessShutDown passes over EIO, with which a file system answers that an earlier run has shut down.
+func unlessShutDown(point string, err error) error {
+	if err == nil || errors.Is(err, unix.EIO) {
+		return nil
+	}
+
+	return fmt.Errorf("%s: %w", point, err)
+}
