@@ -130,6 +130,36 @@ func TestAFullWipeThatWasCutShortIsNotFinishedByAQuickOne(t *testing.T) {
 	assert.NotContains(t, strings.ToLower(r.ok("get", "machine", worker, "-o", "yaml")), "found:", "the mark is gone")
 }
 
+func TestAQuickWipeThatWasCutShortInAContainerIsFinishedByZeroingAll(t *testing.T) {
+	r := newRig(t, withWorker(dataDisk("sdb", "B")))
+	r.create(r.template(ownB))
+	r.write(worker, "sdb", 0, "dmvdo001")
+
+	var crashed atomic.Bool
+
+	r.stop()
+	r.options.Hook = func(p act.Point) error {
+		if p.Act == "creating WipeRecords" || crashed.Load() {
+			crashed.Store(true)
+
+			return errCrashed
+		}
+
+		return nil
+	}
+	r.restart()
+	r.eventually(func(c *assert.CollectT) { assert.True(c, crashed.Load() || r.askToDelete()) })
+	r.eventually(func(c *assert.CollectT) { assert.True(c, crashed.Load()) })
+	r.stop()
+
+	r.write(worker, "sdb", 20*lab.MiB+5000, "what no label leads to any more")
+	r.options.Hook = nil
+	r.restart()
+	r.eventually(func(c *assert.CollectT) { assert.True(c, r.isGone()) })
+	assert.Zero(t, r.nonZero(worker, "sdb"))
+	assert.Regexp(t, "(?i)found .*vdo.*"+fullyProven, r.ok("report", "test"))
+}
+
 func TestAWipeGoesPastBadSectorsOnceAndItsRecordNamesThem(t *testing.T) {
 	for method, decision := range map[string]string{"full": "write-off", "quick": "rebind"} {
 		t.Run(method, func(t *testing.T) {
