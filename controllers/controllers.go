@@ -62,7 +62,7 @@ func All(guarded state.State, o Options) []controller.QController {
 		teardown.NewStorageFinalizer(),
 		teardown.NewDiskRelease(o.Programs, o.RebootTimeout),
 		teardown.NewDiskWipe(o.Programs, o.Signer),
-		teardown.NewMachineReset(o.Provider, o.RebootTimeout),
+		teardown.NewMachineReset(o.Programs, o.Signer, o.Provider, o.RebootTimeout),
 		teardown.NewDebt(o.Signer),
 	} {
 		all = append(all, c.ReadingFrom(guarded))

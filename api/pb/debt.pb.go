@@ -53,7 +53,9 @@ type DebtSpec struct {
 	// What keeps a paid debt from being removed.
 	Blocker *Blocker `protobuf:"bytes,15,opt,name=blocker,proto3" json:"blocker,omitempty"`
 	// What was declared for its end. An abandoned machine does not get that.
-	After         After `protobuf:"varint,16,opt,name=after,proto3,enum=cleanslate.v1.After" json:"after,omitempty"`
+	After After `protobuf:"varint,16,opt,name=after,proto3,enum=cleanslate.v1.After" json:"after,omitempty"`
+	// How its plan has the system volumes wiped.
+	SystemWipe    WipeMethod `protobuf:"varint,17,opt,name=system_wipe,json=systemWipe,proto3,enum=cleanslate.v1.WipeMethod" json:"system_wipe,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -200,11 +202,18 @@ func (x *DebtSpec) GetAfter() After {
 	return After_AFTER_UNSPECIFIED
 }
 
+func (x *DebtSpec) GetSystemWipe() WipeMethod {
+	if x != nil {
+		return x.SystemWipe
+	}
+	return WipeMethod_WIPE_METHOD_UNSPECIFIED
+}
+
 var File_cleanslate_v1_debt_proto protoreflect.FileDescriptor
 
 const file_cleanslate_v1_debt_proto_rawDesc = "" +
 	"\n" +
-	"\x18cleanslate/v1/debt.proto\x12\rcleanslate.v1\x1a\x1bcleanslate/v1/machine.proto\x1a\x1ccleanslate/v1/teardown.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb7\x04\n" +
+	"\x18cleanslate/v1/debt.proto\x12\rcleanslate.v1\x1a\x18cleanslate/v1/disk.proto\x1a\x1bcleanslate/v1/machine.proto\x1a\x1ccleanslate/v1/teardown.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf3\x04\n" +
 	"\bDebtSpec\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\tR\vincarnation\x12!\n" +
@@ -224,7 +233,9 @@ const file_cleanslate_v1_debt_proto_rawDesc = "" +
 	"\x0ewritten_off_by\x18\r \x01(\tR\fwrittenOffBy\x12#\n" +
 	"\rinstance_gone\x18\x0e \x01(\tR\finstanceGone\x120\n" +
 	"\ablocker\x18\x0f \x01(\v2\x16.cleanslate.v1.BlockerR\ablocker\x12*\n" +
-	"\x05after\x18\x10 \x01(\x0e2\x14.cleanslate.v1.AfterR\x05afterB\"Z cleanslate.dev/cleanslate/api/pbb\x06proto3"
+	"\x05after\x18\x10 \x01(\x0e2\x14.cleanslate.v1.AfterR\x05after\x12:\n" +
+	"\vsystem_wipe\x18\x11 \x01(\x0e2\x19.cleanslate.v1.WipeMethodR\n" +
+	"systemWipeB\"Z cleanslate.dev/cleanslate/api/pbb\x06proto3"
 
 var (
 	file_cleanslate_v1_debt_proto_rawDescOnce sync.Once
@@ -244,16 +255,18 @@ var file_cleanslate_v1_debt_proto_goTypes = []any{
 	(*timestamppb.Timestamp)(nil), // 1: google.protobuf.Timestamp
 	(*Blocker)(nil),               // 2: cleanslate.v1.Blocker
 	(After)(0),                    // 3: cleanslate.v1.After
+	(WipeMethod)(0),               // 4: cleanslate.v1.WipeMethod
 }
 var file_cleanslate_v1_debt_proto_depIdxs = []int32{
 	1, // 0: cleanslate.v1.DebtSpec.abandoned_at:type_name -> google.protobuf.Timestamp
 	2, // 1: cleanslate.v1.DebtSpec.blocker:type_name -> cleanslate.v1.Blocker
 	3, // 2: cleanslate.v1.DebtSpec.after:type_name -> cleanslate.v1.After
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	4, // 3: cleanslate.v1.DebtSpec.system_wipe:type_name -> cleanslate.v1.WipeMethod
+	4, // [4:4] is the sub-list for method output_type
+	4, // [4:4] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_cleanslate_v1_debt_proto_init() }
@@ -261,6 +274,7 @@ func file_cleanslate_v1_debt_proto_init() {
 	if File_cleanslate_v1_debt_proto != nil {
 		return
 	}
+	file_cleanslate_v1_disk_proto_init()
 	file_cleanslate_v1_machine_proto_init()
 	file_cleanslate_v1_teardown_proto_init()
 	type x struct{}

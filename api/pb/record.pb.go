@@ -39,7 +39,7 @@ type Wipe struct {
 	WrittenOffBy string `protobuf:"bytes,10,opt,name=written_off_by,json=writtenOffBy,proto3" json:"written_off_by,omitempty"`
 	// The bytes of the disk, or of the partition if the identity names one.
 	Size uint64 `protobuf:"varint,11,opt,name=size,proto3" json:"size,omitempty"`
-	// What a quick wipe could not look into, and so may have left labels in.
+	// What a quick wipe could not look into. It has zeroed that whole, if it could tell where that lies.
 	Unmapped []string `protobuf:"bytes,12,rep,name=unmapped,proto3" json:"unmapped,omitempty"`
 	// The version of cleanslate-wipe, or of Talos, whichever did the writing.
 	ToolVersion string `protobuf:"bytes,13,opt,name=tool_version,json=toolVersion,proto3" json:"tool_version,omitempty"`
@@ -52,7 +52,9 @@ type Wipe struct {
 	// What a full wipe that reached the end of the disk could not zero and read back. All else was zero then.
 	Bad []*ByteRange `protobuf:"bytes,17,rep,name=bad,proto3" json:"bad,omitempty"`
 	// Set instead of finished if the disk ceased to be owned without a wipe: how that came about.
-	Disowned      string `protobuf:"bytes,18,opt,name=disowned,proto3" json:"disowned,omitempty"`
+	Disowned string `protobuf:"bytes,18,opt,name=disowned,proto3" json:"disowned,omitempty"`
+	// Set instead of finished for a system volume that was left to Talos's reset: why.
+	Failure       string `protobuf:"bytes,19,opt,name=failure,proto3" json:"failure,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -209,6 +211,13 @@ func (x *Wipe) GetBad() []*ByteRange {
 func (x *Wipe) GetDisowned() string {
 	if x != nil {
 		return x.Disowned
+	}
+	return ""
+}
+
+func (x *Wipe) GetFailure() string {
+	if x != nil {
+		return x.Failure
 	}
 	return ""
 }
@@ -437,7 +446,7 @@ var File_cleanslate_v1_record_proto protoreflect.FileDescriptor
 
 const file_cleanslate_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x1acleanslate/v1/record.proto\x12\rcleanslate.v1\x1a\x18cleanslate/v1/disk.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa1\x05\n" +
+	"\x1acleanslate/v1/record.proto\x12\rcleanslate.v1\x1a\x18cleanslate/v1/disk.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbb\x05\n" +
 	"\x04Wipe\x12\x18\n" +
 	"\amachine\x18\x01 \x01(\tR\amachine\x12\x1d\n" +
 	"\n" +
@@ -458,7 +467,8 @@ const file_cleanslate_v1_record_proto_rawDesc = "" +
 	"\rnot_rechecked\x18\x0f \x01(\x04R\fnotRechecked\x12\x12\n" +
 	"\x04gone\x18\x10 \x01(\tR\x04gone\x12*\n" +
 	"\x03bad\x18\x11 \x03(\v2\x18.cleanslate.v1.ByteRangeR\x03bad\x12\x1a\n" +
-	"\bdisowned\x18\x12 \x01(\tR\bdisowned\";\n" +
+	"\bdisowned\x18\x12 \x01(\tR\bdisowned\x12\x18\n" +
+	"\afailure\x18\x13 \x01(\tR\afailure\";\n" +
 	"\tByteRange\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x04R\x06offset\x12\x16\n" +
 	"\x06length\x18\x02 \x01(\x04R\x06length\"\x94\x02\n" +

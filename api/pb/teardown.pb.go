@@ -786,6 +786,8 @@ type MachinePlan struct {
 	ProviderId string `protobuf:"bytes,9,opt,name=provider_id,json=providerId,proto3" json:"provider_id,omitempty"`
 	// The system volumes that its reset erases.
 	SystemVolumes []string `protobuf:"bytes,10,rep,name=system_volumes,json=systemVolumes,proto3" json:"system_volumes,omitempty"`
+	// How cleanslate-wipe wipes those first. Unspecified if it cannot: the reset then erases only their signatures.
+	SystemWipe    WipeMethod `protobuf:"varint,11,opt,name=system_wipe,json=systemWipe,proto3,enum=cleanslate.v1.WipeMethod" json:"system_wipe,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -888,6 +890,13 @@ func (x *MachinePlan) GetSystemVolumes() []string {
 		return x.SystemVolumes
 	}
 	return nil
+}
+
+func (x *MachinePlan) GetSystemWipe() WipeMethod {
+	if x != nil {
+		return x.SystemWipe
+	}
+	return WipeMethod_WIPE_METHOD_UNSPECIFIED
 }
 
 // Plan is what deleting a cluster does, or taking one machine out of it.
@@ -1999,6 +2008,96 @@ func (x *Shutdown) GetCannotForce() bool {
 	return false
 }
 
+// SystemWipeProgress is how far the wipe of a machine's system volumes has come. Talos formats a blank one when it boots, so
+// all of it holds for one boot.
+type SystemWipeProgress struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	BootId string                 `protobuf:"bytes,1,opt,name=boot_id,json=bootId,proto3" json:"boot_id,omitempty"`
+	// One for each volume, with STATE last.
+	Wipes []*Wipe `protobuf:"bytes,2,rep,name=wipes,proto3" json:"wipes,omitempty"`
+	// The file system UUID that each volume had.
+	Uuids map[string]string `protobuf:"bytes,3,rep,name=uuids,proto3" json:"uuids,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The bytes of each volume that a full wipe has zeroed and read back.
+	Verified map[string]uint64 `protobuf:"bytes,4,rep,name=verified,proto3" json:"verified,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// The tries that failed, or that a reboot cut short.
+	Failures      uint32 `protobuf:"varint,5,opt,name=failures,proto3" json:"failures,omitempty"`
+	LastFailure   string `protobuf:"bytes,6,opt,name=last_failure,json=lastFailure,proto3" json:"last_failure,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SystemWipeProgress) Reset() {
+	*x = SystemWipeProgress{}
+	mi := &file_cleanslate_v1_teardown_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SystemWipeProgress) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SystemWipeProgress) ProtoMessage() {}
+
+func (x *SystemWipeProgress) ProtoReflect() protoreflect.Message {
+	mi := &file_cleanslate_v1_teardown_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SystemWipeProgress.ProtoReflect.Descriptor instead.
+func (*SystemWipeProgress) Descriptor() ([]byte, []int) {
+	return file_cleanslate_v1_teardown_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *SystemWipeProgress) GetBootId() string {
+	if x != nil {
+		return x.BootId
+	}
+	return ""
+}
+
+func (x *SystemWipeProgress) GetWipes() []*Wipe {
+	if x != nil {
+		return x.Wipes
+	}
+	return nil
+}
+
+func (x *SystemWipeProgress) GetUuids() map[string]string {
+	if x != nil {
+		return x.Uuids
+	}
+	return nil
+}
+
+func (x *SystemWipeProgress) GetVerified() map[string]uint64 {
+	if x != nil {
+		return x.Verified
+	}
+	return nil
+}
+
+func (x *SystemWipeProgress) GetFailures() uint32 {
+	if x != nil {
+		return x.Failures
+	}
+	return 0
+}
+
+func (x *SystemWipeProgress) GetLastFailure() string {
+	if x != nil {
+		return x.LastFailure
+	}
+	return ""
+}
+
 // MachineResetSpec resets a machine, and leaves it in maintenance mode, off or deleted. Its ID is the machine's.
 type MachineResetSpec struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2015,14 +2114,17 @@ type MachineResetSpec struct {
 	// The instance that the plan showed. No other is deleted.
 	ProviderId string `protobuf:"bytes,8,opt,name=provider_id,json=providerId,proto3" json:"provider_id,omitempty"`
 	// The file system UUID of each system volume when the reset was last asked for.
-	Erasing       map[string]string `protobuf:"bytes,9,rep,name=erasing,proto3" json:"erasing,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Erasing map[string]string `protobuf:"bytes,9,rep,name=erasing,proto3" json:"erasing,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// How the system volumes are wiped before the reset. Unspecified if the plan promised no such wipe.
+	SystemWipe    WipeMethod          `protobuf:"varint,10,opt,name=system_wipe,json=systemWipe,proto3,enum=cleanslate.v1.WipeMethod" json:"system_wipe,omitempty"`
+	System        *SystemWipeProgress `protobuf:"bytes,11,opt,name=system,proto3" json:"system,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *MachineResetSpec) Reset() {
 	*x = MachineResetSpec{}
-	mi := &file_cleanslate_v1_teardown_proto_msgTypes[20]
+	mi := &file_cleanslate_v1_teardown_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2034,7 +2136,7 @@ func (x *MachineResetSpec) String() string {
 func (*MachineResetSpec) ProtoMessage() {}
 
 func (x *MachineResetSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_teardown_proto_msgTypes[20]
+	mi := &file_cleanslate_v1_teardown_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2047,7 +2149,7 @@ func (x *MachineResetSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MachineResetSpec.ProtoReflect.Descriptor instead.
 func (*MachineResetSpec) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_teardown_proto_rawDescGZIP(), []int{20}
+	return file_cleanslate_v1_teardown_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *MachineResetSpec) GetStep() *Step {
@@ -2113,6 +2215,20 @@ func (x *MachineResetSpec) GetErasing() map[string]string {
 	return nil
 }
 
+func (x *MachineResetSpec) GetSystemWipe() WipeMethod {
+	if x != nil {
+		return x.SystemWipe
+	}
+	return WipeMethod_WIPE_METHOD_UNSPECIFIED
+}
+
+func (x *MachineResetSpec) GetSystem() *SystemWipeProgress {
+	if x != nil {
+		return x.System
+	}
+	return nil
+}
+
 type MachineReport struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	Id           string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -2129,14 +2245,16 @@ type MachineReport struct {
 	// It went off without its reset being seen to end, so the reset is still owed.
 	ResetOwed bool `protobuf:"varint,9,opt,name=reset_owed,json=resetOwed,proto3" json:"reset_owed,omitempty"`
 	// The disks that `disk rebind` had replaced before the plan was made. One that the plan showed is among the wipes.
-	Replaced      []*Wipe `protobuf:"bytes,10,rep,name=replaced,proto3" json:"replaced,omitempty"`
+	Replaced []*Wipe `protobuf:"bytes,10,rep,name=replaced,proto3" json:"replaced,omitempty"`
+	// The wipes of STATE, EPHEMERAL and any other system volume.
+	SystemWipes   []*Wipe `protobuf:"bytes,11,rep,name=system_wipes,json=systemWipes,proto3" json:"system_wipes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *MachineReport) Reset() {
 	*x = MachineReport{}
-	mi := &file_cleanslate_v1_teardown_proto_msgTypes[21]
+	mi := &file_cleanslate_v1_teardown_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2148,7 +2266,7 @@ func (x *MachineReport) String() string {
 func (*MachineReport) ProtoMessage() {}
 
 func (x *MachineReport) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_teardown_proto_msgTypes[21]
+	mi := &file_cleanslate_v1_teardown_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2161,7 +2279,7 @@ func (x *MachineReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MachineReport.ProtoReflect.Descriptor instead.
 func (*MachineReport) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_teardown_proto_rawDescGZIP(), []int{21}
+	return file_cleanslate_v1_teardown_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *MachineReport) GetId() string {
@@ -2234,6 +2352,13 @@ func (x *MachineReport) GetReplaced() []*Wipe {
 	return nil
 }
 
+func (x *MachineReport) GetSystemWipes() []*Wipe {
+	if x != nil {
+		return x.SystemWipes
+	}
+	return nil
+}
+
 // TeardownReportSpec outlives the cluster. Its ID is the teardown's.
 type TeardownReportSpec struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
@@ -2257,7 +2382,7 @@ type TeardownReportSpec struct {
 
 func (x *TeardownReportSpec) Reset() {
 	*x = TeardownReportSpec{}
-	mi := &file_cleanslate_v1_teardown_proto_msgTypes[22]
+	mi := &file_cleanslate_v1_teardown_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2269,7 +2394,7 @@ func (x *TeardownReportSpec) String() string {
 func (*TeardownReportSpec) ProtoMessage() {}
 
 func (x *TeardownReportSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_teardown_proto_msgTypes[22]
+	mi := &file_cleanslate_v1_teardown_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2282,7 +2407,7 @@ func (x *TeardownReportSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TeardownReportSpec.ProtoReflect.Descriptor instead.
 func (*TeardownReportSpec) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_teardown_proto_rawDescGZIP(), []int{22}
+	return file_cleanslate_v1_teardown_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *TeardownReportSpec) GetCluster() string {
@@ -2385,7 +2510,7 @@ type TeardownRequestSpec_Confirmation struct {
 
 func (x *TeardownRequestSpec_Confirmation) Reset() {
 	*x = TeardownRequestSpec_Confirmation{}
-	mi := &file_cleanslate_v1_teardown_proto_msgTypes[23]
+	mi := &file_cleanslate_v1_teardown_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2397,7 +2522,7 @@ func (x *TeardownRequestSpec_Confirmation) String() string {
 func (*TeardownRequestSpec_Confirmation) ProtoMessage() {}
 
 func (x *TeardownRequestSpec_Confirmation) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_teardown_proto_msgTypes[23]
+	mi := &file_cleanslate_v1_teardown_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2477,7 +2602,7 @@ const file_cleanslate_v1_teardown_proto_rawDesc = "" +
 	"\x04size\x18\x06 \x01(\x04R\x04size\x12-\n" +
 	"\x04fate\x18\a \x01(\x0e2\x19.cleanslate.v1.VolumeFateR\x04fate\x12\x12\n" +
 	"\x04note\x18\b \x01(\tR\x04note\x12\x1a\n" +
-	"\bsnapshot\x18\t \x01(\bR\bsnapshot\"\xf4\x02\n" +
+	"\bsnapshot\x18\t \x01(\bR\bsnapshot\"\xb0\x03\n" +
 	"\vMachinePlan\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12#\n" +
 	"\rcontrol_plane\x18\x02 \x01(\bR\fcontrolPlane\x120\n" +
@@ -2491,7 +2616,9 @@ const file_cleanslate_v1_teardown_proto_rawDesc = "" +
 	"\vprovider_id\x18\t \x01(\tR\n" +
 	"providerId\x12%\n" +
 	"\x0esystem_volumes\x18\n" +
-	" \x03(\tR\rsystemVolumes\"\xfc\x03\n" +
+	" \x03(\tR\rsystemVolumes\x12:\n" +
+	"\vsystem_wipe\x18\v \x01(\x0e2\x19.cleanslate.v1.WipeMethodR\n" +
+	"systemWipe\"\xfc\x03\n" +
 	"\x04Plan\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\tR\vincarnation\x126\n" +
@@ -2597,7 +2724,21 @@ const file_cleanslate_v1_teardown_proto_rawDesc = "" +
 	"\astopped\x18\x04 \x01(\tR\astopped\x122\n" +
 	"\x06forced\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x06forced\x120\n" +
 	"\x05ended\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x05ended\x12!\n" +
-	"\fcannot_force\x18\a \x01(\bR\vcannotForce\"\xc4\x03\n" +
+	"\fcannot_force\x18\a \x01(\bR\vcannotForce\"\x9f\x03\n" +
+	"\x12SystemWipeProgress\x12\x17\n" +
+	"\aboot_id\x18\x01 \x01(\tR\x06bootId\x12)\n" +
+	"\x05wipes\x18\x02 \x03(\v2\x13.cleanslate.v1.WipeR\x05wipes\x12B\n" +
+	"\x05uuids\x18\x03 \x03(\v2,.cleanslate.v1.SystemWipeProgress.UuidsEntryR\x05uuids\x12K\n" +
+	"\bverified\x18\x04 \x03(\v2/.cleanslate.v1.SystemWipeProgress.VerifiedEntryR\bverified\x12\x1a\n" +
+	"\bfailures\x18\x05 \x01(\rR\bfailures\x12!\n" +
+	"\flast_failure\x18\x06 \x01(\tR\vlastFailure\x1a8\n" +
+	"\n" +
+	"UuidsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +
+	"\rVerifiedEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xbb\x04\n" +
 	"\x10MachineResetSpec\x12'\n" +
 	"\x04step\x18\x01 \x01(\v2\x13.cleanslate.v1.StepR\x04step\x12\x14\n" +
 	"\x05disks\x18\x02 \x03(\tR\x05disks\x12*\n" +
@@ -2608,10 +2749,14 @@ const file_cleanslate_v1_teardown_proto_rawDesc = "" +
 	"\vinterrupted\x18\a \x01(\tR\vinterrupted\x12\x1f\n" +
 	"\vprovider_id\x18\b \x01(\tR\n" +
 	"providerId\x12F\n" +
-	"\aerasing\x18\t \x03(\v2,.cleanslate.v1.MachineResetSpec.ErasingEntryR\aerasing\x1a:\n" +
+	"\aerasing\x18\t \x03(\v2,.cleanslate.v1.MachineResetSpec.ErasingEntryR\aerasing\x12:\n" +
+	"\vsystem_wipe\x18\n" +
+	" \x01(\x0e2\x19.cleanslate.v1.WipeMethodR\n" +
+	"systemWipe\x129\n" +
+	"\x06system\x18\v \x01(\v2!.cleanslate.v1.SystemWipeProgressR\x06system\x1a:\n" +
 	"\fErasingEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf4\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xac\x03\n" +
 	"\rMachineReport\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12#\n" +
 	"\rcontrol_plane\x18\x02 \x01(\bR\fcontrolPlane\x12)\n" +
@@ -2624,7 +2769,8 @@ const file_cleanslate_v1_teardown_proto_rawDesc = "" +
 	"\n" +
 	"reset_owed\x18\t \x01(\bR\tresetOwed\x12/\n" +
 	"\breplaced\x18\n" +
-	" \x03(\v2\x13.cleanslate.v1.WipeR\breplaced\"\xd7\x04\n" +
+	" \x03(\v2\x13.cleanslate.v1.WipeR\breplaced\x126\n" +
+	"\fsystem_wipes\x18\v \x03(\v2\x13.cleanslate.v1.WipeR\vsystemWipes\"\xd7\x04\n" +
 	"\x12TeardownReportSpec\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12<\n" +
 	"\arequest\x18\x02 \x01(\v2\".cleanslate.v1.TeardownRequestSpecR\arequest\x124\n" +
@@ -2671,7 +2817,7 @@ func file_cleanslate_v1_teardown_proto_rawDescGZIP() []byte {
 }
 
 var file_cleanslate_v1_teardown_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_cleanslate_v1_teardown_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_cleanslate_v1_teardown_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
 var file_cleanslate_v1_teardown_proto_goTypes = []any{
 	(VolumePolicy)(0),                        // 0: cleanslate.v1.VolumePolicy
 	(After)(0),                               // 1: cleanslate.v1.After
@@ -2696,89 +2842,100 @@ var file_cleanslate_v1_teardown_proto_goTypes = []any{
 	(*DiskReleaseSpec)(nil),                  // 20: cleanslate.v1.DiskReleaseSpec
 	(*DiskWipeSpec)(nil),                     // 21: cleanslate.v1.DiskWipeSpec
 	(*Shutdown)(nil),                         // 22: cleanslate.v1.Shutdown
-	(*MachineResetSpec)(nil),                 // 23: cleanslate.v1.MachineResetSpec
-	(*MachineReport)(nil),                    // 24: cleanslate.v1.MachineReport
-	(*TeardownReportSpec)(nil),               // 25: cleanslate.v1.TeardownReportSpec
-	(*TeardownRequestSpec_Confirmation)(nil), // 26: cleanslate.v1.TeardownRequestSpec.Confirmation
-	nil,                                      // 27: cleanslate.v1.DiskReleaseSpec.DisksEntry
-	nil,                                      // 28: cleanslate.v1.DiskReleaseSpec.UnlabelledEntry
-	nil,                                      // 29: cleanslate.v1.MachineResetSpec.ErasingEntry
-	(*durationpb.Duration)(nil),              // 30: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),            // 31: google.protobuf.Timestamp
-	(*DiskSummary)(nil),                      // 32: cleanslate.v1.DiskSummary
-	(*Blocker)(nil),                          // 33: cleanslate.v1.Blocker
-	(*Wipe)(nil),                             // 34: cleanslate.v1.Wipe
+	(*SystemWipeProgress)(nil),               // 23: cleanslate.v1.SystemWipeProgress
+	(*MachineResetSpec)(nil),                 // 24: cleanslate.v1.MachineResetSpec
+	(*MachineReport)(nil),                    // 25: cleanslate.v1.MachineReport
+	(*TeardownReportSpec)(nil),               // 26: cleanslate.v1.TeardownReportSpec
+	(*TeardownRequestSpec_Confirmation)(nil), // 27: cleanslate.v1.TeardownRequestSpec.Confirmation
+	nil,                                      // 28: cleanslate.v1.DiskReleaseSpec.DisksEntry
+	nil,                                      // 29: cleanslate.v1.DiskReleaseSpec.UnlabelledEntry
+	nil,                                      // 30: cleanslate.v1.SystemWipeProgress.UuidsEntry
+	nil,                                      // 31: cleanslate.v1.SystemWipeProgress.VerifiedEntry
+	nil,                                      // 32: cleanslate.v1.MachineResetSpec.ErasingEntry
+	(*durationpb.Duration)(nil),              // 33: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),            // 34: google.protobuf.Timestamp
+	(*DiskSummary)(nil),                      // 35: cleanslate.v1.DiskSummary
+	(WipeMethod)(0),                          // 36: cleanslate.v1.WipeMethod
+	(*Blocker)(nil),                          // 37: cleanslate.v1.Blocker
+	(*Wipe)(nil),                             // 38: cleanslate.v1.Wipe
 }
 var file_cleanslate_v1_teardown_proto_depIdxs = []int32{
 	0,  // 0: cleanslate.v1.StoragePolicy.volumes:type_name -> cleanslate.v1.VolumePolicy
-	30, // 1: cleanslate.v1.StoragePolicy.timeout:type_name -> google.protobuf.Duration
-	30, // 2: cleanslate.v1.DrainPolicy.timeout:type_name -> google.protobuf.Duration
-	30, // 3: cleanslate.v1.DrainPolicy.grace_period:type_name -> google.protobuf.Duration
+	33, // 1: cleanslate.v1.StoragePolicy.timeout:type_name -> google.protobuf.Duration
+	33, // 2: cleanslate.v1.DrainPolicy.timeout:type_name -> google.protobuf.Duration
+	33, // 3: cleanslate.v1.DrainPolicy.grace_period:type_name -> google.protobuf.Duration
 	1,  // 4: cleanslate.v1.ShutdownPolicy.after:type_name -> cleanslate.v1.After
-	30, // 5: cleanslate.v1.ShutdownPolicy.timeout:type_name -> google.protobuf.Duration
-	30, // 6: cleanslate.v1.Hook.timeout:type_name -> google.protobuf.Duration
-	31, // 7: cleanslate.v1.Amendment.at:type_name -> google.protobuf.Timestamp
+	33, // 5: cleanslate.v1.ShutdownPolicy.timeout:type_name -> google.protobuf.Duration
+	33, // 6: cleanslate.v1.Hook.timeout:type_name -> google.protobuf.Duration
+	34, // 7: cleanslate.v1.Amendment.at:type_name -> google.protobuf.Timestamp
 	7,  // 8: cleanslate.v1.TeardownRequestSpec.amendments:type_name -> cleanslate.v1.Amendment
-	26, // 9: cleanslate.v1.TeardownRequestSpec.confirmed:type_name -> cleanslate.v1.TeardownRequestSpec.Confirmation
+	27, // 9: cleanslate.v1.TeardownRequestSpec.confirmed:type_name -> cleanslate.v1.TeardownRequestSpec.Confirmation
 	12, // 10: cleanslate.v1.TeardownRequestSpec.fixed:type_name -> cleanslate.v1.TeardownSpec
 	2,  // 11: cleanslate.v1.Volume.fate:type_name -> cleanslate.v1.VolumeFate
-	32, // 12: cleanslate.v1.MachinePlan.disks:type_name -> cleanslate.v1.DiskSummary
+	35, // 12: cleanslate.v1.MachinePlan.disks:type_name -> cleanslate.v1.DiskSummary
 	4,  // 13: cleanslate.v1.MachinePlan.drain:type_name -> cleanslate.v1.DrainPolicy
 	5,  // 14: cleanslate.v1.MachinePlan.shutdown:type_name -> cleanslate.v1.ShutdownPolicy
-	3,  // 15: cleanslate.v1.Plan.storage:type_name -> cleanslate.v1.StoragePolicy
-	10, // 16: cleanslate.v1.Plan.machines:type_name -> cleanslate.v1.MachinePlan
-	9,  // 17: cleanslate.v1.Plan.volumes:type_name -> cleanslate.v1.Volume
-	6,  // 18: cleanslate.v1.Plan.hooks:type_name -> cleanslate.v1.Hook
-	11, // 19: cleanslate.v1.TeardownSpec.plan:type_name -> cleanslate.v1.Plan
-	6,  // 20: cleanslate.v1.TeardownSpec.hooks:type_name -> cleanslate.v1.Hook
-	33, // 21: cleanslate.v1.TeardownSpec.blocker:type_name -> cleanslate.v1.Blocker
-	31, // 22: cleanslate.v1.Step.finished:type_name -> google.protobuf.Timestamp
-	33, // 23: cleanslate.v1.Step.blocker:type_name -> cleanslate.v1.Blocker
-	13, // 24: cleanslate.v1.StorageFinalizerSpec.step:type_name -> cleanslate.v1.Step
-	3,  // 25: cleanslate.v1.StorageFinalizerSpec.policy:type_name -> cleanslate.v1.StoragePolicy
-	9,  // 26: cleanslate.v1.StorageFinalizerSpec.volumes:type_name -> cleanslate.v1.Volume
-	13, // 27: cleanslate.v1.HookRunSpec.step:type_name -> cleanslate.v1.Step
-	31, // 28: cleanslate.v1.HookRunSpec.started:type_name -> google.protobuf.Timestamp
-	13, // 29: cleanslate.v1.NodeStepSpec.step:type_name -> cleanslate.v1.Step
-	9,  // 30: cleanslate.v1.NodeStepSpec.volumes:type_name -> cleanslate.v1.Volume
-	13, // 31: cleanslate.v1.PowerOnSpec.step:type_name -> cleanslate.v1.Step
-	31, // 32: cleanslate.v1.PowerOnSpec.sent:type_name -> google.protobuf.Timestamp
-	31, // 33: cleanslate.v1.BootAct.sent:type_name -> google.protobuf.Timestamp
-	31, // 34: cleanslate.v1.Stopping.since:type_name -> google.protobuf.Timestamp
-	30, // 35: cleanslate.v1.Stopping.grace_period:type_name -> google.protobuf.Duration
-	13, // 36: cleanslate.v1.DiskReleaseSpec.step:type_name -> cleanslate.v1.Step
-	27, // 37: cleanslate.v1.DiskReleaseSpec.disks:type_name -> cleanslate.v1.DiskReleaseSpec.DisksEntry
-	18, // 38: cleanslate.v1.DiskReleaseSpec.reboot:type_name -> cleanslate.v1.BootAct
-	28, // 39: cleanslate.v1.DiskReleaseSpec.unlabelled:type_name -> cleanslate.v1.DiskReleaseSpec.UnlabelledEntry
-	31, // 40: cleanslate.v1.DiskReleaseSpec.wipe_only_sent:type_name -> google.protobuf.Timestamp
-	19, // 41: cleanslate.v1.DiskReleaseSpec.stopping:type_name -> cleanslate.v1.Stopping
-	13, // 42: cleanslate.v1.DiskWipeSpec.step:type_name -> cleanslate.v1.Step
-	34, // 43: cleanslate.v1.DiskWipeSpec.wipe:type_name -> cleanslate.v1.Wipe
-	31, // 44: cleanslate.v1.Shutdown.asked:type_name -> google.protobuf.Timestamp
-	31, // 45: cleanslate.v1.Shutdown.forced:type_name -> google.protobuf.Timestamp
-	31, // 46: cleanslate.v1.Shutdown.ended:type_name -> google.protobuf.Timestamp
-	13, // 47: cleanslate.v1.MachineResetSpec.step:type_name -> cleanslate.v1.Step
-	18, // 48: cleanslate.v1.MachineResetSpec.call:type_name -> cleanslate.v1.BootAct
-	5,  // 49: cleanslate.v1.MachineResetSpec.policy:type_name -> cleanslate.v1.ShutdownPolicy
-	22, // 50: cleanslate.v1.MachineResetSpec.shutdown:type_name -> cleanslate.v1.Shutdown
-	29, // 51: cleanslate.v1.MachineResetSpec.erasing:type_name -> cleanslate.v1.MachineResetSpec.ErasingEntry
-	34, // 52: cleanslate.v1.MachineReport.wipes:type_name -> cleanslate.v1.Wipe
-	32, // 53: cleanslate.v1.MachineReport.spared:type_name -> cleanslate.v1.DiskSummary
-	22, // 54: cleanslate.v1.MachineReport.shutdown:type_name -> cleanslate.v1.Shutdown
-	34, // 55: cleanslate.v1.MachineReport.replaced:type_name -> cleanslate.v1.Wipe
-	8,  // 56: cleanslate.v1.TeardownReportSpec.request:type_name -> cleanslate.v1.TeardownRequestSpec
-	31, // 57: cleanslate.v1.TeardownReportSpec.started:type_name -> google.protobuf.Timestamp
-	31, // 58: cleanslate.v1.TeardownReportSpec.finished:type_name -> google.protobuf.Timestamp
-	3,  // 59: cleanslate.v1.TeardownReportSpec.storage:type_name -> cleanslate.v1.StoragePolicy
-	9,  // 60: cleanslate.v1.TeardownReportSpec.volumes:type_name -> cleanslate.v1.Volume
-	24, // 61: cleanslate.v1.TeardownReportSpec.machines:type_name -> cleanslate.v1.MachineReport
-	15, // 62: cleanslate.v1.TeardownReportSpec.hooks:type_name -> cleanslate.v1.HookRunSpec
-	16, // 63: cleanslate.v1.TeardownReportSpec.steps:type_name -> cleanslate.v1.NodeStepSpec
-	64, // [64:64] is the sub-list for method output_type
-	64, // [64:64] is the sub-list for method input_type
-	64, // [64:64] is the sub-list for extension type_name
-	64, // [64:64] is the sub-list for extension extendee
-	0,  // [0:64] is the sub-list for field type_name
+	36, // 15: cleanslate.v1.MachinePlan.system_wipe:type_name -> cleanslate.v1.WipeMethod
+	3,  // 16: cleanslate.v1.Plan.storage:type_name -> cleanslate.v1.StoragePolicy
+	10, // 17: cleanslate.v1.Plan.machines:type_name -> cleanslate.v1.MachinePlan
+	9,  // 18: cleanslate.v1.Plan.volumes:type_name -> cleanslate.v1.Volume
+	6,  // 19: cleanslate.v1.Plan.hooks:type_name -> cleanslate.v1.Hook
+	11, // 20: cleanslate.v1.TeardownSpec.plan:type_name -> cleanslate.v1.Plan
+	6,  // 21: cleanslate.v1.TeardownSpec.hooks:type_name -> cleanslate.v1.Hook
+	37, // 22: cleanslate.v1.TeardownSpec.blocker:type_name -> cleanslate.v1.Blocker
+	34, // 23: cleanslate.v1.Step.finished:type_name -> google.protobuf.Timestamp
+	37, // 24: cleanslate.v1.Step.blocker:type_name -> cleanslate.v1.Blocker
+	13, // 25: cleanslate.v1.StorageFinalizerSpec.step:type_name -> cleanslate.v1.Step
+	3,  // 26: cleanslate.v1.StorageFinalizerSpec.policy:type_name -> cleanslate.v1.StoragePolicy
+	9,  // 27: cleanslate.v1.StorageFinalizerSpec.volumes:type_name -> cleanslate.v1.Volume
+	13, // 28: cleanslate.v1.HookRunSpec.step:type_name -> cleanslate.v1.Step
+	34, // 29: cleanslate.v1.HookRunSpec.started:type_name -> google.protobuf.Timestamp
+	13, // 30: cleanslate.v1.NodeStepSpec.step:type_name -> cleanslate.v1.Step
+	9,  // 31: cleanslate.v1.NodeStepSpec.volumes:type_name -> cleanslate.v1.Volume
+	13, // 32: cleanslate.v1.PowerOnSpec.step:type_name -> cleanslate.v1.Step
+	34, // 33: cleanslate.v1.PowerOnSpec.sent:type_name -> google.protobuf.Timestamp
+	34, // 34: cleanslate.v1.BootAct.sent:type_name -> google.protobuf.Timestamp
+	34, // 35: cleanslate.v1.Stopping.since:type_name -> google.protobuf.Timestamp
+	33, // 36: cleanslate.v1.Stopping.grace_period:type_name -> google.protobuf.Duration
+	13, // 37: cleanslate.v1.DiskReleaseSpec.step:type_name -> cleanslate.v1.Step
+	28, // 38: cleanslate.v1.DiskReleaseSpec.disks:type_name -> cleanslate.v1.DiskReleaseSpec.DisksEntry
+	18, // 39: cleanslate.v1.DiskReleaseSpec.reboot:type_name -> cleanslate.v1.BootAct
+	29, // 40: cleanslate.v1.DiskReleaseSpec.unlabelled:type_name -> cleanslate.v1.DiskReleaseSpec.UnlabelledEntry
+	34, // 41: cleanslate.v1.DiskReleaseSpec.wipe_only_sent:type_name -> google.protobuf.Timestamp
+	19, // 42: cleanslate.v1.DiskReleaseSpec.stopping:type_name -> cleanslate.v1.Stopping
+	13, // 43: cleanslate.v1.DiskWipeSpec.step:type_name -> cleanslate.v1.Step
+	38, // 44: cleanslate.v1.DiskWipeSpec.wipe:type_name -> cleanslate.v1.Wipe
+	34, // 45: cleanslate.v1.Shutdown.asked:type_name -> google.protobuf.Timestamp
+	34, // 46: cleanslate.v1.Shutdown.forced:type_name -> google.protobuf.Timestamp
+	34, // 47: cleanslate.v1.Shutdown.ended:type_name -> google.protobuf.Timestamp
+	38, // 48: cleanslate.v1.SystemWipeProgress.wipes:type_name -> cleanslate.v1.Wipe
+	30, // 49: cleanslate.v1.SystemWipeProgress.uuids:type_name -> cleanslate.v1.SystemWipeProgress.UuidsEntry
+	31, // 50: cleanslate.v1.SystemWipeProgress.verified:type_name -> cleanslate.v1.SystemWipeProgress.VerifiedEntry
+	13, // 51: cleanslate.v1.MachineResetSpec.step:type_name -> cleanslate.v1.Step
+	18, // 52: cleanslate.v1.MachineResetSpec.call:type_name -> cleanslate.v1.BootAct
+	5,  // 53: cleanslate.v1.MachineResetSpec.policy:type_name -> cleanslate.v1.ShutdownPolicy
+	22, // 54: cleanslate.v1.MachineResetSpec.shutdown:type_name -> cleanslate.v1.Shutdown
+	32, // 55: cleanslate.v1.MachineResetSpec.erasing:type_name -> cleanslate.v1.MachineResetSpec.ErasingEntry
+	36, // 56: cleanslate.v1.MachineResetSpec.system_wipe:type_name -> cleanslate.v1.WipeMethod
+	23, // 57: cleanslate.v1.MachineResetSpec.system:type_name -> cleanslate.v1.SystemWipeProgress
+	38, // 58: cleanslate.v1.MachineReport.wipes:type_name -> cleanslate.v1.Wipe
+	35, // 59: cleanslate.v1.MachineReport.spared:type_name -> cleanslate.v1.DiskSummary
+	22, // 60: cleanslate.v1.MachineReport.shutdown:type_name -> cleanslate.v1.Shutdown
+	38, // 61: cleanslate.v1.MachineReport.replaced:type_name -> cleanslate.v1.Wipe
+	38, // 62: cleanslate.v1.MachineReport.system_wipes:type_name -> cleanslate.v1.Wipe
+	8,  // 63: cleanslate.v1.TeardownReportSpec.request:type_name -> cleanslate.v1.TeardownRequestSpec
+	34, // 64: cleanslate.v1.TeardownReportSpec.started:type_name -> google.protobuf.Timestamp
+	34, // 65: cleanslate.v1.TeardownReportSpec.finished:type_name -> google.protobuf.Timestamp
+	3,  // 66: cleanslate.v1.TeardownReportSpec.storage:type_name -> cleanslate.v1.StoragePolicy
+	9,  // 67: cleanslate.v1.TeardownReportSpec.volumes:type_name -> cleanslate.v1.Volume
+	25, // 68: cleanslate.v1.TeardownReportSpec.machines:type_name -> cleanslate.v1.MachineReport
+	15, // 69: cleanslate.v1.TeardownReportSpec.hooks:type_name -> cleanslate.v1.HookRunSpec
+	16, // 70: cleanslate.v1.TeardownReportSpec.steps:type_name -> cleanslate.v1.NodeStepSpec
+	71, // [71:71] is the sub-list for method output_type
+	71, // [71:71] is the sub-list for method input_type
+	71, // [71:71] is the sub-list for extension type_name
+	71, // [71:71] is the sub-list for extension extendee
+	0,  // [0:71] is the sub-list for field type_name
 }
 
 func init() { file_cleanslate_v1_teardown_proto_init() }
@@ -2795,7 +2952,7 @@ func file_cleanslate_v1_teardown_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_cleanslate_v1_teardown_proto_rawDesc), len(file_cleanslate_v1_teardown_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   27,
+			NumMessages:   30,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -3,6 +3,7 @@ package teardown
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/cosi-project/runtime/pkg/resource"
 
@@ -60,7 +61,7 @@ func payDebt(ctx context.Context, j *job.Job, records ledger.Ledger) error {
 		parent.Metadata().Labels().Set(resources.LabelIncarnation, debt.Incarnation)
 		parent.Metadata().Labels().Set(resources.LabelTeardown, fleet.DebtTeardown)
 
-		return wipeAndReset(ctx, j, parent, &pb.MachineResetSpec{Disks: debt.Disks}, chain)
+		return wipeAndReset(ctx, j, parent, &pb.MachineResetSpec{Disks: debt.Disks, SystemWipe: debt.SystemWipe}, chain)
 	default:
 		// Without this mark, steps that have been cleared would look like steps that have yet to run.
 		return change(func(s *pb.DebtSpec) { s.Paid = true })
@@ -76,7 +77,7 @@ func payDebt(ctx context.Context, j *job.Job, records ledger.Ledger) error {
 
 	// A machine that was written off may still run its pods.
 	if debt.WrittenOffBy == "" {
-		if err = inLivingCluster(ctx, j, debt.Cluster, debt.Incarnation, func(k *kube.Cluster) error { return deleteNodes(ctx, k, j.ID) }); err != nil {
+		if err = deleteOldNode(ctx, j, debt); err != nil {
 			err = job.Wait("its old Node to be deleted: "+err.Error(), "mend the cluster "+debt.Cluster+", or: cleanslate machine write-off "+j.ID)
 
 			return cmp.Or(change(func(s *pb.DebtSpec) { s.Blocker = job.Blocker(s.Blocker, err) }), err)
@@ -86,11 +87,24 @@ func payDebt(ctx context.Context, j *job.Job, records ledger.Ledger) error {
 	return job.Remove(ctx, j, resources.NewDebt(j.ID))
 }
 
-func deleteNodes(ctx context.Context, k *kube.Cluster, machine string) error {
-	nodes, err := k.Nodes(ctx, machine)
+// deleteOldNode does not wait for a Kubernetes that never came up, since that has no Node.
+func deleteOldNode(ctx context.Context, j *job.Job, debt *pb.DebtSpec) error {
+	incarnation, err := fleet.Lookup(ctx, j, resources.NewIncarnation, debt.Cluster)
 	if err != nil {
 		return err
 	}
 
-	return k.DeleteNodes(ctx, nodes)
+	err = inLivingCluster(ctx, j, debt.Cluster, debt.Incarnation, func(k *kube.Cluster) error {
+		nodes, err := k.Nodes(ctx, j.ID)
+		if err != nil {
+			return err
+		}
+
+		return k.DeleteNodes(ctx, nodes)
+	})
+	if errors.Is(err, kube.ErrSilent) && !incarnation.GetCameUp() {
+		return nil
+	}
+
+	return err
 }

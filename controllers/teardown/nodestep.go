@@ -76,6 +76,12 @@ func (s nodeStep) run(ctx context.Context, lastWait string) (string, error) {
 	case plan.Machine == "":
 		return s.unmount(ctx, drain)
 	case givenUp && !off && s.name != fleet.StepCordon && s.name != fleet.StepUncordon:
+		if !s.incarnation.CameUp {
+			if nodes, err := s.kube.Nodes(ctx, plan.Machine); len(nodes) == 0 {
+				return "the machine has no Node", err
+			}
+		}
+
 		// Deleting the Node would release its pods by force.
 		return fleet.OutcomeNotDone + "the machine was abandoned, and may still run", nil
 	case s.name == fleet.StepDrain:

@@ -217,7 +217,7 @@ func (w *programWipe) hear(ctx context.Context, id string, t program.Target, e e
 	case e.Done != nil:
 		w.close(id)
 
-		return w.finish(ctx, id, func(r *pb.Record) { w.account(r, t, e.Done) })
+		return w.finish(ctx, id, func(r *pb.Record) { describeAgentWipe(r, w.program, t, e.Done) })
 	case e.Failed != nil && len(e.Failed.Bad) > 0:
 		w.close(id)
 
@@ -271,8 +271,8 @@ func byteRanges(ranges []scan.Range) []*pb.ByteRange {
 	})
 }
 
-func (w *programWipe) account(r *pb.Record, t program.Target, done *event.Done) {
-	r.Wipe.ToolVersion, r.Notes = fmt.Sprintf("cleanslate-wipe %s (sha256:%x)", done.Version, w.program.Digest), done.Warnings
+func describeAgentWipe(r *pb.Record, agent *program.Program, t program.Target, done *event.Done) {
+	r.Wipe.ToolVersion, r.Notes = fmt.Sprintf("cleanslate-wipe %s (sha256:%x)", done.Version, agent.Digest), done.Warnings
 	r.Wipe.NotRechecked = uint64(done.Trusted)
 	r.Wipe.Verification = "every label found zeroed and read back, and a new scan finds nothing"
 	r.Ranges = byteRanges(done.Ranges)

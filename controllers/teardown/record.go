@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/cosi-project/runtime/pkg/resource"
 	"github.com/cosi-project/runtime/pkg/safe"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -18,6 +19,7 @@ import (
 	"cleanslate.dev/cleanslate/controllers/internal/ledger"
 	"cleanslate.dev/cleanslate/internal/disk"
 	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/record"
 	"cleanslate.dev/cleanslate/internal/store"
 )
 
@@ -28,36 +30,10 @@ func (w wiping) finish(ctx context.Context, id string, complete func(*pb.Record)
 		return err
 	}
 
-	account := &pb.Record{
-		Cluster: omni.ClusterOf(res), Incarnation: resources.IncarnationOf(res), Wipe: proto.CloneOf(fleet.Value(res).Wipe),
-	}
-
-	teardown, teardownErr := fleet.LoadTeardown(store.Shared(ctx), w, resources.TeardownOf(res))
-	sync, syncErr := fleet.Lookup(store.Shared(ctx), w, resources.NewTemplateSync, account.Cluster)
-	debt, debtErr := fleet.Lookup(ctx, w, resources.NewDebt, w.ID)
-
-	if err = cmp.Or(teardownErr, syncErr, debtErr); err != nil {
+	account, err := newRecord(ctx, w.Job, res, fleet.Value(res).Wipe)
+	if err != nil {
 		return err
 	}
-
-	switch {
-	case fleet.Closed(debt):
-		account.Cluster, account.RequestedBy, account.Occasion = debt.Cluster, debt.RequestedBy, "a teardown that went on without the machine"
-	case debt.GetOwed():
-		account.Cluster, account.RequestedBy, account.Occasion = debt.Cluster, debt.RequestedBy, "the return of an abandoned machine"
-	case teardown.GetPlan().GetMachine() != "":
-		account.RequestedBy, account.Occasion = teardown.Request.GetRequestedBy(), "the machine's leaving"
-	case teardown.TeardownSpec != nil:
-		account.RequestedBy, account.Occasion = teardown.Request.GetRequestedBy(), "the cluster's deletion"
-	default:
-		account.Occasion = "existingData: wipe"
-
-		if slices.ContainsFunc(sync.GetMachines()[w.ID].GetWipedOnJoin(), func(d *pb.DiskIdentity) bool { return disk.Matches(d, account.Wipe.Identity) }) {
-			account.RequestedBy = sync.By
-		}
-	}
-
-	account.RequestedBy = cmp.Or(account.RequestedBy, "an unrecorded client")
 
 	wipe := account.Wipe
 	wipe.Finished = timestamppb.Now()
@@ -97,21 +73,12 @@ func (w wiping) sign(ctx context.Context, res *resources.DiskWipe, account *pb.R
 	unique := sha256.Sum256(fmt.Append(nil, id, res.Metadata().Created().UnixNano(), spec.Generation, wipe.WrittenOffBy))
 	wipe.Record = fmt.Sprintf("%s-%x", account.Cluster, unique[:6])
 
-	signed, err := w.signer.Sign(account)
-	if err != nil {
-		return fmt.Errorf("signing the record of %s: %w", id, err)
-	}
-
 	fresh := job.Inherit(resources.NewWipeRecord(wipe.Record), res)
-	fresh.Metadata().Labels().Set(omni.LabelCluster, account.Cluster)
-
 	if owned != nil && resources.TeardownOf(res) != "" {
 		bound.MarkEnd(fresh)
 	}
 
-	err = job.Put(ctx, w.Job, fresh, func(s *pb.WipeRecordSpec) {
-		s.Record, s.Signature, s.KeyId = signed.Record, signed.Signature, signed.KeyId
-	})
+	err = storeRecord(ctx, w.Job, w.signer, fresh, account)
 	if err != nil || wipe.Finished == nil {
 		return err
 	}
@@ -150,4 +117,53 @@ func (w wiping) recordDecisions(ctx context.Context, owned *resources.OwnedDisk,
 	}
 
 	return w.ledger().WrittenOff(ctx, owned)
+}
+
+// newRecord starts the record of a wipe that a step makes: who asked for it, and on what occasion.
+func newRecord(ctx context.Context, j *job.Job, res resource.Resource, wipe *pb.Wipe) (*pb.Record, error) {
+	account := &pb.Record{
+		Cluster: omni.ClusterOf(res), Incarnation: resources.IncarnationOf(res), Wipe: proto.CloneOf(wipe),
+	}
+
+	teardown, teardownErr := fleet.LoadTeardown(store.Shared(ctx), j, resources.TeardownOf(res))
+	sync, syncErr := fleet.Lookup(store.Shared(ctx), j, resources.NewTemplateSync, account.Cluster)
+	debt, debtErr := fleet.Lookup(ctx, j, resources.NewDebt, j.ID)
+
+	if err := cmp.Or(teardownErr, syncErr, debtErr); err != nil {
+		return nil, err
+	}
+
+	switch {
+	case fleet.Closed(debt):
+		account.Cluster, account.RequestedBy, account.Occasion = debt.Cluster, debt.RequestedBy, "a teardown that went on without the machine"
+	case debt.GetOwed():
+		account.Cluster, account.RequestedBy, account.Occasion = debt.Cluster, debt.RequestedBy, "the return of an abandoned machine"
+	case teardown.GetPlan().GetMachine() != "":
+		account.RequestedBy, account.Occasion = teardown.Request.GetRequestedBy(), "the machine's leaving"
+	case teardown.TeardownSpec != nil:
+		account.RequestedBy, account.Occasion = teardown.Request.GetRequestedBy(), "the cluster's deletion"
+	default:
+		account.Occasion = "existingData: wipe"
+
+		if slices.ContainsFunc(sync.GetMachines()[j.ID].GetWipedOnJoin(), func(d *pb.DiskIdentity) bool { return disk.Matches(d, account.Wipe.Identity) }) {
+			account.RequestedBy = sync.By
+		}
+	}
+
+	account.RequestedBy = cmp.Or(account.RequestedBy, "an unrecorded client")
+
+	return account, nil
+}
+
+func storeRecord(ctx context.Context, j *job.Job, signer *record.Signer, fresh *resources.WipeRecord, account *pb.Record) error {
+	signed, err := signer.Sign(account)
+	if err != nil {
+		return fmt.Errorf("signing the record %s: %w", account.Wipe.Record, err)
+	}
+
+	fresh.Metadata().Labels().Set(omni.LabelCluster, account.Cluster)
+
+	return job.Put(ctx, j, fresh, func(s *pb.WipeRecordSpec) {
+		s.Record, s.Signature, s.KeyId = signed.Record, signed.Signature, signed.KeyId
+	})
 }

@@ -107,6 +107,8 @@ func machineReport(machine *pb.MachinePlan, chain fleet.Chain) *pb.MachineReport
 	reset := chain.Resets[machine.Id]
 	report := &pb.MachineReport{Id: machine.Id, ControlPlane: machine.ControlPlane, Outcome: reset.GetStep().GetOutcome(), Shutdown: reset.GetShutdown()}
 
+	report.SystemWipes = slices.DeleteFunc(slices.Clone(reset.GetSystem().GetWipes()), isOpen)
+
 	if debt := chain.Debts[machine.Id]; debt.GetOwed() {
 		report.Abandoned, report.Gone, report.Outcome = debt.Gone == "" && debt.Interrupted == "", debt.Gone, fleet.Owing(debt)
 		report.ResetOwed = debt.Interrupted != ""

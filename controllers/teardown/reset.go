@@ -12,6 +12,7 @@ import (
 	"github.com/cosi-project/runtime/pkg/resource"
 	"github.com/siderolabs/gen/xslices"
 	"github.com/siderolabs/talos/pkg/machinery/constants"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
@@ -21,6 +22,8 @@ import (
 	"cleanslate.dev/cleanslate/internal/fleet"
 	"cleanslate.dev/cleanslate/internal/mark"
 	"cleanslate.dev/cleanslate/internal/power"
+	"cleanslate.dev/cleanslate/internal/program"
+	"cleanslate.dev/cleanslate/internal/record"
 	"cleanslate.dev/cleanslate/internal/store"
 	"cleanslate.dev/cleanslate/internal/talos"
 )
@@ -29,17 +32,24 @@ var errResetting = job.AwaitMachine("the machine to come back in maintenance mod
 
 // NewMachineReset returns the controller that resets machines. Talos reports nothing of a reset's outcome, so the step
 // ends only when the machine is seen in maintenance mode with its wiped disks still blank, or with its shutdown.
-func NewMachineReset(provider power.Provider, rebootTimeout time.Duration) *job.Controller {
+func NewMachineReset(programs *program.Set, signer *record.Signer, provider power.Provider, rebootTimeout time.Duration) *job.Controller {
 	return job.New(job.Spec{
 		Name:     "MachineReset",
 		Keys:     []resource.Type{resources.MachineResetType, resources.MachineType, resources.DebtType},
 		Triggers: job.On(job.ItsMachine, resources.DiskWipeType).With(job.ItsMembers, resources.TeardownRequestType),
 		Queued:   true,
-		Reads:    stepReads,
-		Outputs:  []resource.Type{resources.MachineResetType, resources.MachineType},
+		Reads:    append([]resource.Type{resources.TemplateSyncType}, stepReads...),
+		Outputs:  []resource.Type{resources.MachineResetType, resources.MachineType, resources.WipeRecordType},
 		Run: func(ctx context.Context, j *job.Job) error {
 			return runStep(ctx, j, resources.NewMachineReset, j.ID, func(res *resources.MachineReset) (string, error) {
-				return (&reset{Job: j, res: res, spec: fleet.Value(res), rebootTimeout: rebootTimeout}).run(ctx, provider)
+				r := &reset{Job: j, res: res, spec: fleet.Value(res), programs: programs, signer: signer, rebootTimeout: rebootTimeout}
+
+				outcome, err := r.run(ctx, provider)
+				if err != nil || outcome == "" {
+					return "", err
+				}
+
+				return outcome, r.closeSystemWipes(ctx)
 			})
 		},
 	})
@@ -49,9 +59,11 @@ func NewMachineReset(provider power.Provider, rebootTimeout time.Duration) *job.
 type reset struct {
 	*job.Job
 
-	res   *resources.MachineReset
-	spec  *pb.MachineResetSpec
-	chain fleet.Chain
+	res      *resources.MachineReset
+	spec     *pb.MachineResetSpec
+	chain    fleet.Chain
+	programs *program.Set
+	signer   *record.Signer
 	// configured is set if the machine was ever sent a configuration.
 	configured    bool
 	rebootTimeout time.Duration
@@ -130,7 +142,7 @@ func (r *reset) advance(ctx context.Context, send resetCall) (string, error) {
 	}
 
 	// Another reset would end the same way.
-	if r.spec.Call.GetFromBootId() != boot && drives.Erased(r.spec.Erasing) {
+	if r.spec.Call.GetFromBootId() != boot && r.spec.System.GetBootId() != boot && drives.Erased(r.spec.Erasing) {
 		return describeReconfigured(drives, r.chain, wiped), nil
 	}
 
@@ -198,7 +210,17 @@ func (r *reset) send(ctx context.Context, node *talos.Node, boot string, drives 
 		return err
 	}
 
-	if err := r.change(ctx, func(s *pb.MachineResetSpec) { s.Call, s.Erasing = act, drives.SystemVolumeUUIDs() }); err != nil {
+	erasing := drives.SystemVolumeUUIDs()
+
+	if r.wipesSystem() {
+		if err := (systemWipe{reset: r, node: node, drives: drives, boot: boot}).run(ctx); err != nil {
+			return err
+		}
+
+		erasing, act.Sent = r.spec.System.Uuids, timestamppb.Now()
+	}
+
+	if err := r.change(ctx, func(s *pb.MachineResetSpec) { s.Call, s.Erasing = act, erasing }); err != nil {
 		return err
 	}
 

@@ -78,6 +78,12 @@ func printPlan(w io.Writer, plan *pb.Plan) {
 		say(w, "\nMachine %s (%s)", machine.Id, role(machine.ControlPlane))
 		table(w, "  ", rows...)
 
+		if machine.SystemWipe != pb.WipeMethod_WIPE_METHOD_UNSPECIFIED {
+			say(w, "  then WIPE (%s) %s, and reset it", word(machine.SystemWipe, "WIPE_METHOD_"), english.WordSeries(machine.SystemVolumes, "and"))
+		} else {
+			say(w, "  then reset it, which erases only the signatures of %s", english.WordSeries(machine.SystemVolumes, "and"))
+		}
+
 		if timeout := machine.Shutdown.GetTimeout().AsDuration(); fleet.DeletesInstance(machine) {
 			say(w, "  then shut down, for up to %s, and DELETE the instance %s, with each disk that its cloud deletes with it", timeout, machine.ProviderId)
 		} else if fleet.EndsOff(machine.Shutdown) && machine.ProviderId != "" {
@@ -89,13 +95,6 @@ func printPlan(w io.Writer, plan *pb.Plan) {
 
 	if slices.ContainsFunc(xslices.FlatMap(plan.Machines, fleet.ToWipe), func(d *pb.DiskSummary) bool { return d.Mechanism == pb.WipeMechanism_WIPE_MECHANISM_PROGRAM_QUICK }) {
 		say(w, "\nA quick wipe zeroes a thin pool or a parity RAID whole, which can take hours.")
-	}
-
-	erased := xslices.Filter(disk.SystemVolumes, func(id string) bool {
-		return slices.ContainsFunc(plan.Machines, func(m *pb.MachinePlan) bool { return slices.Contains(m.SystemVolumes, id) })
-	})
-	if len(erased) > 0 {
-		say(w, "\nThe reset that follows the wipes erases %s.", english.WordSeries(erased, "and"))
 	}
 
 	printWarnings(w, plan.Warnings)

@@ -117,6 +117,18 @@ func printReport(w io.Writer, report *pb.TeardownReportSpec) {
 			}
 		}
 
+		for _, wipe := range machine.SystemWipes {
+			label := wipe.Identity.GetPartitionLabel()
+
+			row := []string{"wiped (" + word(wipe.Method, "WIPE_METHOD_") + ")", "system volume " + label, "found " + wipe.Found, wipe.Verification}
+			if wipe.Finished == nil {
+				row = []string{"NOT WIPED", "system volume " + label, "", fleet.WhyNotWiped(wipe)}
+				warnings = append(warnings, "the files of "+label+" on machine "+machine.Id+" may still be recovered")
+			}
+
+			rows = append(rows, row, []string{"", "record " + wipe.Record})
+		}
+
 		if machine.Abandoned {
 			warnings = append(warnings, "machine "+machine.Id+" gets what it is owed when it answers again; see `cleanslate owed`")
 		}

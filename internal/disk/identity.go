@@ -110,6 +110,10 @@ func Describe(id *pb.DiskIdentity) string {
 		size = []string{humanize.IBytes(SizeOf(id))}
 	}
 
+	if id.GetPartitionUuid() == "" && id.GetPartitionLabel() != "" {
+		return fmt.Sprintf("partition %s of the disk with %s", id.PartitionLabel, strings.Join(parts, ", "))
+	}
+
 	if id.GetPartitionUuid() != "" {
 		return fmt.Sprintf("partition %s (%s) of the disk with %s", id.PartitionLabel, strings.Join(append([]string{id.PartitionUuid}, size...), ", "), strings.Join(parts, ", "))
 	}

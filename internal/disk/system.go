@@ -35,14 +35,26 @@ func (ds Drives) ToReset() []string {
 	})
 }
 
+// SystemPartitions returns those that a reset erases, with STATE last: a machine that loses it takes no more orders to wipe.
+func (ds Drives) SystemPartitions() Drives {
+	partitions := xslices.Filter(ds.Partitions(), func(p *Drive) bool {
+		label := p.Identity.PartitionLabel
+
+		return slices.Contains(SystemVolumes, label) && slices.Contains(p.Volumes(), label)
+	})
+
+	slices.SortFunc(partitions, func(a, b *Drive) int {
+		return slices.Index(SystemVolumes, b.Identity.PartitionLabel) - slices.Index(SystemVolumes, a.Identity.PartitionLabel)
+	})
+
+	return partitions
+}
+
 // SystemVolumeUUIDs returns the UUID of the file system, or of the LUKS header, of each system volume that Talos has open.
 func (ds Drives) SystemVolumeUUIDs() map[string]string {
 	uuids := map[string]string{}
-
-	for _, partition := range ds.Partitions() {
-		if label := partition.Identity.PartitionLabel; slices.Contains(SystemVolumes, label) && slices.Contains(partition.Volumes(), label) {
-			uuids[label] = partition.Paths[0].Content.GetUuid()
-		}
+	for _, partition := range ds.SystemPartitions() {
+		uuids[partition.Identity.PartitionLabel] = partition.Paths[0].Content.GetUuid()
 	}
 
 	return uuids

@@ -65,6 +65,8 @@ func WhyNotWiped(wipe *pb.Wipe) string {
 		why = "written off by " + wipe.WrittenOffBy
 	case wipe.Gone != "":
 		why = "its machine is gone (" + wipe.Gone + ")"
+	case wipe.Failure != "":
+		why = wipe.Failure
 	case wipe.Disowned != "":
 		why = wipe.Disowned
 	}

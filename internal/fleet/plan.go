@@ -168,7 +168,8 @@ func (p Planner) add(ctx context.Context, plan *pb.Plan, member *Member) error {
 		warn("machine %s may have served another cluster since the backup, so nothing is done to it until `cleanslate machine add ADDRESS --trust-backup`", id)
 	}
 
-	for _, note := range slices.Concat(p.chooseMechanisms(planned, machine), powerNotes(planned, machine), resetNotes(planned, machine)) {
+	for _, note := range slices.Concat(p.chooseMechanisms(planned, machine), powerNotes(planned, machine), resetNotes(planned, machine),
+		p.planSystemWipe(planned, machine, config, declared.SystemDisk)) {
 		warn("machine %s %s", id, note)
 	}
 
@@ -229,6 +230,10 @@ func PlanDigest(plan *pb.Plan) string {
 		drain := machine.Drain
 		text = fmt.Appendf(text, " %s %s %t %s %s", machine.Id, machine.Shutdown.GetAfter(),
 			drain.GetContinueOnTimeout(), drain.GetTimeout().AsDuration(), drain.GetGracePeriod().AsDuration())
+
+		if machine.SystemWipe != pb.WipeMethod_WIPE_METHOD_UNSPECIFIED {
+			text = fmt.Appendf(text, " system %s", machine.SystemWipe)
+		}
 
 		if EndsOff(machine.Shutdown) {
 			text = fmt.Appendf(text, " %q %s", machine.ProviderId, machine.Shutdown.Timeout.AsDuration())

@@ -56,7 +56,7 @@ type Absence struct {
 	Awaited []string
 	// WayOut ends the wait for the first of them.
 	WayOut string
-	// GivenUp has the ones that are abandoned or gone, and tells for each whether it is known to be off.
+	// GivenUp has the ones that are abandoned or gone, and tells for each whether it is known to run no pod.
 	GivenUp map[string]bool
 }
 
@@ -72,7 +72,12 @@ func LoadAbsence(ctx context.Context, r Reader, plan *pb.Plan) (Absence, error) 
 		case err != nil:
 			return absence, err
 		case debt != nil || power.Is(machine, power.Gone):
-			absence.GivenUp[planned.Id] = power.IsOff(machine)
+			reset, err := Lookup(ctx, r, resources.NewMachineReset, planned.Id)
+			if err != nil {
+				return absence, err
+			}
+
+			absence.GivenUp[planned.Id] = power.IsOff(machine) || IsStateWiped(reset)
 		case machine.GetDispute() != nil:
 			absence.Awaited, absence.WayOut = append(absence.Awaited, planned.Id), cmp.Or(absence.WayOut, WayOutDisputed(plan.Cluster, planned.Id))
 		case power.Silent(machine):

@@ -57,8 +57,7 @@ func machineTasks(plan *pb.Plan, chain Chain) []*pb.Task {
 	var workers, controlPlanes []*pb.Task
 
 	for _, machine := range plan.Machines {
-		reset := chain.Resets[machine.Id].GetStep()
-		tasks := append(diskTasks(machine.Id, OwnedIDs(machine), chain), stepTask(StepReset, machine.Id, reset, Finished(reset)))
+		tasks := append(diskTasks(machine.Id, OwnedIDs(machine), chain), resetTask(machine.Id, chain.Resets[machine.Id]))
 
 		if on := chain.PowerOns[machine.Id].GetStep(); on != nil {
 			tasks = slices.Insert(tasks, 0, stepTask(StepPowerOn, machine.Id, on, Finished(on)))
@@ -76,6 +75,23 @@ func machineTasks(plan *pb.Plan, chain Chain) []*pb.Task {
 	}
 
 	return append(workers, controlPlanes...)
+}
+
+func resetTask(machine string, reset *pb.MachineResetSpec) *pb.Task {
+	t := stepTask(StepReset, machine, reset.GetStep(), Finished(reset.GetStep()))
+
+	for _, wipe := range reset.GetSystem().GetWipes() {
+		label := wipe.Identity.GetPartitionLabel()
+		if t.Undone = t.Undone || wipe.Failure != ""; wipe.Started == nil || wipe.Finished != nil || wipe.Failure != "" || t.Detail != "" {
+			continue
+		}
+
+		if t.Detail = "wiping " + label; wipe.Method == pb.WipeMethod_WIPE_METHOD_FULL {
+			t.BytesDone, t.BytesTotal = reset.System.Verified[label], wipe.Size
+		}
+	}
+
+	return t
 }
 
 func diskTasks(machine string, disks []string, chain Chain) []*pb.Task {

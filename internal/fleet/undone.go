@@ -69,8 +69,10 @@ func Shortfalls(shown *pb.Plan, report *pb.TeardownReportSpec) []string {
 	}
 
 	for _, machine := range report.Machines {
-		for _, wipe := range machine.Wipes {
+		for _, wipe := range slices.Concat(machine.Wipes, machine.SystemWipes) {
 			switch {
+			case wipe.Failure != "":
+				all = append(all, "the wipe of "+wipe.Identity.GetPartitionLabel()+" on machine "+machine.Id)
 			case wipe.Finished == nil:
 				all = append(all, "the wipe of the disk with "+disk.Describe(wipe.Identity))
 			case wipe.NotRechecked > 0:

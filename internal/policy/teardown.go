@@ -26,6 +26,8 @@ var afters = map[string]pb.After{
 	"delete-instance": pb.After_AFTER_DELETE_INSTANCE,
 }
 
+var wipeMethods = map[string]pb.WipeMethod{"quick": pb.WipeMethod_WIPE_METHOD_QUICK, "full": pb.WipeMethod_WIPE_METHOD_FULL}
+
 var volumePolicies = map[string]pb.VolumePolicy{
 	"":                pb.VolumePolicy_VOLUME_POLICY_KEEP,
 	"keep":            pb.VolumePolicy_VOLUME_POLICY_KEEP,
@@ -40,6 +42,8 @@ type Teardown struct {
 	Shutdown *pb.ShutdownPolicy
 	Holds    []string
 	Hooks    []*pb.Hook
+	// SystemDisk is how STATE and EPHEMERAL are wiped.
+	SystemDisk pb.WipeMethod
 	// AutoRemoval lets a machine with owned disks or an instance to delete leave without approval.
 	AutoRemoval bool
 }
@@ -60,8 +64,9 @@ type teardownText struct {
 		OnTimeout   string `yaml:"onTimeout"`
 		GracePeriod string `yaml:"gracePeriod"`
 	} `yaml:"drain"`
-	After    string `yaml:"after"`
-	Shutdown struct {
+	SystemDisk string `yaml:"systemDisk"`
+	After      string `yaml:"after"`
+	Shutdown   struct {
 		Timeout string `yaml:"timeout"`
 	} `yaml:"shutdown"`
 }
@@ -70,8 +75,9 @@ type teardownText struct {
 // machine may override is the narrowest's.
 func TeardownOf(scopes ...resource.Resource) (Teardown, error) {
 	t := Teardown{
-		Drain:    &pb.DrainPolicy{Timeout: durationpb.New(defaultTimeout)},
-		Shutdown: &pb.ShutdownPolicy{After: pb.After_AFTER_MAINTENANCE, Timeout: durationpb.New(defaultShutdownTimeout)},
+		SystemDisk: pb.WipeMethod_WIPE_METHOD_QUICK,
+		Drain:      &pb.DrainPolicy{Timeout: durationpb.New(defaultTimeout)},
+		Shutdown:   &pb.ShutdownPolicy{After: pb.After_AFTER_MAINTENANCE, Timeout: durationpb.New(defaultShutdownTimeout)},
 	}
 
 	for _, res := range scopes {
@@ -96,7 +102,7 @@ func TeardownOf(scopes ...resource.Resource) (Teardown, error) {
 func refuseClusterKeys(root yamldoc.Node) error {
 	for _, key := range []string{"holds", "hooks", "removal", "storage"} {
 		if root.Key(key).Exists() {
-			return root.Key(key).Errorf("%s belongs on the Cluster; a set or machine may override only drain, after and shutdown", key)
+			return root.Key(key).Errorf("%s belongs on the Cluster; a set or machine may override only drain, systemDisk, after and shutdown", key)
 		}
 	}
 
@@ -142,6 +148,7 @@ func (t *Teardown) readMachine(text teardownText, root yamldoc.Node) error {
 	t.Drain.Timeout, errs[0] = duration(drain, "timeout", t.Drain.Timeout)
 	t.Drain.GracePeriod, errs[1] = duration(drain, "gracePeriod", t.Drain.GracePeriod)
 	t.Shutdown.Timeout, errs[2] = duration(root.Key("shutdown"), "timeout", t.Shutdown.Timeout)
+	t.SystemDisk = cmp.Or(wipeMethods[text.SystemDisk], t.SystemDisk)
 	t.Shutdown.After = cmp.Or(afters[text.After], t.Shutdown.After)
 
 	if text.Drain.OnTimeout != "" {
@@ -150,6 +157,7 @@ func (t *Teardown) readMachine(text teardownText, root yamldoc.Node) error {
 
 	return cmp.Or(cmp.Or(errs[:]...),
 		oneOf(drain, "onTimeout", text.Drain.OnTimeout, "block", "continue"),
+		oneOf(root, "systemDisk", text.SystemDisk, "quick", "full"),
 		oneOf(root, "after", text.After, "maintenance", "power-off", "delete-instance"),
 	)
 }

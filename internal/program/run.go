@@ -37,6 +37,8 @@ type Request struct {
 	Marks map[string][]string
 	// Recheck has a resumed wipe read back what earlier runs zeroed.
 	Recheck bool
+	// Mounted lets the targets be system volumes that are in use. The machine is then good only for a reset.
+	Mounted bool
 }
 
 // Target is a drive to wipe. The program checks its identity again, on the device that it has opened.
@@ -50,6 +52,9 @@ type Target struct {
 // is done only if an event says so.
 func (p *Program) Wipe(ctx context.Context, node *talos.Node, request Request, hear func(target int, e event.Event) error) error {
 	args := []string{"quick", "--yes", fmt.Sprintf("--recheck=%t", request.Recheck)}
+	if request.Mounted {
+		args = append(args, "--mounted")
+	}
 
 	var drives disk.Drives
 

@@ -3,8 +3,10 @@ package drive
 import (
 	"bytes"
 	"errors"
-	"io"
+	"math"
 	"os"
+
+	"golang.org/x/sys/unix"
 )
 
 // Export copies the region to a new sparse file.
@@ -31,9 +33,14 @@ func (r Region) Import(path string) error {
 	return errors.Join(r.reconcile(file, func(offset uint64, _, theirs []byte) error { return r.Write(offset, theirs) }), file.Close())
 }
 
-// reconcile calls differs for each MiB in which the region and a file are not the same.
-func (r Region) reconcile(file io.ReaderAt, differs func(offset uint64, ours, theirs []byte) error) error {
-	for offset := uint64(0); offset < r.Size; offset += MiB {
+// reconcile calls differs for each MiB in which the region and a file are not the same. It reads no hole that both have.
+func (r Region) reconcile(file *os.File, differs func(offset uint64, ours, theirs []byte) error) error {
+	for offset := uint64(0); ; offset += MiB {
+		offset = min(nextData(r.drive.file, r.Offset+offset)-r.Offset, nextData(file, offset)) / MiB * MiB
+		if offset >= r.Size {
+			return nil
+		}
+
 		ours, err := r.Read(offset, min(MiB, r.Size-offset))
 		theirs := make([]byte, len(ours))
 
@@ -49,6 +56,14 @@ func (r Region) reconcile(file io.ReaderAt, differs func(offset uint64, ours, th
 			return err
 		}
 	}
+}
 
-	return nil
+// nextData returns the first offset from one on that lies in no hole.
+func nextData(file *os.File, from uint64) uint64 {
+	offset, err := file.Seek(int64(from), unix.SEEK_DATA)
+	if errors.Is(err, unix.ENXIO) {
+		return math.MaxUint64
+	}
+
+	return max(from, uint64(offset))
 }

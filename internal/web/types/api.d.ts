@@ -24,7 +24,7 @@ declare namespace API {
   interface DiskSummary { names: string[]; identity?: DiskIdentity; weak: boolean; content: string; role: DiskRole; ownedDisk: string; cluster: string; entry: string; wipe: WipeMethod; note: string; transport: string; mechanism: WipeMechanism; size: string; writtenOff: boolean }
   type PowerState = "POWER_STATE_UNSPECIFIED" | "POWER_STATE_UNKNOWN" | "POWER_STATE_RUNNING" | "POWER_STATE_STOPPING" | "POWER_STATE_STOPPED" | "POWER_STATE_GONE";
   interface Power { state: PowerState; detail: string; since?: string }
-  interface Wipe { machine: string; ownedDisk: string; identity?: DiskIdentity; method: WipeMethod; mechanism: WipeMechanism; found: string; started?: string; finished?: string; verification: string; writtenOffBy: string; size: string; unmapped: string[]; toolVersion: string; record: string; notRechecked: string; gone: string; bad: ByteRange[]; disowned: string }
+  interface Wipe { machine: string; ownedDisk: string; identity?: DiskIdentity; method: WipeMethod; mechanism: WipeMechanism; found: string; started?: string; finished?: string; verification: string; writtenOffBy: string; size: string; unmapped: string[]; toolVersion: string; record: string; notRechecked: string; gone: string; bad: ByteRange[]; disowned: string; failure: string }
   interface ByteRange { offset: string; length: string }
   interface Record { cluster: string; incarnation: string; requestedBy: string; occasion: string; wipe?: Wipe; ranges: ByteRange[]; nist80088: string; notes: string[] }
   interface WipeRecordSpec { record?: Record; signature: string; keyId: string }
@@ -62,7 +62,7 @@ declare namespace API {
   interface TeardownRequestSpec { requestedBy: string; amendments: Amendment[]; confirmed?: TeardownRequestSpec_Confirmation; forget: boolean; fixed?: TeardownSpec }
   interface TeardownRequestSpec_Confirmation { ownedDisks: string[] }
   interface Volume { name: string; uid: string; claim: string; driver: string; handle: string; size: string; fate: VolumeFate; note: string; snapshot: boolean }
-  interface MachinePlan { id: string; controlPlane: boolean; disks: DiskSummary[]; drain?: DrainPolicy; joined: boolean; set: string; maxLeaving: number; shutdown?: ShutdownPolicy; providerId: string; systemVolumes: string[] }
+  interface MachinePlan { id: string; controlPlane: boolean; disks: DiskSummary[]; drain?: DrainPolicy; joined: boolean; set: string; maxLeaving: number; shutdown?: ShutdownPolicy; providerId: string; systemVolumes: string[]; systemWipe: WipeMethod }
   interface Plan { cluster: string; incarnation: string; storage?: StoragePolicy; machines: MachinePlan[]; volumes: Volume[]; warnings: string[]; digest: string; volumesUnknown: boolean; teardown: string; machine: string; needsApproval: boolean; holds: string[]; hooks: Hook[]; workloads: string[] }
   interface TeardownSpec { plan?: Plan; hooks: Hook[]; heldBy: string[]; blocker?: Blocker; started: boolean; frozen: boolean; cancelled: boolean; fixed: boolean }
   interface Step { finished?: string; blocker?: Blocker; outcome: string }
@@ -75,10 +75,11 @@ declare namespace API {
   interface DiskReleaseSpec { step?: Step; disks: { [key: string]: number }; reboot?: BootAct; unlabelled: { [key: string]: string }; busy: string[]; forProgram: boolean; wipeOnlySent?: string; stopping?: Stopping }
   interface DiskWipeSpec { step?: Step; wipe?: Wipe; generation: number; failures: number; lastFailure: string; verified: string; verifiedIn: string; rechecks: number; recheckedIn: string }
   interface Shutdown { asked?: string; throughTalos: boolean; accepted: boolean; stopped: string; forced?: string; ended?: string; cannotForce: boolean }
-  interface MachineResetSpec { step?: Step; disks: string[]; call?: BootAct; policy?: ShutdownPolicy; seen: string; shutdown?: Shutdown; interrupted: string; providerId: string; erasing: { [key: string]: string } }
-  interface MachineReport { id: string; controlPlane: boolean; wipes: Wipe[]; spared: DiskSummary[]; outcome: string; abandoned: boolean; gone: string; shutdown?: Shutdown; resetOwed: boolean; replaced: Wipe[] }
+  interface SystemWipeProgress { bootId: string; wipes: Wipe[]; uuids: { [key: string]: string }; verified: { [key: string]: string }; failures: number; lastFailure: string }
+  interface MachineResetSpec { step?: Step; disks: string[]; call?: BootAct; policy?: ShutdownPolicy; seen: string; shutdown?: Shutdown; interrupted: string; providerId: string; erasing: { [key: string]: string }; systemWipe: WipeMethod; system?: SystemWipeProgress }
+  interface MachineReport { id: string; controlPlane: boolean; wipes: Wipe[]; spared: DiskSummary[]; outcome: string; abandoned: boolean; gone: string; shutdown?: Shutdown; resetOwed: boolean; replaced: Wipe[]; systemWipes: Wipe[] }
   interface TeardownReportSpec { cluster: string; request?: TeardownRequestSpec; started?: string; finished?: string; storage?: StoragePolicy; storageOutcome: string; volumes: Volume[]; machines: MachineReport[]; warnings: string[]; machine: string; hooks: HookRunSpec[]; steps: NodeStepSpec[]; notes: string[] }
-  interface DebtSpec { cluster: string; incarnation: string; abandonedBy: string; abandonedAt?: string; owed: boolean; disks: string[]; configured: boolean; requestedBy: string; kubernetesVersion: string; paid: boolean; gone: string; interrupted: string; writtenOffBy: string; instanceGone: string; blocker?: Blocker; after: After }
+  interface DebtSpec { cluster: string; incarnation: string; abandonedBy: string; abandonedAt?: string; owed: boolean; disks: string[]; configured: boolean; requestedBy: string; kubernetesVersion: string; paid: boolean; gone: string; interrupted: string; writtenOffBy: string; instanceGone: string; blocker?: Blocker; after: After; systemWipe: WipeMethod }
   interface Diagnosis { severity: Diagnosis_Severity; check: Diagnosis_Check; subject: string; message: string; remedy: string }
   type Diagnosis_Severity = "SEVERITY_UNSPECIFIED" | "SEVERITY_OK" | "SEVERITY_WARNING" | "SEVERITY_ERROR";
   type Diagnosis_Check = "CHECK_UNSPECIFIED" | "CHECK_REACH" | "CHECK_VERSION" | "CHECK_MECHANISM" | "CHECK_DISK_IDENTITY" | "CHECK_CERTIFICATE" | "CHECK_CONFIG_SOURCE" | "CHECK_CLOCK" | "CHECK_KEY_FILES" | "CHECK_FREE_SPACE";
