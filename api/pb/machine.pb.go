@@ -949,8 +949,10 @@ type IncarnationSpec struct {
 	Imported bool `protobuf:"varint,8,opt,name=imported,proto3" json:"imported,omitempty"`
 	// The first talos.version, without the "v". Configurations keep its defaults when the cluster is upgraded.
 	InitialTalosVersion string `protobuf:"bytes,9,opt,name=initial_talos_version,json=initialTalosVersion,proto3" json:"initial_talos_version,omitempty"`
-	unknownFields       protoimpl.UnknownFields
-	sizeCache           protoimpl.SizeCache
+	// It comes from a backup. Until a template is synced, its declarations may own disks that were given up since.
+	Restored      bool `protobuf:"varint,10,opt,name=restored,proto3" json:"restored,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *IncarnationSpec) Reset() {
@@ -1044,6 +1046,13 @@ func (x *IncarnationSpec) GetInitialTalosVersion() string {
 		return x.InitialTalosVersion
 	}
 	return ""
+}
+
+func (x *IncarnationSpec) GetRestored() bool {
+	if x != nil {
+		return x.Restored
+	}
+	return false
 }
 
 // ClusterSecretSpec holds an incarnation's Talos secrets bundle. The API never serves it.
@@ -2209,7 +2218,7 @@ const file_cleanslate_v1_machine_proto_rawDesc = "" +
 	"\vincarnation\x18\x02 \x01(\tR\vincarnation\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x18\n" +
 	"\aapplied\x18\x04 \x01(\bR\aapplied\x120\n" +
-	"\ablocker\x18\x05 \x01(\v2\x16.cleanslate.v1.BlockerR\ablocker\"\xda\x02\n" +
+	"\ablocker\x18\x05 \x01(\v2\x16.cleanslate.v1.BlockerR\ablocker\"\xf6\x02\n" +
 	"\x0fIncarnationSpec\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bendpoint\x18\x02 \x01(\tR\bendpoint\x12+\n" +
@@ -2219,7 +2228,9 @@ const file_cleanslate_v1_machine_proto_rawDesc = "" +
 	"\ablocker\x18\x06 \x01(\v2\x16.cleanslate.v1.BlockerR\ablocker\x12\x17\n" +
 	"\acame_up\x18\a \x01(\bR\x06cameUp\x12\x1a\n" +
 	"\bimported\x18\b \x01(\bR\bimported\x122\n" +
-	"\x15initial_talos_version\x18\t \x01(\tR\x13initialTalosVersion\"+\n" +
+	"\x15initial_talos_version\x18\t \x01(\tR\x13initialTalosVersion\x12\x1a\n" +
+	"\brestored\x18\n" +
+	" \x01(\bR\brestored\"+\n" +
 	"\x11ClusterSecretSpec\x12\x16\n" +
 	"\x06bundle\x18\x01 \x01(\fR\x06bundle\"\xf3\x02\n" +
 	"\x10TemplateSyncSpec\x12\x12\n" +

@@ -96,12 +96,13 @@ func TestAResetErasesEachSystemVolumeThatHasAPartition(t *testing.T) {
 		machinePatch(worker, partition("KUBELET", "system_disk")+partition("CRI", `disk.serial == "C"`)+partition("LOG", `disk.serial == "C"`)),
 	), talos114))
 
-	plan := r.awaitPlan("erases STATE, EPHEMERAL, ETCD, KUBELET, CRI and LOG")
+	plan := r.awaitPlan(`(?s)\) STATE, EPHEMERAL and ETCD, and reset it.*STATE, EPHEMERAL, KUBELET, CRI and LOG`)
 	assert.NotContains(t, plan, "may get a configuration")
 	assert.Equal(t, pb.DiskRole_DISK_ROLE_SYSTEM, r.disks(worker)["C"].Role)
 
 	for _, machine := range r.deleteCluster().Machines {
 		assert.NotContains(t, machine.Outcome, "partition")
+		assert.Len(t, machine.SystemWipes, map[bool]int{true: 3, false: 5}[machine.ControlPlane])
 
 		for _, d := range r.disks(machine.Id) {
 			assert.NotRegexp(t, "STATE|EPHEMERAL|ETCD|KUBELET|CRI|LOG", d.Content)

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/internal/datadir"
 	"cleanslate.dev/cleanslate/internal/lab/labtest"
 )
@@ -109,4 +110,28 @@ func TestARestoredServerPlansWithAWarningAndWipesOnceItsBackupIsTrusted(t *testi
 	r.ok("machine", "add", r.spec.Machines[1].Address, "--trust-backup")
 	assert.Len(t, wipesOf(finish()), 1)
 	r.freeOfLVM(worker, "sdb")
+}
+
+func TestARestoredServerWipesNoDiskUnaskedThatWasGivenUpAfterTheBackup(t *testing.T) {
+	r := newRig(t, withWorker(dataDisk("sdb", "B")))
+	r.create(r.template(ownB))
+
+	backup := r.file("")
+	r.ok("backup", backup)
+	r.create(r.template(""))
+	r.noise(worker, "sdb")
+
+	unchanged := r.pin(worker, "sdb")
+
+	r.stop()
+	require.NoError(t, os.Remove(r.dir.Path(datadir.State)))
+	r.ok("restore", backup)
+	r.serve(r.address())
+	r.awaitPlan("no template has been synced since the restore")
+
+	_, err := r.client().State.Teardown(t.Context(), omni.NewCluster("test").Metadata())
+	require.NoError(t, err)
+
+	r.awaitStatus("holds to be released: restored-template")
+	unchanged()
 }

@@ -72,7 +72,7 @@ func (p Planner) Cluster(ctx context.Context, cluster *omni.Cluster) (*pb.Teardo
 		}
 	}
 
-	return spec, nil
+	return spec, p.doubtRestored(ctx, spec.Plan)
 }
 
 // Machine plans the leaving of one machine. The plan has no machine if that is not a member yet.
@@ -106,7 +106,7 @@ func (p Planner) Machine(ctx context.Context, id string) (*pb.TeardownSpec, erro
 		}
 	}
 
-	return spec, nil
+	return spec, p.doubtRestored(ctx, spec.Plan)
 }
 
 func (p Planner) add(ctx context.Context, plan *pb.Plan, member *Member) error {

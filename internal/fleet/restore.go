@@ -1,6 +1,9 @@
 package fleet
 
 import (
+	"context"
+	"slices"
+
 	"github.com/cosi-project/runtime/pkg/resource"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -36,6 +39,8 @@ func Hold(all []resource.Resource) Held {
 			power.Judge(m)
 		case *resources.MachineConfig:
 			Value(res).Restored = true
+		case *resources.Incarnation:
+			Value(res).Restored = true
 		case *resources.TemplateSync:
 			Value(res).Restored = true
 		case *resources.TeardownRequest:
@@ -46,4 +51,28 @@ func Hold(all []resource.Resource) Held {
 	}
 
 	return held
+}
+
+// HoldRestored holds a teardown that nobody was shown, and whose disks are those of a backup.
+const HoldRestored = "restored-template"
+
+// doubtRestored keeps a plan from wiping, unasked, a disk that only the template of a backup may still own.
+func (p Planner) doubtRestored(ctx context.Context, plan *pb.Plan) error {
+	incarnation, err := Lookup(ctx, p, resources.NewIncarnation, plan.Cluster)
+	if err != nil || !incarnation.GetRestored() || !slices.ContainsFunc(plan.Machines, Destroys) {
+		return err
+	}
+
+	sync, err := Lookup(ctx, p, resources.NewTemplateSync, plan.Cluster)
+	if err != nil || (sync != nil && !sync.Restored) {
+		return err
+	}
+
+	plan.Warnings = append(plan.Warnings, "no template has been synced since the restore, so this plan may have disks that were given up after the backup")
+
+	if p.Unseen && !slices.Contains(plan.Holds, HoldRestored) {
+		plan.Holds = append(plan.Holds, HoldRestored)
+	}
+
+	return nil
 }

@@ -44,7 +44,7 @@ func TestAFullWipeOutlastsAKilledServerAndAPowerCut(t *testing.T) {
 	unchanged := r.pin(m, "vdc")
 
 	r.add(m)
-	r.create(r.template(owning("[{name: data, serial: SLOW, wipe: full, existingData: keep}]"), m), m)
+	r.create(r.template(owning("[{name: data, serial: SLOW, wipe: full, existingData: keep}]")+`, cleanslate.dev/teardown: "systemDisk: full"`, m), m)
 
 	deleted := make(chan error)
 
@@ -73,5 +73,6 @@ func TestAFullWipeOutlastsAKilledServerAndAPowerCut(t *testing.T) {
 	assert.Equal(t, records[0].Wipe.NotRechecked == 0, records[0].Nist_800_88 == "Clear")
 	assert.Zero(t, r.nonZero(m, "vdb"))
 	r.awaitMaintenance(m)
+	assert.Less(t, r.nonZero(m, "vda"), 8192, "more than the partition table and META is left")
 	unchanged()
 }

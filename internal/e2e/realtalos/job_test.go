@@ -3,6 +3,7 @@
 package realtalos_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -42,6 +43,8 @@ func TestTwoClustersOnTheSameMachines(t *testing.T) {
 		require.Positive(r, r.count(controlPlane, "nvme0n1", lab.DataMarker))
 		require.Positive(r, r.count(worker, "nvme0n1", "XFSB"))
 
+		require.Positive(r, r.count(worker, "vda", "XFSB\x00\x00\x10\x00"))
+
 		r.ok("delete", "cluster", "test", "--yes")
 
 		report, records := r.report()
@@ -53,8 +56,10 @@ func TestTwoClustersOnTheSameMachines(t *testing.T) {
 			assert.Zero(r, r.count(worker, disk, "LABELONE", "LVM2", "physical_volumes", "XFSB"), disk)
 		}
 
-		r.awaitMaintenance(controlPlane)
-		r.awaitMaintenance(worker)
+		for _, m := range []machine{controlPlane, worker} {
+			r.awaitMaintenance(m)
+			assert.Zero(r, r.count(m, "vda", "XFSB\x00\x00\x10\x00"), "a superblock of STATE or EPHEMERAL is left")
+		}
 	})
 
 	owned += `, cleanslate.dev/teardown: "after: power-off"`
@@ -77,16 +82,20 @@ func TestTwoClustersOnTheSameMachines(t *testing.T) {
 			assert.Zero(r, r.count(worker, disk, "in the array", "\xfc\x4e\x2b\xa9"), disk)
 		}
 
-		r.eventually(func(c *assert.CollectT) { assert.False(c, worker.IsOn()) })
+		r.awaitOffOrReset(worker)
 	})
 
 	r.step("a cluster ends with its machine off", func() {
-		r.ok("delete", "cluster", "test", "--yes")
-		r.eventually(func(c *assert.CollectT) { assert.False(c, controlPlane.IsOn()) })
+		// Nobody sees the reset end, so it stays owed until the machine is seen again.
+		_, err := r.try("delete", "cluster", "test", "--yes")
+		require.ErrorContains(r, err, "exit status 3")
+		r.report()
 
-		// Nobody saw the reset end, so it stays owed until the machine is seen again.
-		assert.Contains(r, r.ok("owed"), controlPlane.id)
-		require.NoError(r, controlPlane.PowerOn())
+		if r.awaitOffOrReset(controlPlane) {
+			assert.Contains(r, r.ok("owed"), controlPlane.id)
+			require.NoError(r, controlPlane.PowerOn())
+		}
+
 		r.awaitMaintenance(controlPlane)
 		r.eventually(func(c *assert.CollectT) {
 			out, err := r.try("owed")
@@ -104,4 +113,17 @@ func TestTwoClustersOnTheSameMachines(t *testing.T) {
 func (r *rig) step(name string, run func()) {
 	r.Logf("%s --- %s", time.Now().Format(time.TimeOnly), name)
 	run()
+}
+
+// awaitOffOrReset tells whether a machine has powered off. Talos reboots instead if it fails to drop a partition that it has erased.
+func (r *rig) awaitOffOrReset(m machine) (off bool) {
+	r.eventually(func(c *assert.CollectT) {
+		out, _ := r.try("get", "machine", m.id, "-o", "json")
+		off = !m.IsOn()
+		assert.True(c, off || strings.Contains(out, `"stage": "maintenance"`))
+	})
+
+	r.Log("machine", m.id, "is off:", off)
+
+	return off
 }

@@ -43,6 +43,8 @@ var (
 	network *qemu.Network
 )
 
+const systemDiskSize = 4 * lab.GiB
+
 // patience bounds every wait. Under emulation, a boot takes minutes.
 const patience = 30 * time.Minute
 
@@ -86,7 +88,7 @@ func (r *rig) serve() {
 // newMachine has a system disk, vda, besides those of the spec. It is off.
 func (r *rig) newMachine(spec lab.MachineSpec) machine {
 	spec.UUID = uuid.NewString()
-	spec.Disks = append([]lab.DiskSpec{{Name: "vda", Size: 4 * lab.GiB, Bus: drive.Virtio, Serial: "SYS-" + spec.UUID[:8], System: true}}, spec.Disks...)
+	spec.Disks = append([]lab.DiskSpec{{Name: "vda", Size: systemDiskSize, Bus: drive.Virtio, Serial: "SYS-" + spec.UUID[:8], System: true}}, spec.Disks...)
 
 	return machine{Machine: network.New(r, spec), id: spec.UUID}
 }
@@ -249,6 +251,14 @@ func (r *rig) report(flags ...string) (*pb.TeardownReportSpec, []*pb.Record) {
 
 		records = append(records, &pb.Record{})
 		require.NoError(r, protojson.Unmarshal([]byte(out), records[len(records)-1]))
+	}
+
+	for _, m := range report.Machines {
+		assert.Len(r, m.SystemWipes, 2)
+
+		for _, wipe := range m.SystemWipes {
+			assert.NotNil(r, wipe.Finished, wipe.Failure)
+		}
 	}
 
 	return &report, records

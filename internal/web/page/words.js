@@ -56,7 +56,7 @@ export const mechanisms = {
 
 /** @param {API.Wipe} wipe one that has not finished */
 export function whyNotWiped(wipe) {
-  const why = wipe.writtenOffBy ? `written off by ${wipe.writtenOffBy}` : wipe.gone ? `its machine is gone (${wipe.gone})` : wipe.disowned || "still owed";
+  const why = wipe.writtenOffBy ? `written off by ${wipe.writtenOffBy}` : wipe.gone ? `its machine is gone (${wipe.gone})` : wipe.failure || wipe.disowned || "still owed";
   const bad = wipe.bad.map((r) => `${r.length} bytes at offset ${r.offset}`).join(", ");
 
   return bad ? `${why}; bad sectors may still hold data (${bad}), and all else was zeroed` : why;

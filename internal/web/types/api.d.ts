@@ -38,7 +38,7 @@ declare namespace API {
   interface Dispute { found: string; otherHardware: boolean }
   interface AgentCheck { bootId: string; talosVersion: string; config: string; refusal: string; failure: string }
   interface FenceSpec { cluster: string; incarnation: string; reason: string; applied: boolean; blocker?: Blocker }
-  interface IncarnationSpec { id: string; endpoint: string; bootstrapMachine: string; bootstrapRequested: boolean; bootstrapped: boolean; blocker?: Blocker; cameUp: boolean; imported: boolean; initialTalosVersion: string }
+  interface IncarnationSpec { id: string; endpoint: string; bootstrapMachine: string; bootstrapRequested: boolean; bootstrapped: boolean; blocker?: Blocker; cameUp: boolean; imported: boolean; initialTalosVersion: string; restored: boolean }
   interface ClusterSecretSpec { bundle: string }
   interface TemplateSyncSpec { open: boolean; by: string; machines: { [key: string]: TemplateSyncSpec_Machine }; restored: boolean }
   interface TemplateSyncSpec_Machine { declarations: string; wipedOnJoin: DiskIdentity[] }

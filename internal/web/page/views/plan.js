@@ -76,7 +76,7 @@ export function plan(scene, cluster, machine = "") {
     workloads.show(shown.workloads, String, (page) => h("p", { class: "card" }, page.join(", "))),
     h("h2", {}, "Machines"),
     machines.show(shown.machines, (m) => `${m.id} ${role(m.controlPlane)} ${diskWords(m.disks)}`, (page) =>
-      page.map((m) => machineCard(m.id, [h("span", { class: "soft" }, role(m.controlPlane)), h("span", { class: "end" }, ending(m))], diskTable(m.disks, true)))),
+      page.map((m) => machineCard(m.id, [h("span", { class: "soft" }, role(m.controlPlane)), h("span", { class: "end" }, systemWipe(m), " ", ending(m))], diskTable(m.disks, true)))),
     session.mayAct ? confirmation(shown) : h("p", { class: "soft" }, "Starting it takes the role operator."),
   ];
 
@@ -119,4 +119,11 @@ function ending(m) {
   if (deletesInstance(m)) return [tag("bad", "then DELETE the instance"), ` ${m.providerId}, with each disk that its cloud deletes with it`];
 
   return tag("", m.shutdown?.after === "AFTER_POWER_OFF" || m.shutdown?.after === "AFTER_DELETE_INSTANCE" ? "then shut down" : "then maintenance mode");
+}
+
+/** @param {API.MachinePlan} m */
+function systemWipe(m) {
+  const volumes = m.systemVolumes.join(", ");
+
+  return m.systemWipe === "WIPE_METHOD_UNSPECIFIED" ? tag("warn", `${volumes}: signatures only`) : tag("bad", `wipe ${volumes}, ${word(m.systemWipe)}`);
 }

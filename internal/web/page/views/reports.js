@@ -35,12 +35,14 @@ export function reports(scene) {
 export function verdict(r, undone) {
   const wipes = r.machines.flatMap((m) => m.wipes);
   const left = wipes.filter((w) => !w.finished).length;
+  const volumesLeft = r.machines.flatMap((m) => m.systemWipes).filter((w) => !w.finished).length;
   const abandoned = r.machines.filter((m) => m.abandoned).length;
   const what = r.machine ? `Machine ${r.machine} left cluster ${r.cluster}` : `Cluster ${r.cluster} was ${r.request?.forget ? "forgotten, with no machine touched," : "deleted"}`;
 
-  return h("p", { class: `card ${left + abandoned > 0 ? "bad" : undone.length > 0 ? "warn" : "good"}` },
+  return h("p", { class: `card ${left + volumesLeft + abandoned > 0 ? "bad" : undone.length > 0 ? "warn" : "good"}` },
     `${what} at ${when(r.finished)}: ${count(wipes.length - left, "disk")} wiped`,
     left > 0 && h("strong", {}, `, ${left} NOT WIPED`),
+    volumesLeft > 0 && h("strong", {}, `, ${count(volumesLeft, "system volume")} NOT WIPED`),
     abandoned > 0 && [", ", h("a", { href: link("owed") }, `${count(abandoned, "machine")} abandoned`)], ".",
     undone.length > 0 && h("strong", {}, ` Left undone: ${undone.join(", ")}.`));
 }
@@ -53,9 +55,10 @@ const amendment = (a) => [
 
 /** @param {API.MachineReport} m */
 const machineReport = (m) => machineCard(m.id, h("span", { class: "soft" }, `${role(m.controlPlane)}: ${m.outcome}`),
-  m.wipes.length + m.spared.length > 0 && table(["Disk", "Identity", "Size", "Found", "How it is known", "Record"], [
-    ...[...m.wipes, ...m.replaced].map((w) => [
-      w.finished ? tag("good", `wiped, ${word(w.method)}`) : tag("bad", "NOT WIPED"), identity(w.identity), bytes(Number(w.size) || (w.identity?.size ?? 0)), w.found,
+  m.wipes.length + m.systemWipes.length + m.spared.length > 0 && table(["Disk", "Identity", "Size", "Found", "How it is known", "Record"], [
+    ...[...m.wipes, ...m.replaced, ...m.systemWipes].map((w) => [
+      w.finished ? tag("good", `wiped, ${word(w.method)}`) : tag("bad", "NOT WIPED"),
+      m.systemWipes.includes(w) ? `system volume ${w.identity?.partitionLabel}` : identity(w.identity), bytes(Number(w.size) || (w.identity?.size ?? 0)), w.found,
       [w.finished ? w.verification : whyNotWiped(w), w.unmapped.map((what) => `; not looked into: ${what}`)],
       w.record && h("a", { href: link("records", w.record) }, w.record),
     ]),
