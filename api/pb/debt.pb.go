@@ -55,7 +55,9 @@ type DebtSpec struct {
 	// What was declared for its end. An abandoned machine does not get that.
 	After After `protobuf:"varint,16,opt,name=after,proto3,enum=cleanslate.v1.After" json:"after,omitempty"`
 	// How its plan has the system volumes wiped.
-	SystemWipe    WipeMethod `protobuf:"varint,17,opt,name=system_wipe,json=systemWipe,proto3,enum=cleanslate.v1.WipeMethod" json:"system_wipe,omitempty"`
+	SystemWipe WipeMethod `protobuf:"varint,17,opt,name=system_wipe,json=systemWipe,proto3,enum=cleanslate.v1.WipeMethod" json:"system_wipe,omitempty"`
+	// The system volumes that its plan showed.
+	SystemVolumes []string `protobuf:"bytes,18,rep,name=system_volumes,json=systemVolumes,proto3" json:"system_volumes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -209,11 +211,18 @@ func (x *DebtSpec) GetSystemWipe() WipeMethod {
 	return WipeMethod_WIPE_METHOD_UNSPECIFIED
 }
 
+func (x *DebtSpec) GetSystemVolumes() []string {
+	if x != nil {
+		return x.SystemVolumes
+	}
+	return nil
+}
+
 var File_cleanslate_v1_debt_proto protoreflect.FileDescriptor
 
 const file_cleanslate_v1_debt_proto_rawDesc = "" +
 	"\n" +
-	"\x18cleanslate/v1/debt.proto\x12\rcleanslate.v1\x1a\x18cleanslate/v1/disk.proto\x1a\x1bcleanslate/v1/machine.proto\x1a\x1ccleanslate/v1/teardown.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf3\x04\n" +
+	"\x18cleanslate/v1/debt.proto\x12\rcleanslate.v1\x1a\x18cleanslate/v1/disk.proto\x1a\x1bcleanslate/v1/machine.proto\x1a\x1ccleanslate/v1/teardown.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9a\x05\n" +
 	"\bDebtSpec\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\tR\vincarnation\x12!\n" +
@@ -235,7 +244,8 @@ const file_cleanslate_v1_debt_proto_rawDesc = "" +
 	"\ablocker\x18\x0f \x01(\v2\x16.cleanslate.v1.BlockerR\ablocker\x12*\n" +
 	"\x05after\x18\x10 \x01(\x0e2\x14.cleanslate.v1.AfterR\x05after\x12:\n" +
 	"\vsystem_wipe\x18\x11 \x01(\x0e2\x19.cleanslate.v1.WipeMethodR\n" +
-	"systemWipeB\"Z cleanslate.dev/cleanslate/api/pbb\x06proto3"
+	"systemWipe\x12%\n" +
+	"\x0esystem_volumes\x18\x12 \x03(\tR\rsystemVolumesB\"Z cleanslate.dev/cleanslate/api/pbb\x06proto3"
 
 var (
 	file_cleanslate_v1_debt_proto_rawDescOnce sync.Once

@@ -787,7 +787,9 @@ type Fingerprint struct {
 	// A digest of the boot and of Talos's view at the last comparison. While that stays, there is nothing new to compare.
 	Compared string `protobuf:"bytes,5,opt,name=compared,proto3" json:"compared,omitempty"`
 	// Why the disk in its place may be another one.
-	Doubt         string `protobuf:"bytes,6,opt,name=doubt,proto3" json:"doubt,omitempty"`
+	Doubt string `protobuf:"bytes,6,opt,name=doubt,proto3" json:"doubt,omitempty"`
+	// With a doubt: the bus path of the one other disk that has the content which this one had.
+	MovedTo       string `protobuf:"bytes,7,opt,name=moved_to,json=movedTo,proto3" json:"moved_to,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -860,6 +862,13 @@ func (x *Fingerprint) GetCompared() string {
 func (x *Fingerprint) GetDoubt() string {
 	if x != nil {
 		return x.Doubt
+	}
+	return ""
+}
+
+func (x *Fingerprint) GetMovedTo() string {
+	if x != nil {
+		return x.MovedTo
 	}
 	return ""
 }
@@ -1091,14 +1100,15 @@ const file_cleanslate_v1_disk_proto_rawDesc = "" +
 	"\aboot_id\x18\x03 \x01(\tR\x06bootId\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x04 \x01(\x04R\n" +
-	"generation\"\xa0\x01\n" +
+	"generation\"\xbb\x01\n" +
 	"\vFingerprint\x12\x17\n" +
 	"\aboot_id\x18\x01 \x01(\tR\x06bootId\x12\x18\n" +
 	"\ascanned\x18\x02 \x01(\bR\ascanned\x12\x14\n" +
 	"\x05marks\x18\x03 \x03(\tR\x05marks\x12\x16\n" +
 	"\x06others\x18\x04 \x01(\tR\x06others\x12\x1a\n" +
 	"\bcompared\x18\x05 \x01(\tR\bcompared\x12\x14\n" +
-	"\x05doubt\x18\x06 \x01(\tR\x05doubt\"\xd8\x03\n" +
+	"\x05doubt\x18\x06 \x01(\tR\x05doubt\x12\x19\n" +
+	"\bmoved_to\x18\a \x01(\tR\amovedTo\"\xd8\x03\n" +
 	"\vDiskSummary\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\x127\n" +
 	"\bidentity\x18\x02 \x01(\v2\x1b.cleanslate.v1.DiskIdentityR\bidentity\x12\x12\n" +

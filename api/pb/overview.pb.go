@@ -574,7 +574,9 @@ type GetReportResponse struct {
 	// What has changed since the report was made.
 	Notes []string `protobuf:"bytes,3,rep,name=notes,proto3" json:"notes,omitempty"`
 	// As in ReportSummary.
-	Undone        []string `protobuf:"bytes,4,rep,name=undone,proto3" json:"undone,omitempty"`
+	Undone []string `protobuf:"bytes,4,rep,name=undone,proto3" json:"undone,omitempty"`
+	// All that the teardown has left undone: steps, wipes and resets. Only without any is it complete.
+	Shortfalls    []string `protobuf:"bytes,5,rep,name=shortfalls,proto3" json:"shortfalls,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -633,6 +635,13 @@ func (x *GetReportResponse) GetNotes() []string {
 func (x *GetReportResponse) GetUndone() []string {
 	if x != nil {
 		return x.Undone
+	}
+	return nil
+}
+
+func (x *GetReportResponse) GetShortfalls() []string {
+	if x != nil {
+		return x.Shortfalls
 	}
 	return nil
 }
@@ -889,12 +898,15 @@ const file_cleanslate_v1_overview_proto_rawDesc = "" +
 	"\x10GetReportRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\tR\acluster\x12\x18\n" +
-	"\amachine\x18\x03 \x01(\tR\amachine\"\x8c\x01\n" +
+	"\amachine\x18\x03 \x01(\tR\amachine\"\xac\x01\n" +
 	"\x11GetReportResponse\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x129\n" +
 	"\x06report\x18\x02 \x01(\v2!.cleanslate.v1.TeardownReportSpecR\x06report\x12\x14\n" +
 	"\x05notes\x18\x03 \x03(\tR\x05notes\x12\x16\n" +
-	"\x06undone\x18\x04 \x03(\tR\x06undone\"Z\n" +
+	"\x06undone\x18\x04 \x03(\tR\x06undone\x12\x1e\n" +
+	"\n" +
+	"shortfalls\x18\x05 \x03(\tR\n" +
+	"shortfalls\"Z\n" +
 	"\x12ListRecordsRequest\x12\x16\n" +
 	"\x06search\x18\x01 \x01(\tR\x06search\x12\x14\n" +
 	"\x05limit\x18\x02 \x01(\rR\x05limit\x12\x16\n" +

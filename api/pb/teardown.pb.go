@@ -2116,8 +2116,10 @@ type MachineResetSpec struct {
 	// The file system UUID of each system volume when the reset was last asked for.
 	Erasing map[string]string `protobuf:"bytes,9,rep,name=erasing,proto3" json:"erasing,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// How the system volumes are wiped before the reset. Unspecified if the plan promised no such wipe.
-	SystemWipe    WipeMethod          `protobuf:"varint,10,opt,name=system_wipe,json=systemWipe,proto3,enum=cleanslate.v1.WipeMethod" json:"system_wipe,omitempty"`
-	System        *SystemWipeProgress `protobuf:"bytes,11,opt,name=system,proto3" json:"system,omitempty"`
+	SystemWipe WipeMethod          `protobuf:"varint,10,opt,name=system_wipe,json=systemWipe,proto3,enum=cleanslate.v1.WipeMethod" json:"system_wipe,omitempty"`
+	System     *SystemWipeProgress `protobuf:"bytes,11,opt,name=system,proto3" json:"system,omitempty"`
+	// The system volumes that the plan showed.
+	SystemVolumes []string `protobuf:"bytes,12,rep,name=system_volumes,json=systemVolumes,proto3" json:"system_volumes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2225,6 +2227,13 @@ func (x *MachineResetSpec) GetSystemWipe() WipeMethod {
 func (x *MachineResetSpec) GetSystem() *SystemWipeProgress {
 	if x != nil {
 		return x.System
+	}
+	return nil
+}
+
+func (x *MachineResetSpec) GetSystemVolumes() []string {
+	if x != nil {
+		return x.SystemVolumes
 	}
 	return nil
 }
@@ -2738,7 +2747,7 @@ const file_cleanslate_v1_teardown_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +
 	"\rVerifiedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xbb\x04\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xe2\x04\n" +
 	"\x10MachineResetSpec\x12'\n" +
 	"\x04step\x18\x01 \x01(\v2\x13.cleanslate.v1.StepR\x04step\x12\x14\n" +
 	"\x05disks\x18\x02 \x03(\tR\x05disks\x12*\n" +
@@ -2753,7 +2762,8 @@ const file_cleanslate_v1_teardown_proto_rawDesc = "" +
 	"\vsystem_wipe\x18\n" +
 	" \x01(\x0e2\x19.cleanslate.v1.WipeMethodR\n" +
 	"systemWipe\x129\n" +
-	"\x06system\x18\v \x01(\v2!.cleanslate.v1.SystemWipeProgressR\x06system\x1a:\n" +
+	"\x06system\x18\v \x01(\v2!.cleanslate.v1.SystemWipeProgressR\x06system\x12%\n" +
+	"\x0esystem_volumes\x18\f \x03(\tR\rsystemVolumes\x1a:\n" +
 	"\fErasingEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xac\x03\n" +

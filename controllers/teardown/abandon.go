@@ -55,7 +55,7 @@ func (c conductor) abandon(ctx context.Context, t fleet.Teardown, planned *pb.Ma
 	return true, job.Put(ctx, c.Job, fleet.NewDebt(planned.Id, c.incarnation), func(s *pb.DebtSpec) {
 		s.Owed, s.Disks, s.Configured, s.Interrupted = true, fleet.OwnedIDs(planned), config.GetSent() != nil, reset.GetInterrupted()
 		s.RequestedBy, s.KubernetesVersion = t.Request.GetRequestedBy(), c.cluster.TypedSpec().Value.KubernetesVersion
-		s.After, s.SystemWipe = planned.Shutdown.GetAfter(), planned.SystemWipe
+		s.After, s.SystemWipe, s.SystemVolumes = planned.Shutdown.GetAfter(), planned.SystemWipe, planned.SystemVolumes
 
 		if gone {
 			s.Gone = machine.Power.Detail

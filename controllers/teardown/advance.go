@@ -137,7 +137,8 @@ func (c conductor) advanceMachines(ctx context.Context, t fleet.Teardown, chain 
 			err = cmp.Or(err, abandonErr)
 		case !machine.ControlPlane || !workersLeft:
 			err = cmp.Or(err, wipeAndReset(ctx, c.Job, c.parent(t.ID, machine.Id), &pb.MachineResetSpec{
-				Disks: fleet.OwnedIDs(machine), Policy: machine.Shutdown, ProviderId: machine.ProviderId, SystemWipe: machine.SystemWipe,
+				Disks: fleet.OwnedIDs(machine), Policy: machine.Shutdown, ProviderId: machine.ProviderId,
+				SystemWipe: machine.SystemWipe, SystemVolumes: machine.SystemVolumes,
 			}, chain))
 		}
 	}

@@ -33,7 +33,7 @@ func NewConductor(programs *program.Set) *job.Controller {
 		Keys:     []resource.Type{omni.ClusterType, resources.IncarnationType},
 		Triggers: job.On(job.ItsCluster, written...).With(job.ItsCluster, omni.ClusterMachineType).With(itsDependant, resources.MachineType),
 		Reads:    []resource.Type{resources.DiskBindingType, resources.MachineConfigType},
-		Outputs:  append(written, omni.ClusterType),
+		Outputs:  append(written, omni.ClusterType, resources.MachineType),
 		Run:      func(ctx context.Context, j *job.Job) error { return conduct(ctx, j, programs) },
 		Inward:   true,
 		Wide:     true,

@@ -61,7 +61,7 @@ func payDebt(ctx context.Context, j *job.Job, records ledger.Ledger) error {
 		parent.Metadata().Labels().Set(resources.LabelIncarnation, debt.Incarnation)
 		parent.Metadata().Labels().Set(resources.LabelTeardown, fleet.DebtTeardown)
 
-		return wipeAndReset(ctx, j, parent, &pb.MachineResetSpec{Disks: debt.Disks, SystemWipe: debt.SystemWipe}, chain)
+		return wipeAndReset(ctx, j, parent, &pb.MachineResetSpec{Disks: debt.Disks, SystemWipe: debt.SystemWipe, SystemVolumes: debt.SystemVolumes}, chain)
 	default:
 		// Without this mark, steps that have been cleared would look like steps that have yet to run.
 		return change(func(s *pb.DebtSpec) { s.Paid = true })

@@ -35,20 +35,21 @@ type programWipe struct {
 	// failures is by disk. They are stored once the program has ended.
 	failures map[string]*event.Failed
 	// marked has the disks that this run has marked as unfinished, and trusted the bytes of each that it does not read again.
-	marked  map[string]*pb.DiskIdentity
-	trusted map[string]uint64
-	program *program.Program
-	boot    string
+	marked   map[string]*pb.DiskIdentity
+	trusted  map[string]uint64
+	programs *program.Set
+	program  *program.Program
+	boot     string
 	// disks and the request's targets are side by side, and open has those of which the program has not said its last word.
 	disks, open []string
 	request     program.Request
 }
 
-func (w *programWipe) run(ctx context.Context, programs *program.Set, disks []string) error {
+func (w *programWipe) run(ctx context.Context, disks []string) error {
 	w.open, w.failures = slices.Clone(disks), map[string]*event.Failed{}
 	w.marked, w.trusted = map[string]*pb.DiskIdentity{}, map[string]uint64{}
 
-	err := w.attempt(ctx, programs, disks)
+	err := w.attempt(ctx, disks)
 	_, waiting := errors.AsType[*job.WaitError](err)
 	_, silent := errors.AsType[*fleet.UnreachableError](err)
 	_, refused := errors.AsType[*program.RefusalError](err)
@@ -67,7 +68,7 @@ func (w *programWipe) run(ctx context.Context, programs *program.Set, disks []st
 	return cmp.Or(w.judge(ctx), w.waits)
 }
 
-func (w *programWipe) attempt(ctx context.Context, programs *program.Set, disks []string) error {
+func (w *programWipe) attempt(ctx context.Context, disks []string) error {
 	node, status, err := job.Dial(ctx, w.Job, w.ID)
 	if err != nil {
 		return err
@@ -85,7 +86,7 @@ func (w *programWipe) attempt(ctx context.Context, programs *program.Set, disks 
 		return err
 	}
 
-	if w.program, err = programs.For(tag, arch, machine.GetAgent()); err != nil || !node.Configured {
+	if w.program, err = w.programs.For(tag, arch, machine.GetAgent()); err != nil || !node.Configured {
 		return w.reopen(ctx)
 	}
 
@@ -108,7 +109,7 @@ func (w *programWipe) attempt(ctx context.Context, programs *program.Set, disks 
 
 	for _, id := range disks {
 		if err == nil {
-			err = w.claim(ctx, id, drives)
+			err = w.claim(ctx, node, id, drives)
 		}
 	}
 
@@ -148,10 +149,14 @@ func (w *programWipe) close(id string) {
 }
 
 // claim finds a disk in this boot, and stores what is about to be done to it.
-func (w *programWipe) claim(ctx context.Context, id string, drives disk.Drives) error {
+func (w *programWipe) claim(ctx context.Context, node *talos.Node, id string, drives disk.Drives) error {
 	drive, err := target(drives, w.chain, id, true)
 	if err == nil {
 		err = awaitPeers(ctx, w.Job, w.chain, id, drive)
+	}
+
+	if err == nil {
+		err = w.checkSameSerial(ctx, node, id, drive)
 	}
 
 	if err != nil {
@@ -293,7 +298,7 @@ func describeAgentWipe(r *pb.Record, agent *program.Program, t program.Target, d
 		{"the disk was also told to discard all blocks", done.Discarded},
 		{"the disk made the zeroes itself", done.Mechanism == "offload"},
 		{fmt.Sprintf("resumed at byte %d", t.Resume), t.Resume > 0},
-		{fmt.Sprintf("Talos restarted the machine during each of %d tries at reading the whole disk again", maxRechecks), done.Trusted > 0},
+		{"Talos restarted the machine during each try at reading the whole disk again", done.Trusted > 0},
 		{"every byte was zeroed, because a quick wipe could not have reached all labels", t.Full && r.Wipe.Method == pb.WipeMethod_WIPE_METHOD_QUICK},
 	} {
 		if note.holds {

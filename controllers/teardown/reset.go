@@ -263,7 +263,7 @@ func judgeReset(drives disk.Drives, chain fleet.Chain, wiped []string, erasing m
 	// A machine that was started from an ISO is in maintenance mode too, and would come back as a member.
 	if system := drives.System(); system != nil && system.HasFormatted(constants.StatePartitionLabel) {
 		return "", job.Wait("STATE to be erased: the machine is in maintenance mode, but its configuration is still on "+system.String(),
-			"boot the machine from its system disk, so that it can be reset")
+			"boot the machine from its system disk, so that it can be reset; if it no longer boots from that, power it off, and `status` then shows how to go on without it")
 	}
 
 	for _, partition := range drives.Partitions() {

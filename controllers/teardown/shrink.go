@@ -13,6 +13,7 @@ import (
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
 	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/mark"
 	"cleanslate.dev/cleanslate/internal/store"
 )
 
@@ -126,6 +127,10 @@ func (c conductor) cancel(ctx context.Context, t fleet.Teardown) error {
 
 	// An operator who gave up on it meant this teardown.
 	if err := job.Remove(ctx, c.Job, resources.NewDebt(t.Plan.Machine)); err != nil {
+		return err
+	}
+
+	if err := job.Change(ctx, c.Job, resources.NewMachine, t.Plan.Machine, func(m *pb.MachineSpec) { mark.Renew(m.Claim) }); err != nil {
 		return err
 	}
 

@@ -6,7 +6,9 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"time"
 
+	"github.com/siderolabs/gen/xslices"
 	"github.com/siderolabs/talos/pkg/machinery/constants"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -22,6 +24,9 @@ import (
 	"cleanslate.dev/cleanslate/internal/talos"
 	"cleanslate.dev/cleanslate/internal/wipe/event"
 )
+
+// A machine that has only just got its configuration makes its volumes within this time.
+const volumeTime = time.Minute
 
 // systemWipe wipes STATE and EPHEMERAL right before a reset, which erases only their signatures.
 type systemWipe struct {
@@ -65,8 +70,17 @@ func (w systemWipe) run(ctx context.Context) error {
 	return nil
 }
 
-// begin lists the volumes of this boot.
+// begin lists the volumes of this boot. One that the plan showed and that cannot be found is left open, for its record.
 func (w systemWipe) begin(ctx context.Context) error {
+	partitions := w.drives.SystemPartitions(w.spec.SystemVolumes...)
+	missing := xslices.Filter(w.spec.SystemVolumes, func(label string) bool {
+		return !slices.ContainsFunc(partitions, func(p *disk.Drive) bool { return p.Identity.PartitionLabel == label })
+	})
+
+	if slices.Contains(missing, constants.EphemeralPartitionLabel) && time.Since(w.res.Metadata().Created()) < volumeTime {
+		return job.Wait("Talos to open EPHEMERAL", job.WayOutRetry)
+	}
+
 	return w.storeSystem(ctx, func(s *pb.SystemWipeProgress) {
 		if slices.ContainsFunc(s.Wipes, isOpen) {
 			s.Failures, s.LastFailure = s.Failures+1, "the machine rebooted"
@@ -74,7 +88,11 @@ func (w systemWipe) begin(ctx context.Context) error {
 
 		s.BootId, s.Uuids, s.Verified, s.Wipes = w.boot, w.drives.SystemVolumeUUIDs(), nil, nil
 
-		for _, partition := range w.drives.SystemPartitions() {
+		for _, label := range missing {
+			s.Wipes = append(s.Wipes, &pb.Wipe{Machine: w.ID, Identity: &pb.DiskIdentity{PartitionLabel: label}, Method: w.spec.SystemWipe})
+		}
+
+		for _, partition := range partitions {
 			s.Wipes = append(s.Wipes, &pb.Wipe{
 				Machine: w.ID, Identity: partition.Identity, Method: w.spec.SystemWipe, Size: partition.Size(), Found: partition.Content(),
 			})
@@ -84,6 +102,10 @@ func (w systemWipe) begin(ctx context.Context) error {
 
 // wipeOne tries once. Each volume has its own tries, so that STATE is wiped also where EPHEMERAL cannot be.
 func (w systemWipe) wipeOne(ctx context.Context, i int) error {
+	if w.spec.System.Wipes[i].Identity.PartitionUuid == "" {
+		return w.leaveUnwiped(ctx, i, "Talos does not have it open, and it is not on the system disk")
+	}
+
 	if progress := w.spec.System; progress.Failures >= maxFailures {
 		return w.leaveUnwiped(ctx, i, fmt.Sprintf("the wipe failed %d times (%s)", progress.Failures, progress.LastFailure))
 	}
@@ -201,7 +223,7 @@ func (r *reset) closeSystemWipes(ctx context.Context) error {
 
 	if len(r.spec.System.GetWipes()) == 0 {
 		err = r.storeSystem(ctx, func(s *pb.SystemWipeProgress) {
-			for _, label := range []string{constants.EphemeralPartitionLabel, constants.StatePartitionLabel} {
+			for _, label := range r.spec.SystemVolumes {
 				identity := proto.CloneOf(cmp.Or(machine.GetClaim().GetSystemDisk(), &pb.DiskIdentity{}))
 				identity.PartitionLabel = label
 				s.Wipes = append(s.Wipes, &pb.Wipe{Machine: r.ID, Identity: identity, Method: r.spec.SystemWipe})

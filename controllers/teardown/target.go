@@ -31,6 +31,10 @@ func target(drives disk.Drives, chain fleet.Chain, id string, byProgram bool) (*
 		return nil, fmt.Errorf("disk %s is no longer owned", id)
 	}
 
+	if moved := drives.Moved(owned); moved != nil {
+		return nil, job.Refused(fmt.Errorf("the content of the owned disk is now on %s", moved), fleet.WayOutMoved(id, moved))
+	}
+
 	drive, err := drives.Resolve(owned.Identity)
 	if err == nil {
 		err = disk.CheckNames(owned, drive)

@@ -128,7 +128,7 @@ func (c crew) muster(ctx context.Context) error {
 	case len(c.running) == 0 && len(wipes) == len(release.Disks):
 		// The members of a volume group or an array must go to one run of the program.
 		c.start(ctx, chain, due, func(ctx context.Context) error {
-			return (&programWipe{wiping: c.wiping, chain: chain}).run(ctx, c.programs, due)
+			return (&programWipe{wiping: c.wiping, chain: chain, programs: c.programs}).run(ctx, due)
 		})
 	}
 

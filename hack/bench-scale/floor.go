@@ -158,17 +158,19 @@ func (b bare) tearDown(ctx context.Context, m lab.MachineSpec) error {
 		return err
 	}
 
-	request := program.Request{Targets: xslices.Map(drives, func(d *disk.Drive) program.Target { return program.Target{Drive: d} })}
+	if err = b.wipe(ctx, node, drives, false); err != nil {
+		return err
+	}
 
-	err = b.program.Wipe(ctx, node, request, func(_ int, e event.Event) error {
-		if e.Failed != nil {
-			return errors.New(e.Failed.Message)
-		}
-
-		return nil
-	})
+	disks, err := node.Disks(ctx)
 	if err != nil {
 		return err
+	}
+
+	for _, partition := range disk.Group(disks).SystemPartitions() {
+		if err = b.wipe(ctx, node, disk.Drives{partition}, true); err != nil {
+			return err
+		}
 	}
 
 	// A machine can go down before its reply is out.
@@ -182,4 +184,16 @@ func (b bare) tearDown(ctx context.Context, m lab.MachineSpec) error {
 	}
 
 	return err
+}
+
+func (b bare) wipe(ctx context.Context, node *talos.Node, drives disk.Drives, mounted bool) error {
+	request := program.Request{Mounted: mounted, Targets: xslices.Map(drives, func(d *disk.Drive) program.Target { return program.Target{Drive: d} })}
+
+	return b.program.Wipe(ctx, node, request, func(_ int, e event.Event) error {
+		if e.Failed != nil {
+			return errors.New(e.Failed.Message)
+		}
+
+		return nil
+	})
 }

@@ -24,6 +24,7 @@ func (a *app) machineAdd() *cobra.Command {
 		instance    string
 		trustBackup bool
 		takeOver    bool
+		yes         bool
 	)
 
 	command := a.withJSON(&cobra.Command{
@@ -41,7 +42,7 @@ func (a *app) machineAdd() *cobra.Command {
 			var failures error
 
 			for _, address := range addresses {
-				added, err := c.AddMachine(ctx, &pb.AddMachineRequest{Address: address, ProviderId: instance, Labels: labels, TrustBackup: trustBackup, TakeOver: takeOver})
+				added, err := a.addMachine(ctx, c, &pb.AddMachineRequest{Address: address, ProviderId: instance, Labels: labels, TrustBackup: trustBackup, TakeOver: takeOver}, yes)
 
 				switch status.Code(err) {
 				case codes.OK:
@@ -63,10 +64,33 @@ func (a *app) machineAdd() *cobra.Command {
 	})
 	command.Flags().StringArrayVarP(&pairs, "label", "l", nil, "KEY=VALUE, by which a class can select them")
 	command.Flags().BoolVar(&trustBackup, "trust-backup", false, "after a restore: go on with what the backup has in store for them, wipes included")
+	command.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask before a machine is taken over")
 	command.Flags().BoolVar(&takeOver, "take-over", false, "claim them although their mark, their STATE or their disks speak against it; wipes that they are owed go ahead")
 	command.Flags().StringVar(&instance, "provider-id", "", "the cloud instance that it is, such as aws:///us-east-1a/i-0123456789abcdef0 or openstack:///UUID; or none")
 
 	return command
+}
+
+// addMachine asks before it takes a machine over. The refusal of a plain request says what would follow from that.
+func (a *app) addMachine(ctx context.Context, c *client.Client, request *pb.AddMachineRequest, yes bool) (*pb.AddMachineResponse, error) {
+	if request.TakeOver && !yes {
+		request.TakeOver = false
+
+		added, err := c.AddMachine(ctx, request)
+		if status.Code(err) != codes.FailedPrecondition {
+			return added, err
+		}
+
+		say(a.Err, "%s", bare(err))
+
+		if err = a.confirm(ctx, false, "Take the machine over?"); err != nil {
+			return nil, err
+		}
+
+		request.TakeOver = true
+	}
+
+	return c.AddMachine(ctx, request)
 }
 
 func (a *app) printAdded(added *pb.AddMachineResponse) {

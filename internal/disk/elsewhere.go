@@ -107,3 +107,14 @@ func (d *Drive) HoldsOtherThan(other *Drive) bool {
 		return uniqueContent(path) != "" && !slices.Contains(other.distinct(uniqueContent), uniqueContent(path))
 	})
 }
+
+// LocalKey is equal for disks that may be one although nothing that Talos shows says so: they have the same serial or WWID, of a
+// kind that is not unique in the world, and no UUID. It is empty for all others.
+func LocalKey(path *pb.Disk) string {
+	id := IdentityOf(path)
+	if IsWeak(id) || len(KeysOf(path)) > 0 {
+		return ""
+	}
+
+	return fmt.Sprintf("local %d %q %q", id.Size, id.Serial, canonicalWWID(id.Wwid))
+}

@@ -141,6 +141,10 @@ func (l Look) Compare(owned *pb.OwnedDiskSpec, drive *Drive, written bool) {
 		next.Doubt = doubtByTalos(owned, drive, others, written)
 	}
 
+	if next.MovedTo = ""; next.Doubt != "" {
+		next.MovedTo = l.holderOf(last.GetMarks(), append(Drives{drive}, others...), drive)
+	}
+
 	if next.Doubt == "" && now != "" {
 		next.BootId = now
 	}
@@ -155,6 +159,35 @@ func (l Look) Compare(owned *pb.OwnedDiskSpec, drive *Drive, written bool) {
 	}
 
 	owned.Fingerprint = next
+}
+
+// holderOf returns the bus path of the one drive that has some marks now, unless that is the drive which had them.
+func (l Look) holderOf(marks []string, drives Drives, had *Drive) string {
+	holders := xslices.Filter(drives, func(d *Drive) bool {
+		theirs, read := l.marksOf(d)
+
+		return !read || slices.Equal(theirs, marks)
+	})
+	if len(marks) == 0 || len(holders) != 1 || holders[0] == had {
+		return ""
+	}
+
+	if _, read := l.marksOf(holders[0]); !read {
+		return ""
+	}
+
+	return holders[0].Identity.BusPath
+}
+
+// Moved returns the drive in another slot that has the content of an owned disk, or nil.
+func (ds Drives) Moved(owned *pb.OwnedDiskSpec) *Drive {
+	for _, drive := range ds.Hardware() {
+		if slot := owned.GetFingerprint().GetMovedTo(); slot != "" && drive.Identity.BusPath == slot {
+			return drive
+		}
+	}
+
+	return nil
 }
 
 func (l Look) doubtByMarks(last *pb.Fingerprint, marks []string, others Drives, written bool) string {

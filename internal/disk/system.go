@@ -35,12 +35,19 @@ func (ds Drives) ToReset() []string {
 	})
 }
 
-// SystemPartitions returns those that a reset erases, with STATE last: a machine that loses it takes no more orders to wipe.
-func (ds Drives) SystemPartitions() Drives {
+// SystemPartitions returns the system volumes that Talos has open, and those of some others that lie on the system disk. STATE
+// is last, since a machine that has lost it takes no more orders after a reboot.
+func (ds Drives) SystemPartitions(others ...string) Drives {
+	var onSystemDisk Drives
+	if system := ds.System(); system != nil {
+		onSystemDisk = Drives{system}.Partitions()
+	}
+
 	partitions := xslices.Filter(ds.Partitions(), func(p *Drive) bool {
 		label := p.Identity.PartitionLabel
 
-		return slices.Contains(SystemVolumes, label) && slices.Contains(p.Volumes(), label)
+		return (slices.Contains(SystemVolumes, label) && slices.Contains(p.Volumes(), label)) ||
+			(slices.Contains(others, label) && slices.ContainsFunc(onSystemDisk, func(own *Drive) bool { return own.Name() == p.Name() }))
 	})
 
 	slices.SortFunc(partitions, func(a, b *Drive) int {

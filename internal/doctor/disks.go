@@ -39,7 +39,7 @@ func checkDisks(drives disk.Drives) (findings Findings) {
 
 	for _, d := range drives {
 		if len(d.Paths) > 1 && d.Unwritable() == "" {
-			add(severityWarning, fmt.Sprintf("%s have the same WWID, %s, so they count as paths to one disk, which is wiped once", strings.Join(d.Names(), ", "), d.Identity.Wwid),
+			add(severityWarning, fmt.Sprintf("%s have the same WWID, %s, so they are owned together, and each is wiped unless a multipath map joins them", strings.Join(d.Names(), ", "), d.Identity.Wwid),
 				"nothing, if they are one disk; if they are several, give each a WWID of its own before a cluster owns it")
 		}
 	}

@@ -52,9 +52,16 @@ func TestDisksWithoutSerialsThatChangedSlotsAreNotWritten(t *testing.T) {
 			r := twoMirrorMembers(t, talos)
 			r.swapWhileOff(worker, "vdb", "vdc")
 
-			sparedUnchanged, ownedUnchanged, finish := r.pin(worker, "vdb"), r.pin(worker, "vdc"), r.startDeleting()
+			// Only the wipe agent can show that the disk has moved. Without it, the first one counts as replaced and not wiped.
+			code, remedy := 3, ""
+			if talos == lab.DefaultTalos {
+				code, remedy = 0, " --path /dev/vdc"
+			}
 
-			r.awaitStatus("cleanslate disk rebind " + worker + ".data.0")
+			sparedUnchanged, ownedUnchanged, finish := r.pin(worker, "vdb"), r.pin(worker, "vdc"), r.startDeletingFor(code, nil)
+
+			r.awaitStatus("cleanslate disk rebind " + worker + ".data.0" + remedy)
+			r.awaitStatus("tearing down")
 			ownedUnchanged()
 			r.ok("disk", "rebind", worker+".data.0", "--path", "/dev/vdc", "--yes")
 			finish()
@@ -85,26 +92,12 @@ func TestAHalfFinishedWipeOfADiskWithoutASerialGoesOnAfterAReboot(t *testing.T) 
 	r.create(r.template("- {name: data, path: /dev/vdb, wipe: full}"))
 	r.noise(worker, "vdb")
 	r.noise(worker, "vdc")
-	r.lab.Machine(worker).FailWritesFrom(16 * lab.MiB)
 
-	var runs int
+	unchanged, finish := r.pin(worker, "vdc"), r.cutFullWipe(r.startDeleting, 16*lab.MiB)
 
-	// The first run that fails is the wipe. The machine reboots before the server hears more of it.
-	r.lab.Machine(worker).Intercept(func(method string, handle func() error) error {
-		err := handle()
-		if method == "ContainerRun" && r.nonZero(worker, "vdb") < 20*lab.MiB {
-			if runs++; runs == 1 {
-				r.lab.Machine(worker).FailWritesFrom(0)
-				assert.NoError(t, r.lab.Machine(worker).Reboot(false))
-			}
-		}
-
-		return err
-	})
-
-	unchanged := r.pin(worker, "vdc")
-
-	r.deleteCluster()
+	require.NoError(t, r.lab.Machine(worker).Reboot(false))
+	r.serve(r.address())
+	finish()
 	assert.Zero(t, r.nonZero(worker, "vdb"))
 	unchanged()
 }

@@ -32,9 +32,10 @@ func TestADiskThatADriverTookFromTheKernelIsWipedAfterARebootThatHangs(t *testin
 }
 
 func TestAResetThatHangsIsSentAgainAfterAForcedReboot(t *testing.T) {
-	r := newRig(t, withWorker())
+	// Where the wipe agent runs, STATE is gone before the first reset.
+	r := newRig(t, withWorker(), runningTalos(oldTalos))
 	r.forceRebootsSoon()
-	r.create(r.template(""))
+	r.create(atTalos(r.template(""), oldTalos))
 	r.lab.Machine(worker).HangOnTheWayDown()
 
 	assert.Equal(t, "in maintenance mode", machineIn(r.deleteCluster(), worker).Outcome)

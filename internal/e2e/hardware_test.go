@@ -109,7 +109,7 @@ func TestAMultipathMapAndAnArrayAreTakenDownWithoutAReboot(t *testing.T) {
 
 	assert.Len(t, wipesOf(r.deleteCluster()), 3)
 	assert.Zero(t, r.nonZero(worker, "sdb")+r.nonZero(worker, "sdd")+r.nonZero(worker, "sde"))
-	assert.Equal(t, 1, r.calls(worker, "ContainerRun", "quick"))
+	assert.Equal(t, 1, r.calls(worker, "ContainerRun", "quick")-r.calls(worker, "ContainerRun", "--mounted"))
 	assert.Zero(t, r.calls(worker, "Reset", "USER_DISKS")+r.calls(worker, "Reboot", ""))
 }
 

@@ -134,7 +134,7 @@ func TestAClusterOfOursIsForgottenUntouchedButNotInMidTeardown(t *testing.T) {
 	require.NoError(t, r.lab.Machine(worker).PowerOn(true))
 	assert.Regexp(t, "is refused: the disk with serial SYS1, .* has the STATE partition", r.fails("machine", "add", r.spec.Machines[1].Address))
 	assert.Contains(t, r.ok("machine", "class", "any", "!spare"), "0 free machines")
-	r.ok("machine", "add", r.spec.Machines[1].Address, "--label", "rack=a", "--take-over")
+	r.ok("machine", "add", r.spec.Machines[1].Address, "--label", "rack=a", "--take-over", "--yes")
 	assert.Contains(t, r.ok("machine", "class", "any", "!spare"), "1 free machine")
 	assert.Contains(t, r.ok("get", "machinelabels"), "rack=a")
 	assert.Contains(t, r.ok("get", "machineclasses"), "!spare")

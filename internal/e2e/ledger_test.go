@@ -27,6 +27,10 @@ func fates(r *rig, st state.State) []string {
 
 	for _, signed := range records {
 		wipe, fate := signed.Record.Wipe, "wiped"
+		if wipe.OwnedDisk == "" {
+			continue
+		}
+
 		if wipe.Finished == nil {
 			fate = fleet.WhyNotWiped(wipe)
 		}

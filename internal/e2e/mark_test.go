@@ -140,7 +140,7 @@ func TestAnOwedWipeSparesWhatAnotherServerHasPutOnTheMachineUntilItIsTakenOver(t
 	b.serveAnywhere()
 	b.ok("machine", "add", a.spec.Machines[0].Address)
 	assert.Regexp(t, "another server.*STATE partition.*--take-over", b.fails("machine", "add", address))
-	assert.Contains(t, b.run("machine", "add", address, "--take-over").err, "is taken over, although it has mark")
+	assert.Contains(t, b.run("machine", "add", address, "--take-over", "--yes").err, "is taken over, although it has mark")
 	assert.Contains(t, b.ok("get", "auditentries", "-o", "yaml"), "take_over=true")
 	b.create(b.template(ownB))
 	b.volumeGroup(worker, "sdb")
@@ -156,7 +156,8 @@ func TestAnOwedWipeSparesWhatAnotherServerHasPutOnTheMachineUntilItIsTakenOver(t
 	untouched()
 	unchanged()
 
-	assert.Contains(t, a.run("machine", "add", address, "--take-over").err, "the owed WIPE of the disk with serial B")
+	assert.Regexp(t, "(?s)owed WIPE.*not confirmed", a.fails("machine", "add", address, "--take-over"))
+	assert.Contains(t, a.run("machine", "add", address, "--take-over", "--yes").err, "the owed WIPE of the disk with serial B")
 	a.awaitGone()
 	a.freeOfLVM(worker, "sdb")
 }
@@ -182,7 +183,7 @@ func TestAnotherComputerWithAMembersUUIDIsNotTakenForIt(t *testing.T) {
 	assert.NotContains(t, r.disks(worker), "OTHER")
 
 	// The operator says that it is the same machine, with all its disks replaced.
-	r.ok("machine", "add", twin.Address, "--take-over")
+	r.ok("machine", "add", twin.Address, "--take-over", "--yes")
 	r.awaitGone()
 
 	var report pb.TeardownReportSpec
@@ -190,4 +191,25 @@ func TestAnotherComputerWithAMembersUUIDIsNotTakenForIt(t *testing.T) {
 	r.json(&report, "report", "test")
 	assert.Contains(t, machineIn(&report, worker).Outcome, "NOT reset: the disk that had its configuration (serial SYS1")
 	assert.Empty(t, other.Machine(worker).Calls())
+}
+
+func TestAnOldCopyOfTheStateDoesNotWipeAMachineThatWasPutBack(t *testing.T) {
+	r := newRig(t, withWorker(dataDisk("sdb", "B")))
+	template := onCluster(r.template(ownB), teardownPolicy("holds: [backup]"))
+	r.create(template)
+	r.ok("sync", "--yes", "-f", r.file(without(template, worker)))
+	r.awaitStatus("holds to be released")
+
+	old, marks := r.snapshot(), r.calls(worker, "MetaWrite", "")
+
+	r.create(template)
+	r.eventually(func(c *assert.CollectT) { assert.Greater(c, r.calls(worker, "MetaWrite", ""), marks) })
+	r.stop()
+
+	untouched := r.untouched(worker)
+
+	old.serveAnywhere()
+	old.ok("teardown", "release", "test", "backup")
+	old.awaitStatus("newer than this copy")
+	untouched()
 }

@@ -34,7 +34,7 @@ func TestAVolumeGroupOnTwoOwnedDisksIsTakenDownWithoutAReboot(t *testing.T) {
 
 	r.freeOfLVM(worker, "sdb")
 	assert.Zero(t, r.nonZero(worker, "sdc"))
-	assert.Equal(t, 1, r.calls(worker, "ContainerRun", "quick"), "one run takes both")
+	assert.Equal(t, 1, r.calls(worker, "ContainerRun", "quick")-r.calls(worker, "ContainerRun", "--mounted"), "one run takes both")
 	assert.Zero(t, r.calls(worker, "Reset", "USER_DISKS")+r.calls(worker, "Reboot", ""))
 
 	quick, full := r.record(wipes[0]), r.record(wipes[1])

@@ -66,7 +66,7 @@ func TestARefusalThatThePlanDidNotShowWaitsForConsentToTalosWiping(t *testing.T)
 	r.volumeGroup(worker, "sdb")
 	r.awaitPlan("cleanslate-wipe zeroes")
 
-	unchanged, finish := r.pin(worker, "sdb"), r.startDeleting()
+	unchanged, finish := r.pin(worker, "sdb"), r.startDeletingLeavingUndone()
 	r.awaitStatus("teardown release")
 
 	// A new boot does not change the plan either.
@@ -83,7 +83,10 @@ func TestARefusalThatThePlanDidNotShowWaitsForConsentToTalosWiping(t *testing.T)
 	unchanged()
 
 	r.ok("disk", "rebind", worker+".data.0", "--yes")
-	assert.Equal(t, pb.WipeMechanism_WIPE_MECHANISM_TALOS_ZEROES, wipesOf(finish())[0].Mechanism)
+
+	report := finish()
+	assert.Equal(t, pb.WipeMechanism_WIPE_MECHANISM_TALOS_ZEROES, wipesOf(report)[0].Mechanism)
+	assert.Contains(t, machineIn(report, worker).SystemWipes[0].Failure, "cleanslate-wipe cannot run")
 	assert.Zero(t, r.nonZero(worker, "sdb"))
 }
 

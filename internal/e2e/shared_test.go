@@ -132,3 +132,29 @@ func TestADiskThatWasLeftToAnotherMachineIsNotForgottenIfItProvesDifferent(t *te
 	require.True(t, r.askToDelete())
 	r.awaitStatus("if it is a different disk, nothing is going to wipe it")
 }
+
+func TestADiskWithOnlyASerialIsNotWipedUnderAnotherClusterThatSeesTheSameContent(t *testing.T) {
+	t.Parallel()
+
+	for name, sharedWith := range map[string]string{"one disk": worker, "two disks": ""} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, withWorker(dataDisk("sdb", "B")), withWorker(lab.DiskSpec{Name: "sdb", Size: 32 * lab.MiB, Serial: "B", SharedWith: sharedWith}))
+			r.create(without(r.template(ownB), secondWorker))
+			r.createProd(ownB)
+			r.write(worker, "sdb", 0, "of the first cluster")
+			r.write(secondWorker, "sdb", 4096, "of the second")
+
+			unchanged := r.pin(secondWorker, "sdb")
+
+			if sharedWith == "" {
+				r.deleteCluster()
+				assert.Zero(t, r.nonZero(worker, "sdb"))
+			} else {
+				require.True(t, r.askToDelete())
+				r.awaitStatus("which sees the same serial and content")
+			}
+
+			unchanged()
+		})
+	}
+}

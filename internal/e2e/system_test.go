@@ -145,3 +145,26 @@ func TestAMachineThatIsShutDownLeavesNoNodeAndNoDebtWhereKubernetesNeverCameUp(t
 	require.NoError(t, r.lab.Machine(worker).PowerOn(false))
 	r.awaitNothingOwed()
 }
+
+func TestASystemVolumeThatTalosNoLongerHasOpenIsWipedOrOnRecord(t *testing.T) {
+	r := newRig(t, withWorker(dataDisk("sdb", "B"), dataDisk("sdc", "C")), runningTalos(talos114))
+	partition := func(name, on string) string {
+		return talosDocument("VolumeConfig", "name: "+name+"\nprovisioning: {maxSize: 8MiB, diskSelector: {match: '"+on+"'}}")
+	}
+
+	r.create(atTalos(r.template(ownB, machinePatch(worker, partition("KUBELET", "system_disk")+partition("LOG", `disk.serial == "C"`))), talos114))
+	r.awaitPlan("KUBELET and LOG")
+	require.NoError(t, r.lab.Machine(worker).PowerOff())
+
+	finish := r.startDeletingLeavingUndone()
+
+	r.awaitStatus("cleanslate teardown abandon")
+	require.NoError(t, r.lab.Machine(worker).PowerOn(true))
+
+	wiped := map[string]bool{}
+	for _, wipe := range machineIn(finish(), worker).SystemWipes {
+		wiped[wipe.Identity.PartitionLabel] = r.record(wipe).Wipe.Finished != nil
+	}
+
+	assert.Equal(t, map[string]bool{"STATE": true, "EPHEMERAL": true, "KUBELET": true, "LOG": false}, wiped)
+}

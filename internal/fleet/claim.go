@@ -80,6 +80,7 @@ func Expect(ctx context.Context, r Reader, id string) (mark.Expectation, error) 
 	ctx = store.Shared(ctx)
 	machine, machineErr := Lookup(ctx, r, resources.NewMachine, id)
 	member, memberErr := Find[*omni.ClusterMachine](ctx, r, id)
+	node, nodeErr := Find[*omni.MachineSetNode](ctx, r, id)
 	binding, bindingErr := Lookup(ctx, r, resources.NewDiskBinding, id)
 	debt, debtErr := Lookup(ctx, r, resources.NewDebt, id)
 	expected := mark.Expectation{Machine: machine, Membership: mark.Membership{Incarnation: debt.GetIncarnation()}}
@@ -88,10 +89,11 @@ func Expect(ctx context.Context, r Reader, id string) (mark.Expectation, error) 
 		expected.Membership = mark.Membership{
 			Incarnation: resources.IncarnationOf(member), Joined: member.Metadata().Created().UnixMilli(),
 			Joining: binding.GetPhase() != pb.BindingPhase_BINDING_PHASE_READY && !Has(member, resources.LabelImported),
+			Leaving: node != nil && Leaving(node),
 		}
 	}
 
-	return expected, cmp.Or(machineErr, memberErr, bindingErr, debtErr)
+	return expected, cmp.Or(machineErr, memberErr, nodeErr, bindingErr, debtErr)
 }
 
 // Finding is a machine held against the state.

@@ -154,3 +154,22 @@ func ReserveDisks(drives disk.Drives) (release func()) {
 		reserved.freed.Broadcast()
 	}
 }
+
+// SameSerial returns, by machine, the drives of other machines that have a drive's LocalKey.
+func SameSerial(ctx context.Context, r Reader, machine string, drive *disk.Drive) (map[string]*pb.DiskIdentity, error) {
+	key := disk.LocalKey(drive.Paths[0])
+	if key == "" || drive.IsPartition() {
+		return nil, nil
+	}
+
+	machines, err := Specs(store.Shared(ctx), r, resources.NewMachine, store.WithDisk([]string{key}))
+	found := map[string]*pb.DiskIdentity{}
+
+	for id, other := range machines {
+		if i := slices.IndexFunc(other.Disks, func(path *pb.Disk) bool { return disk.LocalKey(path) == key }); i >= 0 && id != machine {
+			found[id] = disk.IdentityOf(other.Disks[i])
+		}
+	}
+
+	return found, err
+}

@@ -43,6 +43,10 @@ func DiskTrouble(id string, owned *pb.OwnedDiskSpec, machine *pb.MachineSpec, dr
 		}
 	}
 
+	if moved := drives.Moved(owned); moved != nil {
+		return trouble("has changed slots", WayOutMoved(id, moved))
+	}
+
 	confirm := "if it is the right disk: cleanslate disk rebind " + id
 
 	drive, err := drives.Find(owned.Identity)
@@ -105,4 +109,9 @@ func firstDiskTrouble(bound *pb.DiskBindingSpec, machine *pb.MachineSpec, chain 
 	}
 
 	return first, count
+}
+
+// WayOutMoved ends the wait for a disk that has changed slots.
+func WayOutMoved(id string, to *disk.Drive) string {
+	return fmt.Sprintf("to follow it: cleanslate disk rebind %s --path %s", id, disk.DevPath(to.Name()))
 }

@@ -19,6 +19,8 @@ type Membership struct {
 	Joined int64
 	// Joining is set until its disks have been made ready.
 	Joining bool
+	// Leaving is set while it is being taken out of its cluster.
+	Leaving bool
 }
 
 // Expectation is what the state has on a machine.
@@ -55,8 +57,8 @@ func (e Expectation) expects(found *pb.Mark) bool {
 		return claim.GetMark() == nil
 	}
 
-	// A state from before the mark was written is right about a membership that still lasts, unless it has wipes on joining to do.
-	lasts := found.Phase == Held && e.Joined != 0 && !e.Joining && found.Incarnation == e.Incarnation && found.Joined == e.Joined
+	// A state from before the mark was written is right about a membership that still lasts, unless it has wipes to do.
+	lasts := found.Phase == Held && e.Joined != 0 && !e.Joining && !e.Leaving && found.Incarnation == e.Incarnation && found.Joined == e.Joined
 
 	return lasts || proto.Equal(found, claim.GetMark()) || proto.Equal(found, claim.GetNext())
 }
@@ -162,4 +164,14 @@ func (e Expectation) IsReleased() bool {
 	return slices.ContainsFunc([]*pb.Mark{e.Machine.GetClaim().GetMark(), e.Machine.GetClaim().GetNext()}, func(m *pb.Mark) bool {
 		return m.GetPhase() == Released && m.Incarnation == e.Incarnation && (e.Joined == 0 || m.Joined == e.Joined)
 	})
+}
+
+// Renew has a member's mark written again with a higher counter, so that a state in which it is still leaving is seen to be old.
+func Renew(claim *pb.Claim) {
+	if claim.GetMark() == nil || claim.Next != nil {
+		return
+	}
+
+	claim.Next = proto.CloneOf(claim.Mark)
+	claim.Next.Counter = claim.Counter + 1
 }

@@ -30,7 +30,8 @@ func followResize(id string, owned *pb.OwnedDiskSpec, bound binding.State, drive
 func noteReplaced(ctx context.Context, owned *pb.OwnedDiskSpec, next *disk.Drive, named bool) {
 	owned.UserSpaceBy = ""
 
-	if owned.Provisional || (fleet.SameButForSize(owned.Identity, next.Identity) && (!named || !disk.IsWeak(owned.Identity))) {
+	moved := disk.Drives{next}.Moved(owned) != nil
+	if owned.Provisional || moved || (fleet.SameButForSize(owned.Identity, next.Identity) && (!named || !disk.IsWeak(owned.Identity))) {
 		return
 	}
 

@@ -67,7 +67,7 @@ func (s *service) GetReport(ctx context.Context, request *pb.GetReportRequest) (
 
 	notes, err := s.sinceReport(ctx, report)
 
-	return &pb.GetReportResponse{Id: id, Report: report, Notes: notes, Undone: fleet.Undone(report)}, err
+	return &pb.GetReportResponse{Id: id, Report: report, Notes: notes, Undone: fleet.Undone(report), Shortfalls: fleet.Shortfalls(&pb.Plan{}, report)}, err
 }
 
 func errNoReport(of string) error {

@@ -103,6 +103,10 @@ func (s *service) PlanTeardown(ctx context.Context, request *pb.PlanTeardownRequ
 		return nil, err
 	}
 
+	if err = s.awaitBindings(ctx, request.Cluster); err != nil {
+		return nil, err
+	}
+
 	t, err := s.plan(ctx, request, incarnation.Id)
 	if err != nil {
 		return nil, err

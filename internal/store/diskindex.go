@@ -29,6 +29,10 @@ func diskKeys(res resource.Resource) []string {
 	case *resources.Machine:
 		for _, path := range typed.TypedSpec().Value.GetDisks() {
 			keys = append(keys, disk.KeysOf(path)...)
+
+			if key := disk.LocalKey(path); key != "" {
+				keys = append(keys, key)
+			}
 		}
 	case *resources.OwnedDisk:
 		if key := disk.GlobalKey(typed.TypedSpec().Value.GetIdentity()); key != "" {

@@ -20,7 +20,7 @@ declare namespace API {
   interface Partition { name: string; label: string; uuid: string; offset: string; size: string; content?: Content; holders: string[]; volumes: string[]; generation: string }
   interface Disk { name: string; size: string; wwid: string; serial: string; model: string; busPath: string; transport: string; uuid: string; modalias: string; subSystem: string; sectorSize: string; ioSize: string; readonly: boolean; cdrom: boolean; rotational: boolean; symlinks: string[]; secondaryDisks: string[]; system: boolean; content?: Content; partitions: Partition[]; holders: string[]; volumes: string[]; volumeGroups: string[]; prettySize: string; generation: string }
   interface DiskScan { identity?: DiskIdentity; found: string; bootId: string; generation: string }
-  interface Fingerprint { bootId: string; scanned: boolean; marks: string[]; others: string; compared: string; doubt: string }
+  interface Fingerprint { bootId: string; scanned: boolean; marks: string[]; others: string; compared: string; doubt: string; movedTo: string }
   interface DiskSummary { names: string[]; identity?: DiskIdentity; weak: boolean; content: string; role: DiskRole; ownedDisk: string; cluster: string; entry: string; wipe: WipeMethod; note: string; transport: string; mechanism: WipeMechanism; size: string; writtenOff: boolean }
   type PowerState = "POWER_STATE_UNSPECIFIED" | "POWER_STATE_UNKNOWN" | "POWER_STATE_RUNNING" | "POWER_STATE_STOPPING" | "POWER_STATE_STOPPED" | "POWER_STATE_GONE";
   interface Power { state: PowerState; detail: string; since?: string }
@@ -76,10 +76,10 @@ declare namespace API {
   interface DiskWipeSpec { step?: Step; wipe?: Wipe; generation: number; failures: number; lastFailure: string; verified: string; verifiedIn: string; rechecks: number; recheckedIn: string }
   interface Shutdown { asked?: string; throughTalos: boolean; accepted: boolean; stopped: string; forced?: string; ended?: string; cannotForce: boolean }
   interface SystemWipeProgress { bootId: string; wipes: Wipe[]; uuids: { [key: string]: string }; verified: { [key: string]: string }; failures: number; lastFailure: string }
-  interface MachineResetSpec { step?: Step; disks: string[]; call?: BootAct; policy?: ShutdownPolicy; seen: string; shutdown?: Shutdown; interrupted: string; providerId: string; erasing: { [key: string]: string }; systemWipe: WipeMethod; system?: SystemWipeProgress }
+  interface MachineResetSpec { step?: Step; disks: string[]; call?: BootAct; policy?: ShutdownPolicy; seen: string; shutdown?: Shutdown; interrupted: string; providerId: string; erasing: { [key: string]: string }; systemWipe: WipeMethod; system?: SystemWipeProgress; systemVolumes: string[] }
   interface MachineReport { id: string; controlPlane: boolean; wipes: Wipe[]; spared: DiskSummary[]; outcome: string; abandoned: boolean; gone: string; shutdown?: Shutdown; resetOwed: boolean; replaced: Wipe[]; systemWipes: Wipe[] }
   interface TeardownReportSpec { cluster: string; request?: TeardownRequestSpec; started?: string; finished?: string; storage?: StoragePolicy; storageOutcome: string; volumes: Volume[]; machines: MachineReport[]; warnings: string[]; machine: string; hooks: HookRunSpec[]; steps: NodeStepSpec[]; notes: string[] }
-  interface DebtSpec { cluster: string; incarnation: string; abandonedBy: string; abandonedAt?: string; owed: boolean; disks: string[]; configured: boolean; requestedBy: string; kubernetesVersion: string; paid: boolean; gone: string; interrupted: string; writtenOffBy: string; instanceGone: string; blocker?: Blocker; after: After; systemWipe: WipeMethod }
+  interface DebtSpec { cluster: string; incarnation: string; abandonedBy: string; abandonedAt?: string; owed: boolean; disks: string[]; configured: boolean; requestedBy: string; kubernetesVersion: string; paid: boolean; gone: string; interrupted: string; writtenOffBy: string; instanceGone: string; blocker?: Blocker; after: After; systemWipe: WipeMethod; systemVolumes: string[] }
   interface Diagnosis { severity: Diagnosis_Severity; check: Diagnosis_Check; subject: string; message: string; remedy: string }
   type Diagnosis_Severity = "SEVERITY_UNSPECIFIED" | "SEVERITY_OK" | "SEVERITY_WARNING" | "SEVERITY_ERROR";
   type Diagnosis_Check = "CHECK_UNSPECIFIED" | "CHECK_REACH" | "CHECK_VERSION" | "CHECK_MECHANISM" | "CHECK_DISK_IDENTITY" | "CHECK_CERTIFICATE" | "CHECK_CONFIG_SOURCE" | "CHECK_CLOCK" | "CHECK_KEY_FILES" | "CHECK_FREE_SPACE";
@@ -96,7 +96,7 @@ declare namespace API {
   interface ReportSummary { id: string; cluster: string; machine: string; finished?: string; requestedBy: string; wiped: number; notWiped: number; forgotten: boolean; undone: string[] }
   interface ListReportsResponse { reports: ReportSummary[] }
   interface GetReportRequest { id: string; cluster: string; machine: string }
-  interface GetReportResponse { id: string; report?: TeardownReportSpec; notes: string[]; undone: string[] }
+  interface GetReportResponse { id: string; report?: TeardownReportSpec; notes: string[]; undone: string[]; shortfalls: string[] }
   interface ListRecordsRequest { search: string; limit: number; offset: number }
   interface ListRecordsResponse { records: Record[]; total: number }
   interface GetRecordRequest { id: string }
