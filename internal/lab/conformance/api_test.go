@@ -162,12 +162,10 @@ func (m *target) bootstrapWithoutImages(t *testing.T) {
 	// It is refused until the container runtime is up and the clock is set.
 	eventually(t, func(c *assert.CollectT) { assert.NoError(c, node.Bootstrap(t.Context())) })
 
-	// It ends the boot's wait for etcd, so only readiness tells whether Kubernetes has come up.
-	eventually(t, func(c *assert.CollectT) {
-		status, err = node.Status(t.Context())
-		require.NoError(c, err)
-		assert.Equal(c, talos.StageRunning, status.Stage)
-	})
+	// The boot then ends unless it also waits for the kubelet, so only readiness tells whether Kubernetes has come up.
+	status, err = node.Status(t.Context())
+	require.NoError(t, err)
+	assert.Contains(t, []string{talos.StageBooting, talos.StageRunning}, status.Stage)
 	assert.False(t, status.Ready)
 
 	pods, err := node.Pods(t.Context())
