@@ -33,8 +33,8 @@ linters:
           files: ["!$test", "!**/internal/lab/**", "!**/cmd/cleanslate-lab/**", "!**/hack/**"]
           deny:
             - {pkg: cleanslate.dev/cleanslate/internal/lab}
-            - {pkg: k8s.io/client-go/kubernetes, desc: "it links in every API group; see internal/kube/typed.go"}
-            - {pkg: k8s.io/client-go/discovery, desc: "it links in every API group; see internal/kube/typed.go"}
+            - {pkg: k8s.io/client-go/kubernetes, desc: "it links in every API group; see internal/infra/kube/typed.go"}
+            - {pkg: k8s.io/client-go/discovery, desc: "it links in every API group; see internal/infra/kube/typed.go"}
     nolintlint:
       require-explanation: true
       require-specific: true

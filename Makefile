@@ -51,7 +51,7 @@ test-talos: ## Run the conformance suite and the main job on the real Talos in T
 
 test-nova: ## Run the OpenStack provider against Nova's real API; needs Debian 12 and its python3
 	@hack/nova-deps.sh
-	go test -tags nova -timeout 10m -run TestOnRealNova ./internal/power/openstack
+	go test -tags nova -timeout 10m -run TestOnRealNova ./internal/infra/power/openstack
 
 bench: build lab-deps ## Time the product beside its peers; needs kubectl
 	go run ./hack/bench-wipe bin/cleanslate-wipe
@@ -62,7 +62,7 @@ bench: build lab-deps ## Time the product beside its peers; needs kubectl
 lint: ## Needs golangci-lint, buf and, for the types of the page's scripts, npx
 	golangci-lint run --timeout 15m
 	buf lint
-	npx --yes --package typescript@5.9.3 tsc --project internal/web
+	npx --yes --package typescript@5.9.3 tsc --project internal/server/web
 
 generate: ## Regenerate the code of protos/; needs buf
 	buf generate

@@ -20,5 +20,5 @@ plugins:
       - merge_file_name=cleanslate
       - disable_service_tags=true
   - local: [go, run, ./hack/protoc-gen-types]
-    out: internal/web/types
+    out: internal/server/web/types
     strategy: all

@@ -15,15 +15,22 @@ import (
 	"cleanslate.dev/cleanslate/controllers/inventory"
 	"cleanslate.dev/cleanslate/controllers/provision"
 	"cleanslate.dev/cleanslate/controllers/teardown"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/power"
-	"cleanslate.dev/cleanslate/internal/program"
-	"cleanslate.dev/cleanslate/internal/record"
+	"cleanslate.dev/cleanslate/controllers/teardown/hook"
+	"cleanslate.dev/cleanslate/controllers/teardown/node"
+	"cleanslate.dev/cleanslate/controllers/teardown/owed"
+	"cleanslate.dev/cleanslate/controllers/teardown/release"
+	"cleanslate.dev/cleanslate/controllers/teardown/reset"
+	"cleanslate.dev/cleanslate/controllers/teardown/storage"
+	"cleanslate.dev/cleanslate/controllers/teardown/wipe"
+	"cleanslate.dev/cleanslate/internal/domain/clusterspec"
+	"cleanslate.dev/cleanslate/internal/infra/power"
+	"cleanslate.dev/cleanslate/internal/infra/wipeagent"
+	"cleanslate.dev/cleanslate/internal/service/record"
 )
 
 // Options are what the controllers need from outside the state.
 type Options struct {
-	Programs *program.Set
+	Agents   *wipeagent.Builds
 	Signer   *record.Signer
 	Provider power.Provider
 	// ImageFactory is a URL, or empty for none.
@@ -41,36 +48,36 @@ func All(guarded state.State, o Options) []controller.QController {
 		inventory.NewMarker(),
 		inventory.NewPresence(),
 		inventory.NewFollower(),
-		inventory.NewFingerprints(o.Programs),
-		inventory.NewAgentCheck(o.Programs),
+		inventory.NewFingerprints(o.Agents),
+		inventory.NewAgentCheck(o.Agents),
 		inventory.NewLinks(),
 		inventory.NewPower(o.Provider),
 
 		provision.NewIncarnation(),
 		provision.NewAllocation(guarded),
 		provision.NewMembership(),
-		provision.NewBinding(o.Programs, o.Signer),
+		provision.NewBinding(o.Agents, o.Signer),
 		provision.NewConfig(o.ImageFactory, o.RebootTimeout),
 		provision.NewManifests(),
 		provision.NewStatus(),
 
-		teardown.NewConductor(o.Programs),
-		teardown.NewPowerOn(o.Provider),
-		teardown.NewFence(),
-		teardown.NewHookRun(),
-		teardown.NewNodeStep(),
-		teardown.NewStorageFinalizer(),
-		teardown.NewDiskRelease(o.Programs, o.RebootTimeout),
-		teardown.NewDiskWipe(o.Programs, o.Signer),
-		teardown.NewMachineReset(o.Programs, o.Signer, o.Provider, o.RebootTimeout),
-		teardown.NewDebt(o.Signer),
+		teardown.NewController(o.Agents),
+		reset.NewPowerOn(o.Provider),
+		node.NewFence(),
+		hook.NewController(),
+		node.NewController(),
+		storage.NewController(),
+		release.NewController(o.Agents, o.RebootTimeout),
+		wipe.NewController(o.Agents, o.Signer),
+		reset.NewController(o.Agents, o.Signer, o.Provider, o.RebootTimeout),
+		owed.NewController(o.Signer),
 	} {
 		all = append(all, c.ReadingFrom(guarded))
 	}
 
 	// A client that is interrupted never sends its final Destroy.
 	for _, definition := range omni.Definitions() {
-		if slices.Contains(fleet.Declared, definition.Type) || definition.Type == omni.LinkType {
+		if slices.Contains(clusterspec.Declared, definition.Type) || definition.Type == omni.LinkType {
 			all = append(all, destroy.NewControllerForResource(definition, optional.None[uint]()))
 		}
 	}

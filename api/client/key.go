@@ -2,16 +2,17 @@ package client
 
 import (
 	"cmp"
-	"context"
+	context "context"
 	"fmt"
 	"time"
 
 	"github.com/siderolabs/go-api-signature/pkg/pgp"
 	"github.com/siderolabs/go-api-signature/pkg/serviceaccount"
-	"google.golang.org/protobuf/types/known/durationpb"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 
 	"cleanslate.dev/cleanslate/api/pb"
 )
+
 
 // IssueKey makes a key and has the server admit its public half. It returns the only copy of the key, in the form
 // that New takes. With a ttl of 0 the key never expires.

@@ -5,7 +5,7 @@
 package main
 
 import (
-	"context"
+	context "context"
 	"errors"
 	"fmt"
 	"os"
@@ -13,6 +13,7 @@ import (
 	"cleanslate.dev/cleanslate/api/client"
 	"cleanslate.dev/cleanslate/api/pb"
 )
+
 
 func main() {
 	if err := run(context.Background()); err != nil {

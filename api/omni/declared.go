@@ -10,6 +10,7 @@ import (
 	"cleanslate.dev/cleanslate/api/omnipb"
 )
 
+
 // ClusterType is the resource type of Cluster.
 const ClusterType = "Clusters.omni.sidero.dev"
 

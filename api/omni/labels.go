@@ -1,5 +1,6 @@
 package omni
 
+
 // Namespaces, as omnictl knows them.
 const (
 	DefaultNamespace   = "default"

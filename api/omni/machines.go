@@ -10,6 +10,7 @@ import (
 	"cleanslate.dev/cleanslate/api/omnipb"
 )
 
+
 // MachineClassType is the resource type of MachineClass.
 const MachineClassType = "MachineClasses.omni.sidero.dev"
 

@@ -10,6 +10,7 @@ import (
 	"cleanslate.dev/cleanslate/api/internal/kind"
 )
 
+
 var definitions = []meta.ResourceDefinitionSpec{
 	kind.Register(&Cluster{}),
 	kind.Register(&MachineSet{}),

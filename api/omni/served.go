@@ -10,6 +10,7 @@ import (
 	"cleanslate.dev/cleanslate/api/omnipb"
 )
 
+
 // ClusterMachineType is the resource type of ClusterMachine.
 const ClusterMachineType = "ClusterMachines.omni.sidero.dev"
 

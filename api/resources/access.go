@@ -9,6 +9,7 @@ import (
 	"cleanslate.dev/cleanslate/api/pb"
 )
 
+
 // AccessKeyType is the resource type of AccessKey.
 const AccessKeyType = "AccessKeys.cleanslate.dev"
 

@@ -9,6 +9,7 @@ import (
 	"cleanslate.dev/cleanslate/api/pb"
 )
 
+
 // MachineType is the resource type of Machine.
 const MachineType = "Machines.cleanslate.dev"
 

@@ -9,6 +9,7 @@ import (
 	"cleanslate.dev/cleanslate/api/pb"
 )
 
+
 // ManifestSyncType is the resource type of ManifestSync.
 const ManifestSyncType = "ManifestSyncs.cleanslate.dev"
 

@@ -11,6 +11,7 @@ import (
 	"cleanslate.dev/cleanslate/api/omni"
 )
 
+
 // Namespaces. The API does not serve SecretNamespace.
 const (
 	DefaultNamespace = omni.DefaultNamespace

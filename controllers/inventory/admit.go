@@ -2,7 +2,7 @@ package inventory
 
 import (
 	"cmp"
-	"context"
+	context "context"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,22 +13,24 @@ import (
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/resources"
-	"cleanslate.dev/cleanslate/internal/disk"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/talos"
+	"cleanslate.dev/cleanslate/internal/domain/disk"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/infra/talos"
+	"cleanslate.dev/cleanslate/internal/service/connect"
+	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 // Admission is a machine that may be registered as it was found.
 type Admission struct {
 	node  *talos.Node
-	found fleet.Finding
+	found connect.Finding
 	// Overridden says what spoke against it, and what follows from taking it all the same.
 	Overridden []string
 }
 
 // Admit refuses a machine that is not what the state takes it for, or that another server or cluster holds, unless it is taken over.
 func Admit(ctx context.Context, st state.State, node *talos.Node, takeOver bool) (Admission, error) {
-	found, err := fleet.Examine(ctx, st, node, nil)
+	found, err := connect.Examine(ctx, st, node, nil)
 	if err != nil || found.Dispute == nil {
 		return Admission{node: node, found: found}, err
 	}
@@ -57,9 +59,9 @@ func Admit(ctx context.Context, st state.State, node *talos.Node, takeOver bool)
 
 // effectsOfTakeOver words what the state has in store for a machine.
 func effectsOfTakeOver(ctx context.Context, st state.State, id string) ([]string, error) {
-	node, nodeErr := fleet.Find[*omni.MachineSetNode](ctx, st, id)
-	debt, debtErr := fleet.Lookup(ctx, st, resources.NewDebt, id)
-	chain, chainErr := fleet.LoadChain(ctx, st, fleet.OnMachine(id))
+	node, nodeErr := query.Find[*omni.MachineSetNode](ctx, st, id)
+	debt, debtErr := query.Lookup(ctx, st, resources.NewDebt, id)
+	chain, chainErr := query.LoadChain(ctx, st, query.OnMachine(id))
 
 	if err := cmp.Or(nodeErr, debtErr, chainErr); err != nil {
 		return nil, err
@@ -67,7 +69,7 @@ func effectsOfTakeOver(ctx context.Context, st state.State, id string) ([]string
 
 	var effects []string
 
-	leaves := debt.GetOwed() || (node != nil && fleet.Leaving(node))
+	leaves := debt.GetOwed() || (node != nil && object.IsTearingDown(node))
 
 	for _, name := range slices.Sorted(maps.Keys(chain.Owned)) {
 		if owned := chain.Owned[name]; (leaves || owned.WipeOnJoin) && owned.WrittenOffBy == "" && !chain.Wiped(name) {

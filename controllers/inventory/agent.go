@@ -1,7 +1,7 @@
 package inventory
 
 import (
-	"context"
+	context "context"
 	"errors"
 
 	"github.com/cosi-project/runtime/pkg/resource"
@@ -10,32 +10,34 @@ import (
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
-	"cleanslate.dev/cleanslate/internal/disk"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/program"
-	"cleanslate.dev/cleanslate/internal/store"
+	"cleanslate.dev/cleanslate/internal/domain/disk"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/infra/wipeagent"
+	"cleanslate.dev/cleanslate/internal/service/connect"
+	"cleanslate.dev/cleanslate/internal/state/query"
+	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // NewAgentCheck returns the controller that tries cleanslate-wipe once in each boot of a member that owns disks, so that a
 // plan knows beforehand whether the machine lets it run.
-func NewAgentCheck(programs *program.Set) *job.Controller {
+func NewAgentCheck(programs *wipeagent.Builds) *job.Controller {
 	return job.New(job.Spec{
 		Name:    "AgentCheck",
 		Keys:    []resource.Type{resources.MachineType, resources.DiskBindingType, resources.MachineConfigType},
-		Reads:   append([]resource.Type{resources.OwnedDiskType}, fleet.DialReads...),
+		Reads:   append([]resource.Type{resources.OwnedDiskType}, connect.DialReads...),
 		Queued:  true,
 		Outputs: []resource.Type{resources.MachineType},
 		Run:     func(ctx context.Context, j *job.Job) error { return checkAgent(ctx, j, programs) },
 	})
 }
 
-func checkAgent(ctx context.Context, j *job.Job, programs *program.Set) error {
-	machine, err := fleet.Lookup(store.Shared(ctx), j, resources.NewMachine, j.ID)
+func checkAgent(ctx context.Context, j *job.Job, programs *wipeagent.Builds) error {
+	machine, err := query.Lookup(store.Shared(ctx), j, resources.NewMachine, j.ID)
 	if machine.GetMode() != pb.MachineMode_MACHINE_MODE_CONFIGURED {
 		return err
 	}
 
-	config, err := fleet.Lookup(store.Shared(ctx), j, resources.NewMachineConfig, j.ID)
+	config, err := query.Lookup(store.Shared(ctx), j, resources.NewMachineConfig, j.ID)
 	if err != nil || isChecked(machine, config) {
 		return err
 	}
@@ -72,12 +74,12 @@ func isChecked(machine *pb.MachineSpec, config *pb.MachineConfigSpec) bool {
 
 // ownedByMember returns none for a machine that is being torn down: its plan stands.
 func ownedByMember(ctx context.Context, j *job.Job) ([]*pb.DiskIdentity, error) {
-	member, err := fleet.Find[*omni.ClusterMachine](ctx, j, j.ID)
-	if member == nil || fleet.Leaving(member) {
+	member, err := query.Find[*omni.ClusterMachine](ctx, j, j.ID)
+	if member == nil || object.IsTearingDown(member) {
 		return nil, err
 	}
 
-	bound, err := fleet.Binding(store.Shared(ctx), j, j.ID)
+	bound, err := query.Binding(store.Shared(ctx), j, j.ID)
 	if !bound.Member {
 		return nil, err
 	}
@@ -86,7 +88,7 @@ func ownedByMember(ctx context.Context, j *job.Job) ([]*pb.DiskIdentity, error) 
 }
 
 // tryAgent returns nil if there is nothing to try it on.
-func tryAgent(ctx context.Context, j *job.Job, programs *program.Set, owned []*pb.DiskIdentity) (*pb.AgentCheck, error) {
+func tryAgent(ctx context.Context, j *job.Job, programs *wipeagent.Builds, owned []*pb.DiskIdentity) (*pb.AgentCheck, error) {
 	node, _, err := job.Dial(ctx, j, j.ID)
 	if err != nil {
 		return nil, err

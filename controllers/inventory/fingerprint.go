@@ -1,7 +1,7 @@
 package inventory
 
 import (
-	"context"
+	context "context"
 
 	"github.com/cosi-project/runtime/pkg/resource"
 
@@ -9,35 +9,37 @@ import (
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/fingerprint"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
-	"cleanslate.dev/cleanslate/internal/disk"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/program"
-	"cleanslate.dev/cleanslate/internal/store"
+	"cleanslate.dev/cleanslate/internal/domain/disk"
+	"cleanslate.dev/cleanslate/internal/domain/teardown"
+	"cleanslate.dev/cleanslate/internal/infra/wipeagent"
+	"cleanslate.dev/cleanslate/internal/service/connect"
+	"cleanslate.dev/cleanslate/internal/state/query"
+	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // NewFingerprints returns the controller that reads the owned disks which only their content identifies, in each boot and
 // whenever Talos shows a write.
-func NewFingerprints(programs *program.Set) *job.Controller {
+func NewFingerprints(programs *wipeagent.Builds) *job.Controller {
 	return job.New(job.Spec{
 		Name:     "DiskFingerprint",
 		Keys:     []resource.Type{resources.MachineType, resources.DiskReleaseType},
 		Triggers: job.On(job.ItsMachine, resources.OwnedDiskType),
-		Reads:    fleet.DialReads,
+		Reads:    connect.DialReads,
 		Queued:   true,
 		Outputs:  []resource.Type{resources.OwnedDiskType},
 		Run:      func(ctx context.Context, j *job.Job) error { return takeFingerprints(ctx, j, programs) },
 	})
 }
 
-func takeFingerprints(ctx context.Context, j *job.Job, programs *program.Set) error {
+func takeFingerprints(ctx context.Context, j *job.Job, programs *wipeagent.Builds) error {
 	cheap := store.Hasty(store.Shared(ctx))
 
-	owned, err := fleet.Specs(cheap, j, resources.NewOwnedDisk, fleet.OnMachine(j.ID))
+	owned, err := query.Specs(cheap, j, resources.NewOwnedDisk, query.OnMachine(j.ID))
 	if !fingerprint.Needed(owned) {
 		return err
 	}
 
-	machine, err := fleet.Lookup(cheap, j, resources.NewMachine, j.ID)
+	machine, err := query.Lookup(cheap, j, resources.NewMachine, j.ID)
 	if machine.GetMode() != pb.MachineMode_MACHINE_MODE_CONFIGURED {
 		return err
 	}
@@ -47,7 +49,7 @@ func takeFingerprints(ctx context.Context, j *job.Job, programs *program.Set) er
 	}
 
 	// From its release on, the steps compare a disk themselves, and a scan's lock would be in a wipe's way.
-	if release, err := fleet.Lookup(cheap, j, resources.NewDiskRelease, j.ID); err != nil || release != nil {
+	if release, err := query.Lookup(cheap, j, resources.NewDiskRelease, j.ID); err != nil || release != nil {
 		return err
 	}
 
@@ -64,7 +66,7 @@ func takeFingerprints(ctx context.Context, j *job.Job, programs *program.Set) er
 	}
 
 	agent, _ := programs.For(machine.TalosVersion, machine.Arch, machine.Agent) // without one, Talos's view has to do
-	_, err = fingerprint.Check{Job: j, Node: node, Agent: agent, Chain: fleet.Chain{Owned: owned}, Drives: disk.Group(disks)}.Run(ctx)
+	_, err = fingerprint.Check{Job: j, Node: node, Agent: agent, Chain: teardown.Chain{Owned: owned}, Drives: disk.Group(disks)}.Run(ctx)
 
 	return err
 }

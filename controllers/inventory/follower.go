@@ -2,35 +2,35 @@ package inventory
 
 import (
 	"cmp"
-	"context"
+	context "context"
 
 	"github.com/cosi-project/runtime/pkg/resource"
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
-	"cleanslate.dev/cleanslate/internal/binding"
-	"cleanslate.dev/cleanslate/internal/disk"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/store"
+	"cleanslate.dev/cleanslate/internal/domain/binding"
+	"cleanslate.dev/cleanslate/internal/domain/disk"
+	"cleanslate.dev/cleanslate/internal/state/query"
+	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // NewFollower returns the controller that follows what Talos sees on the owned disks that only their content identifies.
 func NewFollower() *job.Controller {
 	return job.New(job.Spec{
-		Name:     "DiskFollower",
-		Keys:     []resource.Type{resources.MachineType},
-		Triggers: job.On(job.ItsMachine, resources.OwnedDiskType),
-		Reads:    []resource.Type{resources.DiskBindingType},
-		Outputs:  []resource.Type{resources.OwnedDiskType},
-		Run:      followDisks,
-		Inward:   true,
+		Name:      "DiskFollower",
+		Keys:      []resource.Type{resources.MachineType},
+		Triggers:  job.On(job.ItsMachine, resources.OwnedDiskType),
+		Reads:     []resource.Type{resources.DiskBindingType},
+		Outputs:   []resource.Type{resources.OwnedDiskType},
+		Run:       followDisks,
+		StateOnly: true,
 	})
 }
 
 func followDisks(ctx context.Context, j *job.Job) error {
-	machine, machineErr := fleet.Lookup(store.Shared(ctx), j, resources.NewMachine, j.ID)
-	owned, ownedErr := fleet.Specs(store.Shared(ctx), j, resources.NewOwnedDisk, fleet.OnMachine(j.ID))
+	machine, machineErr := query.Lookup(store.Shared(ctx), j, resources.NewMachine, j.ID)
+	owned, ownedErr := query.Specs(store.Shared(ctx), j, resources.NewOwnedDisk, query.OnMachine(j.ID))
 
 	err := cmp.Or(machineErr, ownedErr)
 	if err != nil {
@@ -44,7 +44,7 @@ func followDisks(ctx context.Context, j *job.Job) error {
 			continue
 		}
 
-		bound, err := fleet.Lookup(store.Shared(ctx), j, resources.NewDiskBinding, j.ID)
+		bound, err := query.Lookup(store.Shared(ctx), j, resources.NewDiskBinding, j.ID)
 		if err != nil {
 			return err
 		}

@@ -2,7 +2,7 @@ package inventory
 
 import (
 	"cmp"
-	"context"
+	context "context"
 
 	"github.com/cosi-project/runtime/pkg/controller"
 	"github.com/cosi-project/runtime/pkg/resource"
@@ -10,26 +10,26 @@ import (
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/power"
-	"cleanslate.dev/cleanslate/internal/store"
+	"cleanslate.dev/cleanslate/internal/infra/power"
+	"cleanslate.dev/cleanslate/internal/state/query"
+	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // NewLinks returns the controller that keeps a Link and a MachineStatus for each machine. omnictl finds a cluster's
 // silent machines by the one, and hangs unless it can delete the other.
 func NewLinks() *job.Controller {
 	return job.New(job.Spec{
-		Name:    "Link",
-		Keys:    []resource.Type{resources.MachineType, omni.ClusterMachineType, omni.LinkType},
-		Outputs: []resource.Type{omni.LinkType, omni.MachineStatusType},
-		Run:     link,
-		Inward:  true,
+		Name:      "Link",
+		Keys:      []resource.Type{resources.MachineType, omni.ClusterMachineType, omni.LinkType},
+		Outputs:   []resource.Type{omni.LinkType, omni.MachineStatusType},
+		Run:       link,
+		StateOnly: true,
 	})
 }
 
 func link(ctx context.Context, j *job.Job) error {
-	machine, machineErr := fleet.Lookup(store.Shared(ctx), j, resources.NewMachine, j.ID)
-	member, memberErr := fleet.Find[*omni.ClusterMachine](ctx, j, j.ID)
+	machine, machineErr := query.Lookup(store.Shared(ctx), j, resources.NewMachine, j.ID)
+	member, memberErr := query.Find[*omni.ClusterMachine](ctx, j, j.ID)
 
 	if err := cmp.Or(machineErr, memberErr); err != nil || machine == nil {
 		return err
@@ -45,7 +45,7 @@ func link(ctx context.Context, j *job.Job) error {
 			labels.Set(omni.LabelCluster, omni.ClusterOf(member))
 		}
 
-		if power.Silent(machine) {
+		if power.Unreachable(machine) {
 			labels.Set(omni.LabelDisconnected, "")
 		} else {
 			labels.Set(omni.LabelConnected, "")

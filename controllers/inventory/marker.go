@@ -2,7 +2,7 @@ package inventory
 
 import (
 	"cmp"
-	"context"
+	context "context"
 
 	"github.com/cosi-project/runtime/pkg/resource"
 
@@ -10,8 +10,10 @@ import (
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/store"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/service/connect"
+	"cleanslate.dev/cleanslate/internal/state/query"
+	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // NewMarker returns the controller that marks the members which get no configuration: those of an earlier release, those that
@@ -20,7 +22,7 @@ func NewMarker() *job.Controller {
 	return job.New(job.Spec{
 		Name:    "MachineMark",
 		Keys:    []resource.Type{resources.MachineType, resources.DiskBindingType},
-		Reads:   append([]resource.Type{resources.OwnedDiskType}, fleet.DialReads...),
+		Reads:   append([]resource.Type{resources.OwnedDiskType}, connect.DialReads...),
 		Queued:  true,
 		Outputs: []resource.Type{resources.MachineType},
 		Run:     markMember,
@@ -28,17 +30,17 @@ func NewMarker() *job.Controller {
 }
 
 func markMember(ctx context.Context, j *job.Job) error {
-	expected, err := fleet.Expect(ctx, j, j.ID)
+	expected, err := connect.Expect(ctx, j, j.ID)
 	machine := expected.Machine
 
-	if err != nil || machine.GetMode() != pb.MachineMode_MACHINE_MODE_CONFIGURED || expected.Incarnation == "" || fleet.HoldDue(expected) == nil {
+	if err != nil || machine.GetMode() != pb.MachineMode_MACHINE_MODE_CONFIGURED || expected.Incarnation == "" || connect.HoldDue(expected) == nil {
 		return err
 	}
 
-	member, memberErr := fleet.Find[*omni.ClusterMachine](ctx, j, j.ID)
-	bound, boundErr := fleet.Binding(store.Shared(ctx), j, j.ID)
+	member, memberErr := query.Find[*omni.ClusterMachine](ctx, j, j.ID)
+	bound, boundErr := query.Binding(store.Shared(ctx), j, j.ID)
 
-	if err = cmp.Or(memberErr, boundErr); err != nil || member == nil || (fleet.Has(member, resources.LabelImported) && len(bound.Owned) == 0) {
+	if err = cmp.Or(memberErr, boundErr); err != nil || member == nil || (object.HasLabel(member, resources.LabelImported) && len(bound.Owned) == 0) {
 		return err
 	}
 

@@ -2,10 +2,10 @@ package inventory
 
 import (
 	"cmp"
-	"context"
+	context "context"
 	"maps"
 	"slices"
-	"sync"
+	sync "sync"
 	"time"
 
 	"github.com/cosi-project/runtime/pkg/resource"
@@ -15,10 +15,10 @@ import (
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/panics"
-	"cleanslate.dev/cleanslate/internal/power"
-	"cleanslate.dev/cleanslate/internal/store"
+	"cleanslate.dev/cleanslate/internal/infra/panics"
+	"cleanslate.dev/cleanslate/internal/infra/power"
+	"cleanslate.dev/cleanslate/internal/state/query"
+	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // The pause between two rounds grows from the first to the second while nothing happens, and to the third while they fail.
@@ -51,7 +51,7 @@ type poller struct {
 }
 
 func (p *poller) enlist(ctx context.Context, j *job.Job) error {
-	machine, err := fleet.Lookup(store.Shared(ctx), j, resources.NewMachine, j.ID)
+	machine, err := query.Lookup(store.Shared(ctx), j, resources.NewMachine, j.ID)
 
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -2,34 +2,35 @@ package inventory
 
 import (
 	"cmp"
-	"context"
+	context "context"
 
 	"github.com/cosi-project/runtime/pkg/resource"
-	"google.golang.org/protobuf/types/known/timestamppb"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
-	"cleanslate.dev/cleanslate/internal/disk"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/store"
+	"cleanslate.dev/cleanslate/internal/domain/disk"
+	"cleanslate.dev/cleanslate/internal/service/progress"
+	"cleanslate.dev/cleanslate/internal/state/query"
+	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // NewPresence returns the controller that notes since when an owned disk has been missing or changed.
 func NewPresence() *job.Controller {
 	return job.New(job.Spec{
-		Name:     "DiskPresence",
-		Keys:     []resource.Type{resources.MachineType},
-		Triggers: job.On(job.ItsMachine, resources.OwnedDiskType),
-		Outputs:  []resource.Type{resources.OwnedDiskType},
-		Run:      notePresence,
-		Inward:   true,
+		Name:      "DiskPresence",
+		Keys:      []resource.Type{resources.MachineType},
+		Triggers:  job.On(job.ItsMachine, resources.OwnedDiskType),
+		Outputs:   []resource.Type{resources.OwnedDiskType},
+		Run:       notePresence,
+		StateOnly: true,
 	})
 }
 
 func notePresence(ctx context.Context, j *job.Job) error {
-	machine, machineErr := fleet.Lookup(store.Shared(ctx), j, resources.NewMachine, j.ID)
-	owned, ownedErr := fleet.Specs(store.Shared(ctx), j, resources.NewOwnedDisk, fleet.OnMachine(j.ID))
+	machine, machineErr := query.Lookup(store.Shared(ctx), j, resources.NewMachine, j.ID)
+	owned, ownedErr := query.Specs(store.Shared(ctx), j, resources.NewOwnedDisk, query.OnMachine(j.ID))
 
 	if err := cmp.Or(machineErr, ownedErr); err != nil || len(owned) == 0 {
 		return err
@@ -40,7 +41,7 @@ func notePresence(ctx context.Context, j *job.Job) error {
 	for id, spec := range owned {
 		var since *timestamppb.Timestamp
 
-		if fleet.DiskTrouble(id, spec, machine, drives) != nil {
+		if progress.DiskTrouble(id, spec, machine, drives) != nil {
 			since = cmp.Or(spec.MissingSince, timestamppb.Now())
 		}
 

@@ -2,7 +2,7 @@ package inventory
 
 import (
 	"cmp"
-	"context"
+	context "context"
 	"fmt"
 	"slices"
 
@@ -12,12 +12,14 @@ import (
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
-	"cleanslate.dev/cleanslate/internal/disk"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/mark"
-	"cleanslate.dev/cleanslate/internal/power"
-	"cleanslate.dev/cleanslate/internal/store"
-	"cleanslate.dev/cleanslate/internal/talos"
+	"cleanslate.dev/cleanslate/internal/domain/disk"
+	"cleanslate.dev/cleanslate/internal/domain/mark"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/infra/power"
+	"cleanslate.dev/cleanslate/internal/infra/talos"
+	"cleanslate.dev/cleanslate/internal/service/connect"
+	"cleanslate.dev/cleanslate/internal/state/query"
+	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // Instance is what an operator says that a machine is.
@@ -33,7 +35,7 @@ type Instance struct {
 func Register(ctx context.Context, st state.State, admitted Admission, instance *Instance) (*pb.AddMachineResponse, error) {
 	node := admitted.node
 
-	known, err := fleet.Lookup(ctx, st, resources.NewMachine, node.UUID)
+	known, err := query.Lookup(ctx, st, resources.NewMachine, node.UUID)
 	if err != nil {
 		return nil, err
 	}
@@ -58,33 +60,33 @@ func Register(ctx context.Context, st state.State, admitted Admission, instance 
 	}
 
 	machine, err := safe.StateModifyWithResult(ctx, st, resources.NewMachine(node.UUID), func(m *resources.Machine) error {
-		if spec := fleet.Value(m); instance != nil && instance.ID != spec.ProviderId {
+		if spec := object.Spec(m); instance != nil && instance.ID != spec.ProviderId {
 			spec.ProviderId, spec.ProvenProviderId, spec.InstanceSeen = instance.ID, "", false
 		}
 
 		// A claim that has moved on meanwhile has followed this very machine, unless that is in dispute.
-		if spec := fleet.Value(m); !admitted.found.Accept(spec) && admitted.found.Dispute != nil {
+		if spec := object.Spec(m); !admitted.found.Accept(spec) && admitted.found.Dispute != nil {
 			spec.Claim = mark.Expectation{Machine: spec, Membership: admitted.found.Expected.Membership}.Accept(admitted.found.Seen)
 		}
 
 		// The watcher has stored a change meanwhile, and would not store it again.
-		if !proto.Equal(&pb.MachineSpec{Disks: known.GetDisks()}, &pb.MachineSpec{Disks: fleet.Value(m).Disks}) {
+		if !proto.Equal(&pb.MachineSpec{Disks: known.GetDisks()}, &pb.MachineSpec{Disks: object.Spec(m).Disks}) {
 			seen.Disks = nil
 		}
 
-		record(fleet.Value(m), node, seen)
+		record(object.Spec(m), node, seen)
 
 		if instance != nil && instance.ID != "" {
-			power.Note(node.UUID, fleet.Value(m), instance.Reading)
+			power.Note(node.UUID, object.Spec(m), instance.Reading)
 		}
 
-		fleet.Value(m).Forgotten, fleet.Value(m).Restored = false, false
-		fleet.Value(m).Sighting++ // this view is not the watcher's, so it starts a spell of its own
+		object.Spec(m).Forgotten, object.Spec(m).Restored = false, false
+		object.Spec(m).Sighting++ // this view is not the watcher's, so it starts a spell of its own
 
 		return nil
 	})
 
-	return &pb.AddMachineResponse{Id: node.UUID, Machine: fleet.Value(machine), Known: known != nil, Warnings: admitted.Overridden}, err
+	return &pb.AddMachineResponse{Id: node.UUID, Machine: object.Spec(machine), Known: known != nil, Warnings: admitted.Overridden}, err
 }
 
 // checkInstance refuses a declared provider ID that would have another machine's instance stopped or deleted.
@@ -99,7 +101,7 @@ func checkInstance(ctx context.Context, st state.State, node *talos.Node, instan
 		return fmt.Errorf("machine %s says that it is the instance %s, not %s; leave out --provider-id", id, own, cmp.Or(declared, "none"))
 	}
 
-	machines, err := fleet.Specs(store.Shared(ctx), st, resources.NewMachine)
+	machines, err := query.Specs(store.Shared(ctx), st, resources.NewMachine)
 
 	for other, machine := range machines {
 		if other != id && power.SameInstance(declared, machine.ProviderId) {
@@ -125,7 +127,7 @@ func DialUnknown(ctx context.Context, st state.State, address string) (*talos.No
 		return nil, err
 	}
 
-	incarnations, err := fleet.Specs(ctx, st, resources.NewClusterSecret)
+	incarnations, err := query.Specs(ctx, st, resources.NewClusterSecret)
 	if err != nil {
 		return nil, err
 	}
@@ -134,7 +136,7 @@ func DialUnknown(ctx context.Context, st state.State, address string) (*talos.No
 
 	for incarnation := range incarnations {
 		// Without its secrets a cluster is as good as gone, and has no member to find.
-		if credentials, err := fleet.Credentials(ctx, st, incarnation); err == nil {
+		if credentials, err := connect.Credentials(ctx, st, incarnation); err == nil {
 			routes = append(routes, talos.Route{Address: address, Credentials: credentials, Realm: incarnation})
 		}
 	}
@@ -150,7 +152,7 @@ func DialUnknown(ctx context.Context, st state.State, address string) (*talos.No
 // refuseClone keeps two machines with one UUID from becoming one record. A machine with two addresses has the
 // same disks at both.
 func refuseClone(ctx context.Context, st state.State, node *talos.Node, seen *sight) error {
-	old, err := fleet.Dial(ctx, st, node.UUID)
+	old, err := connect.Dial(ctx, st, node.UUID)
 	if err != nil {
 		return nil // it has left its old address, which is why it is added again
 	}

@@ -3,7 +3,7 @@ package inventory
 
 import (
 	"cmp"
-	"context"
+	context "context"
 	"errors"
 	"time"
 
@@ -13,11 +13,12 @@ import (
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/mark"
-	"cleanslate.dev/cleanslate/internal/power"
-	"cleanslate.dev/cleanslate/internal/store"
-	"cleanslate.dev/cleanslate/internal/talos"
+	"cleanslate.dev/cleanslate/internal/domain/mark"
+	"cleanslate.dev/cleanslate/internal/infra/power"
+	"cleanslate.dev/cleanslate/internal/infra/talos"
+	"cleanslate.dev/cleanslate/internal/service/connect"
+	"cleanslate.dev/cleanslate/internal/state/query"
+	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 var errSightLost = errors.New("the machine to be seen again")
@@ -28,14 +29,14 @@ func NewWatcher(holder string) *job.Controller {
 	return job.New(job.Spec{
 		Name:    "MachineWatcher",
 		Keys:    []resource.Type{resources.MachineType, resources.MachineConfigType, omni.ClusterMachineType},
-		Reads:   fleet.DialReads,
+		Reads:   connect.DialReads,
 		Outputs: []resource.Type{resources.MachineType},
 		Run:     func(ctx context.Context, j *job.Job) error { return watch(ctx, j, holder) },
 	})
 }
 
 func watch(ctx context.Context, j *job.Job, holder string) error {
-	node, err := fleet.Dial(ctx, j, j.ID)
+	node, err := connect.Dial(ctx, j, j.ID)
 	if err != nil {
 		return miss(ctx, j, holder, err)
 	}
@@ -48,8 +49,8 @@ func watch(ctx context.Context, j *job.Job, holder string) error {
 
 // miss stores that a machine is silent or in dispute, and keeps all else that is known of it. It passes the cause on.
 func miss(ctx context.Context, j *job.Job, holder string, cause error) error {
-	_, silent := errors.AsType[*fleet.UnreachableError](cause)
-	disputed, inDispute := errors.AsType[*fleet.DisputeError](cause)
+	_, silent := errors.AsType[*connect.UnreachableError](cause)
+	disputed, inDispute := errors.AsType[*connect.DisputeError](cause)
 
 	if ctx.Err() != nil || (!silent && !inDispute) {
 		return cause
@@ -105,7 +106,7 @@ func follow(ctx context.Context, j *job.Job, node *talos.Node, holder string) er
 
 		note := func(m *pb.MachineSpec) {
 			// `machine add` has given it another address, which this connection's must not replace.
-			if moved = sightings == 0 && fleet.Address(m) != node.Address; moved {
+			if moved = sightings == 0 && connect.Address(m) != node.Address; moved {
 				return
 			}
 
@@ -139,13 +140,13 @@ func follow(ctx context.Context, j *job.Job, node *talos.Node, holder string) er
 // accept notes what was seen only if the machine is still what the state takes it for, and has its claim follow.
 func accept(ctx context.Context, j *job.Job, node *talos.Node, holder string, disks []*pb.Disk, note func(*pb.MachineSpec)) error {
 	for accepted := false; !accepted; disks = nil {
-		found, err := fleet.Examine(ctx, j, node, disks)
+		found, err := connect.Examine(ctx, j, node, disks)
 		if err != nil {
 			return err
 		}
 
 		if found.Dispute != nil {
-			return miss(ctx, j, holder, fleet.NewDisputeError(ctx, j, j.ID, found.Dispute))
+			return miss(ctx, j, holder, connect.NewDisputeError(ctx, j, j.ID, found.Dispute))
 		}
 
 		err = job.Change(ctx, j, resources.NewMachine, j.ID, func(m *pb.MachineSpec) {
@@ -167,8 +168,8 @@ func accept(ctx context.Context, j *job.Job, node *talos.Node, holder string, di
 func isSettledMember(ctx context.Context, j *job.Job, node *talos.Node) (bool, error) {
 	ctx = store.Shared(ctx)
 
-	binding, bindingErr := fleet.Lookup(ctx, j, resources.NewDiskBinding, j.ID)
-	debt, debtErr := fleet.Lookup(ctx, j, resources.NewDebt, j.ID)
+	binding, bindingErr := query.Lookup(ctx, j, resources.NewDiskBinding, j.ID)
+	debt, debtErr := query.Lookup(ctx, j, resources.NewDebt, j.ID)
 
 	return node.Configured && binding.GetPhase() == pb.BindingPhase_BINDING_PHASE_READY && debt == nil, cmp.Or(bindingErr, debtErr)
 }

@@ -2,7 +2,7 @@ package provision
 
 import (
 	"cmp"
-	"context"
+	context "context"
 	"slices"
 	"time"
 
@@ -13,9 +13,11 @@ import (
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
-	"cleanslate.dev/cleanslate/internal/audit"
-	"cleanslate.dev/cleanslate/internal/auth"
-	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/domain/clusterspec"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/service/audit"
+	"cleanslate.dev/cleanslate/internal/service/auth"
+	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 // NewAllocation returns the controller that has sets take machines from their classes, and give up those that they have
@@ -32,13 +34,13 @@ func NewAllocation(guarded state.State) *job.Controller {
 }
 
 // allocatingClusters maps anything to the clusters that take machines from a class.
-func allocatingClusters(ctx context.Context, r fleet.Reader, _ controller.ReducedResourceMetadata) ([]resource.ID, error) {
+func allocatingClusters(ctx context.Context, r query.Reader, _ controller.ReducedResourceMetadata) ([]resource.ID, error) {
 	var clusters []resource.ID
 
-	sets, err := fleet.List[*omni.MachineSet](ctx, r)
+	sets, err := query.List[*omni.MachineSet](ctx, r)
 
 	for _, set := range sets {
-		if fleet.AllocationOf(set) != nil {
+		if clusterspec.AllocationOf(set) != nil {
 			clusters = append(clusters, omni.ClusterOf(set))
 		}
 	}
@@ -47,27 +49,27 @@ func allocatingClusters(ctx context.Context, r fleet.Reader, _ controller.Reduce
 }
 
 func allocate(ctx context.Context, j *job.Job, guarded state.State) error {
-	cluster, err := fleet.Find[*omni.Cluster](ctx, j, j.ID)
+	cluster, err := query.Find[*omni.Cluster](ctx, j, j.ID)
 	if cluster == nil {
 		return err
 	}
 
-	doomed, doomedErr := fleet.Doomed(ctx, j, cluster)
-	all, allErr := fleet.Allocations(ctx, j, j.ID)
-	sync, syncErr := fleet.Lookup(ctx, j, resources.NewTemplateSync, j.ID)
+	doomed, doomedErr := query.DeletionRequested(ctx, j, cluster)
+	all, allErr := query.Allocations(ctx, j, j.ID)
+	sync, syncErr := query.Lookup(ctx, j, resources.NewTemplateSync, j.ID)
 
-	if err = cmp.Or(doomedErr, allErr, syncErr); err != nil || doomed || fleet.IsLocked(cluster) || sync.GetOpen() {
+	if err = cmp.Or(doomedErr, allErr, syncErr); err != nil || doomed || clusterspec.IsLocked(cluster) || sync.GetOpen() {
 		return err
 	}
 
 	// A sync that is under way may be about to list some of the machines.
-	if slices.ContainsFunc(all, func(a fleet.Allocation) bool { return time.Since(a.Set.Metadata().Updated()).Abs() < pauseOfSync }) {
+	if slices.ContainsFunc(all, func(a clusterspec.Allocation) bool { return time.Since(a.Set.Metadata().Updated()).Abs() < pauseOfSync }) {
 		return errSyncing
 	}
 
 	// A set that takes all it can would leave nothing for one with a count.
-	slices.SortStableFunc(all, func(a, b fleet.Allocation) int {
-		return cmp.Compare(fleet.AllocationOf(a.Set).GetAllocationType(), fleet.AllocationOf(b.Set).GetAllocationType())
+	slices.SortStableFunc(all, func(a, b clusterspec.Allocation) int {
+		return cmp.Compare(clusterspec.AllocationOf(a.Set).GetAllocationType(), clusterspec.AllocationOf(b.Set).GetAllocationType())
 	})
 
 	for _, a := range all {
@@ -77,7 +79,7 @@ func allocate(ctx context.Context, j *job.Job, guarded state.State) error {
 	return err
 }
 
-func resize(ctx context.Context, j *job.Job, guarded state.State, a fleet.Allocation) error {
+func resize(ctx context.Context, j *job.Job, guarded state.State, a clusterspec.Allocation) error {
 	for _, node := range a.Surplus() {
 		writer, err := audit.LastWriter(ctx, guarded, a.Set)
 		if err != nil {
@@ -93,18 +95,18 @@ func resize(ctx context.Context, j *job.Job, guarded state.State, a fleet.Alloca
 	for _, node := range a.Leaving {
 		md := node.Metadata()
 
-		if a.Wants(1) > 0 && a.Set.Metadata().Updated().After(md.Updated()) && !md.Finalizers().Has(fleet.CommittedFinalizer) && !md.Finalizers().Empty() {
+		if a.Wants(1) > 0 && a.Set.Metadata().Updated().After(md.Updated()) && !md.Finalizers().Has(object.CommittedFinalizer) && !md.Finalizers().Empty() {
 			md.SetPhase(resource.PhaseRunning)
 
 			return cmp.Or(guarded.Update(ctx, node, state.WithExpectedPhaseAny()), job.ErrAgain)
 		}
 	}
 
-	offer, _, err := fleet.Offer(ctx, j, fleet.AllocationOf(a.Set).GetName())
+	offer, _, err := query.Offer(ctx, j, clusterspec.AllocationOf(a.Set).GetName())
 
 	for _, machine := range offer[:min(len(offer), a.Wants(len(offer)))] {
 		if err == nil {
-			err = guarded.Create(ctx, fleet.NewNode(a.Set, machine))
+			err = guarded.Create(ctx, clusterspec.NewNode(a.Set, machine))
 		}
 	}
 

@@ -2,7 +2,7 @@ package provision
 
 import (
 	"cmp"
-	"context"
+	context "context"
 	"slices"
 
 	"github.com/cosi-project/runtime/pkg/resource"
@@ -14,15 +14,18 @@ import (
 	"cleanslate.dev/cleanslate/controllers/internal/job"
 	"cleanslate.dev/cleanslate/controllers/internal/ledger"
 	"cleanslate.dev/cleanslate/controllers/internal/step"
-	"cleanslate.dev/cleanslate/internal/binding"
-	"cleanslate.dev/cleanslate/internal/disk"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/program"
-	"cleanslate.dev/cleanslate/internal/record"
+	"cleanslate.dev/cleanslate/internal/domain/binding"
+	"cleanslate.dev/cleanslate/internal/domain/disk"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/domain/teardown"
+	"cleanslate.dev/cleanslate/internal/infra/wipeagent"
+	"cleanslate.dev/cleanslate/internal/service/connect"
+	"cleanslate.dev/cleanslate/internal/service/record"
+	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 // NewBinding returns the controller that ties each member's declarations to its disks.
-func NewBinding(programs *program.Set, signer *record.Signer) *job.Controller {
+func NewBinding(programs *wipeagent.Builds, signer *record.Signer) *job.Controller {
 	return job.New(job.Spec{
 		Name: "DiskBinding",
 		Keys: []resource.Type{
@@ -31,7 +34,7 @@ func NewBinding(programs *program.Set, signer *record.Signer) *job.Controller {
 		},
 		Triggers: job.On(job.ItsMembers, omni.ClusterType, omni.MachineSetType, omni.ConfigPatchType, resources.TemplateSyncType).
 			With(job.ItsMachine, resources.DiskWipeType, resources.OwnedDiskType),
-		Reads:  slices.Concat(fleet.DialReads, fleet.ChainReads, []resource.Type{resources.TeardownReportType, resources.IncarnationType, resources.TeardownRequestType}),
+		Reads:  slices.Concat(connect.DialReads, query.ChainReads, []resource.Type{resources.TeardownReportType, resources.IncarnationType, resources.TeardownRequestType}),
 		Queued: true,
 		Outputs: []resource.Type{
 			resources.DiskBindingType, resources.OwnedDiskType, resources.DiskReleaseType, resources.DiskWipeType, resources.MachineType,
@@ -43,8 +46,8 @@ func NewBinding(programs *program.Set, signer *record.Signer) *job.Controller {
 	})
 }
 
-func bindDisks(ctx context.Context, j *job.Job, programs *program.Set, records ledger.Ledger) error {
-	member, err := fleet.Find[*omni.ClusterMachine](ctx, j, j.ID)
+func bindDisks(ctx context.Context, j *job.Job, programs *wipeagent.Builds, records ledger.Ledger) error {
+	member, err := query.Find[*omni.ClusterMachine](ctx, j, j.ID)
 
 	switch {
 	case err != nil:
@@ -55,14 +58,14 @@ func bindDisks(ctx context.Context, j *job.Job, programs *program.Set, records l
 		}
 
 		return cmp.Or(disown(ctx, j, binding.State{}), job.Remove(ctx, j, resources.NewDiskBinding(j.ID)))
-	case !member.Metadata().Finalizers().Has(fleet.BindingFinalizer):
+	case !member.Metadata().Finalizers().Has(object.BindingFinalizer):
 		return nil
-	case fleet.Leaving(member):
-		if gone, err := step.DismissWipes(ctx, j, fleet.OnMachine(j.ID)); !gone {
+	case object.IsTearingDown(member):
+		if gone, err := step.DestroyWipes(ctx, j, query.OnMachine(j.ID)); !gone {
 			return err
 		}
 
-		return j.RemoveFinalizer(ctx, member.Metadata(), fleet.BindingFinalizer)
+		return j.RemoveFinalizer(ctx, member.Metadata(), object.BindingFinalizer)
 	}
 
 	err = bind(ctx, j, member, programs, records)
@@ -72,19 +75,19 @@ func bindDisks(ctx context.Context, j *job.Job, programs *program.Set, records l
 	}), err)
 }
 
-func bind(ctx context.Context, j *job.Job, member *omni.ClusterMachine, programs *program.Set, records ledger.Ledger) error {
-	declared, declaredErr := fleet.LoadMember(ctx, j, j.ID)
-	machine, machineErr := fleet.Lookup(ctx, j, resources.NewMachine, j.ID)
-	spec, specErr := fleet.Lookup(ctx, j, resources.NewDiskBinding, j.ID)
-	state, stateErr := fleet.Binding(ctx, j, j.ID)
-	install, installErr := fleet.InstallChoice(ctx, j, j.ID)
+func bind(ctx context.Context, j *job.Job, member *omni.ClusterMachine, programs *wipeagent.Builds, records ledger.Ledger) error {
+	declared, declaredErr := query.LoadMember(ctx, j, j.ID)
+	machine, machineErr := query.Lookup(ctx, j, resources.NewMachine, j.ID)
+	spec, specErr := query.Lookup(ctx, j, resources.NewDiskBinding, j.ID)
+	state, stateErr := query.Binding(ctx, j, j.ID)
+	install, installErr := query.InstallChoice(ctx, j, j.ID)
 
 	if err := cmp.Or(declaredErr, machineErr, specErr, stateErr, installErr); err != nil {
 		return err
 	}
 
 	switch settled := spec.GetDeclarations() == declared.Declarations() && spec.Blocker == nil && (install == nil || install.String() == spec.InstallSelector); {
-	case fleet.Leaving(declared.Node):
+	case object.IsTearingDown(declared.Node):
 		return nil
 	case settled && state.Member && !state.HasAppeared(disk.Group(machine.GetDisks())):
 		return nil
@@ -107,16 +110,16 @@ func bind(ctx context.Context, j *job.Job, member *omni.ClusterMachine, programs
 	}
 
 	// The survey takes a while, and a plan that was fixed meanwhile has the disks as they are bound now.
-	if removed, err := fleet.IsBeingRemoved(ctx, j, j.ID); removed || err != nil {
+	if removed, err := query.IsBeingRemoved(ctx, j, j.ID); removed || err != nil {
 		return err
 	}
 
 	request.Agreed, request.InstallChoice = declared.AgreedWipes(synced, request.Entries, request.Drives), install
 	request.Cluster = omni.ClusterOf(member)
 
-	defer fleet.ReserveDisks(request.Drives.Ownable())()
+	defer query.ReserveDisks(request.Drives.Ownable())()
 
-	if request.Peers, err = fleet.Peers(ctx, j, j.ID, request.Drives.Ownable()); err != nil {
+	if request.Peers, err = query.Peers(ctx, j, j.ID, request.Drives.Ownable()); err != nil {
 		return err
 	}
 
@@ -195,12 +198,12 @@ func storeBinding(ctx context.Context, j *job.Job, member *omni.ClusterMachine, 
 
 // disown removes the machine's OwnedDisks that a state lacks, but for a debt's.
 func disown(ctx context.Context, j *job.Job, state binding.State) error {
-	owned, err := fleet.List[*resources.OwnedDisk](ctx, j, fleet.OnMachine(j.ID))
+	owned, err := query.List[*resources.OwnedDisk](ctx, j, query.OnMachine(j.ID))
 	if err != nil {
 		return err
 	}
 
 	return job.Remove(ctx, j, slices.DeleteFunc(owned, func(d *resources.OwnedDisk) bool {
-		return state.Owned[d.Metadata().ID()] != nil || fleet.IsOwed(d)
+		return state.Owned[d.Metadata().ID()] != nil || teardown.IsOwed(d)
 	})...)
 }

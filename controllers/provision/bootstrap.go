@@ -2,29 +2,32 @@ package provision
 
 import (
 	"cmp"
-	"context"
+	context "context"
 	"net"
 	"slices"
 	"strconv"
 
-	"google.golang.org/grpc/codes"
+	codes "google.golang.org/grpc/codes"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/machineconfig"
-	"cleanslate.dev/cleanslate/internal/policy"
-	"cleanslate.dev/cleanslate/internal/power"
-	"cleanslate.dev/cleanslate/internal/store"
-	"cleanslate.dev/cleanslate/internal/talos"
+	"cleanslate.dev/cleanslate/internal/domain/clusterspec"
+	"cleanslate.dev/cleanslate/internal/domain/machineconfig"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/domain/policy"
+	"cleanslate.dev/cleanslate/internal/infra/power"
+	"cleanslate.dev/cleanslate/internal/infra/talos"
+	"cleanslate.dev/cleanslate/internal/service/connect"
+	"cleanslate.dev/cleanslate/internal/state/query"
+	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 const wayOutPatch = "correct the patch and sync again"
 
 func bootstrap(ctx context.Context, j *job.Job, cluster *omni.Cluster, incarnation *pb.IncarnationSpec) error {
-	members, err := fleet.Members(store.Shared(ctx), j, cluster)
+	members, err := query.Members(store.Shared(ctx), j, cluster)
 	if err != nil {
 		return err
 	}
@@ -43,7 +46,7 @@ func bootstrap(ctx context.Context, j *job.Job, cluster *omni.Cluster, incarnati
 		return err
 	}
 
-	config, err := fleet.Lookup(ctx, j, resources.NewMachineConfig, first.ID())
+	config, err := query.Lookup(ctx, j, resources.NewMachineConfig, first.ID())
 	if err != nil {
 		return err
 	}
@@ -72,14 +75,14 @@ func bootstrap(ctx context.Context, j *job.Job, cluster *omni.Cluster, incarnati
 	return job.Change(ctx, j, resources.NewIncarnation, j.ID, func(s *pb.IncarnationSpec) { s.Bootstrapped = true })
 }
 
-func noteCameUp(ctx context.Context, j *job.Job, members []*fleet.Member, incarnation *pb.IncarnationSpec) error {
+func noteCameUp(ctx context.Context, j *job.Job, members []*clusterspec.Member, incarnation *pb.IncarnationSpec) error {
 	for _, member := range members {
 		if incarnation.CameUp || !incarnation.BootstrapRequested {
 			return nil
 		}
 
-		machine, machineErr := fleet.Lookup(ctx, j, resources.NewMachine, member.ID())
-		config, configErr := fleet.Lookup(ctx, j, resources.NewMachineConfig, member.ID())
+		machine, machineErr := query.Lookup(ctx, j, resources.NewMachine, member.ID())
+		config, configErr := query.Lookup(ctx, j, resources.NewMachineConfig, member.ID())
 
 		if err := cmp.Or(machineErr, configErr); err != nil {
 			return err
@@ -95,41 +98,43 @@ func noteCameUp(ctx context.Context, j *job.Job, members []*fleet.Member, incarn
 
 // firstControlPlane returns the one that was chosen for the bootstrap, and else the oldest. None takes the place of
 // one whose bootstrap may or may not have happened.
-func firstControlPlane(members []*fleet.Member, incarnation *pb.IncarnationSpec) *fleet.Member {
-	if i := slices.IndexFunc(members, func(m *fleet.Member) bool { return m.ID() == incarnation.BootstrapMachine }); i >= 0 && incarnation.BootstrapRequested {
+func firstControlPlane(members []*clusterspec.Member, incarnation *pb.IncarnationSpec) *clusterspec.Member {
+	if i := slices.IndexFunc(members, func(m *clusterspec.Member) bool { return m.ID() == incarnation.BootstrapMachine }); i >= 0 && incarnation.BootstrapRequested {
 		return members[i]
 	}
 
-	candidates := slices.DeleteFunc(slices.Clone(members), func(m *fleet.Member) bool { return !omni.IsControlPlane(m.Node) || fleet.Leaving(m.Node) })
+	candidates := slices.DeleteFunc(slices.Clone(members), func(m *clusterspec.Member) bool { return !omni.IsControlPlane(m.Node) || object.IsTearingDown(m.Node) })
 	if len(candidates) == 0 || incarnation.BootstrapRequested != incarnation.Bootstrapped {
 		return nil
 	}
 
-	return slices.MinFunc(candidates, func(a, b *fleet.Member) int { return a.Node.Metadata().Created().Compare(b.Node.Metadata().Created()) })
+	return slices.MinFunc(candidates, func(a, b *clusterspec.Member) int {
+		return a.Node.Metadata().Created().Compare(b.Node.Metadata().Created())
+	})
 }
 
 // endpointOf returns the declared endpoint, or else the address that the first control plane has as a member.
-func endpointOf(ctx context.Context, j *job.Job, first *fleet.Member, incarnation *pb.IncarnationSpec) (string, error) {
+func endpointOf(ctx context.Context, j *job.Job, first *clusterspec.Member, incarnation *pb.IncarnationSpec) (string, error) {
 	declared, err := policy.Endpoint(first.Cluster)
 	if declared != "" || err != nil {
 		return declared, err
 	}
 
-	machine, err := fleet.Lookup(ctx, j, resources.NewMachine, first.ID())
+	machine, err := query.Lookup(ctx, j, resources.NewMachine, first.ID())
 	if err != nil {
 		return "", err
 	}
 
-	if power.Silent(machine) && incarnation.BootstrapMachine == first.ID() {
+	if power.Unreachable(machine) && incarnation.BootstrapMachine == first.ID() {
 		return incarnation.Endpoint, nil
 	}
 
-	cfg, err := machineconfig.Preview(first.Inputs(fleet.NoEndpoint))
+	cfg, err := machineconfig.Preview(first.Inputs(clusterspec.NoEndpoint))
 	if err != nil {
 		return "", job.Refused(err, wayOutPatch)
 	}
 
-	host := fleet.Host(machine)
+	host := connect.Host(machine)
 	if static := machineconfig.StaticAddresses(cfg); len(static) > 0 && !slices.Contains(static, host) {
 		host = static[0]
 	}

@@ -2,7 +2,7 @@ package provision
 
 import (
 	"cmp"
-	"context"
+	context "context"
 	"errors"
 	"fmt"
 
@@ -12,9 +12,12 @@ import (
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/installer"
-	"cleanslate.dev/cleanslate/internal/machineconfig"
+	"cleanslate.dev/cleanslate/internal/domain/clusterspec"
+	"cleanslate.dev/cleanslate/internal/domain/installer"
+	"cleanslate.dev/cleanslate/internal/domain/machineconfig"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/service/connect"
+	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 // older returns the older of two versions, or the second if the first is none.
@@ -31,7 +34,7 @@ func older(a, b string) string {
 
 // compose chooses the machine's installer, and makes the configuration that it is to have now.
 func (d *delivery) compose(ctx context.Context) error {
-	secrets, err := fleet.Secrets(ctx, d, d.incarnation.Id)
+	secrets, err := connect.Secrets(ctx, d, d.incarnation.Id)
 	if err != nil {
 		return err
 	}
@@ -71,7 +74,7 @@ func (d *delivery) compose(ctx context.Context) error {
 	}
 
 	// Talos can be upgraded only once it has a configuration, so a joining machine first gets one that runs nothing.
-	if d.idle = d.preparing || (fleet.Joining(d.spec) && d.upgradeDue()); d.idle {
+	if d.idle = d.preparing || (clusterspec.Joining(d.spec) && d.upgradeDue()); d.idle {
 		d.config, err = d.quiesce(d.config)
 	}
 
@@ -88,7 +91,7 @@ func (d *delivery) chooseInstaller(ctx context.Context, patched string) error {
 		return err
 	}
 
-	wish := installer.Wish{Customization: d.custom.Customization, Patched: patched, Version: version, Joining: fleet.Joining(d.spec)}
+	wish := installer.Wish{Customization: d.custom.Customization, Patched: patched, Version: version, Joining: clusterspec.Joining(d.spec)}
 
 	if d.choice, err = installer.Choose(wish, d.running, d.factory.Registry()); err != nil || d.choice.Order == nil {
 		return obstructed(err)
@@ -117,7 +120,7 @@ func obstructed(err error) error {
 // keepKubernetes keeps what `talosctl upgrade-k8s` has done: to the machine, or to the cluster before it joined.
 func (d *delivery) keepKubernetes(ctx context.Context, cfg config.Provider) (config.Provider, error) {
 	err := machineconfig.CheckKubernetes(cfg, d.declared.Cluster.TypedSpec().Value.KubernetesVersion, d.liveImages())
-	if err != nil && !fleet.Joining(d.spec) {
+	if err != nil && !clusterspec.Joining(d.spec) {
 		return nil, job.Refused(err, "change the patch, and sync again")
 	}
 
@@ -134,14 +137,14 @@ func (d *delivery) keepKubernetes(ctx context.Context, cfg config.Provider) (con
 	var reached []machineconfig.Images
 
 	for _, node := range nodes {
-		machine, machineErr := fleet.Lookup(ctx, d, resources.NewMachine, node.Metadata().ID())
-		spec, specErr := fleet.Lookup(ctx, d, resources.NewMachineConfig, node.Metadata().ID())
+		machine, machineErr := query.Lookup(ctx, d, resources.NewMachine, node.Metadata().ID())
+		spec, specErr := query.Lookup(ctx, d, resources.NewMachineConfig, node.Metadata().ID())
 
 		if err = cmp.Or(machineErr, specErr); err != nil {
 			return nil, err
 		}
 
-		if spec.GetApplied() != "" && !fleet.Leaving(node) {
+		if spec.GetApplied() != "" && !object.IsTearingDown(node) {
 			reached = append(reached, machine.GetKubernetesImages())
 		}
 	}

@@ -2,36 +2,39 @@ package provision
 
 import (
 	"cmp"
-	"context"
-	"sync"
+	context "context"
+	sync "sync"
 	"time"
 
 	"github.com/cosi-project/runtime/pkg/resource"
-	"google.golang.org/protobuf/types/known/timestamppb"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/installer"
-	"cleanslate.dev/cleanslate/internal/machineconfig"
-	"cleanslate.dev/cleanslate/internal/policy"
-	"cleanslate.dev/cleanslate/internal/rollout"
+	"cleanslate.dev/cleanslate/internal/domain/clusterspec"
+	"cleanslate.dev/cleanslate/internal/domain/machineconfig"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/domain/policy"
+	"cleanslate.dev/cleanslate/internal/domain/rollout"
+	"cleanslate.dev/cleanslate/internal/infra/imagefactory"
+	"cleanslate.dev/cleanslate/internal/service/connect"
+	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 // configurer is what the runs for all machines share.
 type configurer struct {
-	factory       *installer.Factory
+	factory       *imagefactory.Factory
 	rebootTimeout time.Duration
-	// turns is held from counting the machines that have a turn until one more is stored.
-	turns sync.Mutex
+	// slots is held from counting the machines that have a turn until one more is stored.
+	slots sync.Mutex
 }
 
 // NewConfig returns the controller that keeps each member's Talos configuration and installation in line with the
 // declared ones. Without the URL of an Image Factory, it calls none.
 func NewConfig(imageFactory string, rebootTimeout time.Duration) *job.Controller {
-	c := &configurer{factory: installer.NewFactory(imageFactory), rebootTimeout: rebootTimeout}
+	c := &configurer{factory: imagefactory.NewFactory(imageFactory), rebootTimeout: rebootTimeout}
 
 	return job.New(job.Spec{
 		Name: "MachineConfig",
@@ -42,7 +45,7 @@ func NewConfig(imageFactory string, rebootTimeout time.Duration) *job.Controller
 		Triggers: job.On(job.ItsMembers,
 			omni.ClusterType, omni.MachineSetType, omni.ConfigPatchType, omni.ExtensionsConfigurationType, resources.IncarnationType, resources.TemplateSyncType,
 		).With(job.ItsMachine, resources.OwnedDiskType),
-		Reads:   fleet.DialReads,
+		Reads:   connect.DialReads,
 		Queued:  true,
 		Outputs: []resource.Type{resources.MachineConfigType, resources.IncarnationType, resources.MachineType},
 		Run:     c.configure,
@@ -50,21 +53,21 @@ func NewConfig(imageFactory string, rebootTimeout time.Duration) *job.Controller
 }
 
 func (c *configurer) configure(ctx context.Context, j *job.Job) error {
-	member, memberErr := fleet.Find[*omni.ClusterMachine](ctx, j, j.ID)
-	spec, specErr := fleet.Lookup(ctx, j, resources.NewMachineConfig, j.ID)
+	member, memberErr := query.Find[*omni.ClusterMachine](ctx, j, j.ID)
+	spec, specErr := query.Lookup(ctx, j, resources.NewMachineConfig, j.ID)
 
 	switch err := cmp.Or(memberErr, specErr); {
 	case err != nil:
 		return err
 	case member == nil:
 		return job.Remove(ctx, j, resources.NewMachineConfig(j.ID))
-	case !member.Metadata().Finalizers().Has(fleet.ConfigFinalizer):
+	case !member.Metadata().Finalizers().Has(object.ConfigFinalizer):
 		return nil
-	case spec == nil && fleet.Has(member, resources.LabelImported):
+	case spec == nil && object.HasLabel(member, resources.LabelImported):
 		return job.Put(ctx, j, job.Inherit(resources.NewMachineConfig(j.ID), member), func(s *pb.MachineConfigSpec) {
 			s.Sent, s.Joined, s.Applied = timestamppb.Now(), true, "imported"
 		})
-	case fleet.Leaving(member):
+	case object.IsTearingDown(member):
 		if err = awaitLanding(ctx, j, spec); spec != nil {
 			err = report(ctx, j, err)
 		}
@@ -73,7 +76,7 @@ func (c *configurer) configure(ctx context.Context, j *job.Job) error {
 			return err
 		}
 
-		return j.RemoveFinalizer(ctx, member.Metadata(), fleet.ConfigFinalizer)
+		return j.RemoveFinalizer(ctx, member.Metadata(), object.ConfigFinalizer)
 	case spec == nil:
 		return j.Ensure(ctx, job.Inherit(resources.NewMachineConfig(j.ID), member))
 	}
@@ -93,16 +96,16 @@ func report(ctx context.Context, j *job.Job, err error) error {
 
 // subject is all that the state has on one machine.
 type subject struct {
-	declared *fleet.Member
+	declared *clusterspec.Member
 	machine  *pb.MachineSpec
-	custom   fleet.Customization
+	custom   clusterspec.Customization
 	inputs   machineconfig.Inputs
 }
 
-func loadSubject(ctx context.Context, r fleet.Reader, declared *fleet.Member, incarnation *pb.IncarnationSpec) (subject, error) {
-	machine, machineErr := fleet.Lookup(ctx, r, resources.NewMachine, declared.ID())
-	bound, boundErr := fleet.Binding(ctx, r, declared.ID())
-	custom, customErr := fleet.LoadCustomization(ctx, r, declared)
+func loadSubject(ctx context.Context, r query.Reader, declared *clusterspec.Member, incarnation *pb.IncarnationSpec) (subject, error) {
+	machine, machineErr := query.Lookup(ctx, r, resources.NewMachine, declared.ID())
+	bound, boundErr := query.Binding(ctx, r, declared.ID())
+	custom, customErr := query.LoadCustomization(ctx, r, declared)
 	endpoint, endpointErr := policy.Endpoint(declared.Cluster)
 	inputs, inputsErr := declared.BoundInputs(cmp.Or(endpoint, incarnation.GetEndpoint()), machine, bound, custom)
 
@@ -111,17 +114,17 @@ func loadSubject(ctx context.Context, r fleet.Reader, declared *fleet.Member, in
 
 // due returns the delivery that a machine needs now, or nil.
 func (c *configurer) due(ctx context.Context, j *job.Job, spec *pb.MachineConfigSpec) (*delivery, error) {
-	declared, err := fleet.LoadMember(ctx, j, j.ID)
+	declared, err := query.LoadMember(ctx, j, j.ID)
 	if err != nil {
 		return nil, err
 	}
 
-	incarnation, incarnationErr := fleet.Lookup(ctx, j, resources.NewIncarnation, omni.ClusterOf(declared.Node))
-	binding, bindingErr := fleet.Lookup(ctx, j, resources.NewDiskBinding, j.ID)
+	incarnation, incarnationErr := query.Lookup(ctx, j, resources.NewIncarnation, omni.ClusterOf(declared.Node))
+	binding, bindingErr := query.Lookup(ctx, j, resources.NewDiskBinding, j.ID)
 	s, subjectErr := loadSubject(ctx, j, declared, incarnation)
 
 	if err = cmp.Or(incarnationErr, bindingErr, subjectErr); err != nil ||
-		incarnation == nil || incarnation.Imported || fleet.Leaving(declared.Cluster) || fleet.Leaving(declared.Node) {
+		incarnation == nil || incarnation.Imported || object.IsTearingDown(declared.Cluster) || object.IsTearingDown(declared.Node) {
 		return nil, err
 	}
 
@@ -142,7 +145,7 @@ func (c *configurer) due(ctx context.Context, j *job.Job, spec *pb.MachineConfig
 	case s.inputs.Endpoint == "", binding.GetDeclarations() != declared.Declarations(), binding.Phase == pb.BindingPhase_BINDING_PHASE_HELD,
 		// A worker gets its API's certificate from a control plane. Without one it could not even be reset.
 		!s.inputs.ControlPlane && !incarnation.BootstrapRequested,
-		settled && (d.held || fleet.UpToDate(s.inputs, s.machine, spec)),
+		settled && (d.held || clusterspec.UpToDate(s.inputs, s.machine, spec)),
 		settled && preparing && spec.Sent != nil:
 		return nil, nil
 	}
@@ -153,7 +156,7 @@ func (c *configurer) due(ctx context.Context, j *job.Job, spec *pb.MachineConfig
 
 	// A member that has to wait for its turn does so without a connection.
 	if settled && spec.Applied != "" && spec.Applied != d.digest {
-		if err = d.awaitTurn(ctx, rollout.Update); err != nil {
+		if err = d.awaitSlot(ctx, rollout.Update); err != nil {
 			return nil, err
 		}
 	}

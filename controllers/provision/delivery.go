@@ -2,24 +2,25 @@ package provision
 
 import (
 	"cmp"
-	"context"
+	context "context"
 	"errors"
 	"slices"
 	"time"
 
 	"github.com/siderolabs/talos/pkg/machinery/config"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/protobuf/types/known/timestamppb"
+	codes "google.golang.org/grpc/codes"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
-	"cleanslate.dev/cleanslate/internal/disk"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/installer"
-	"cleanslate.dev/cleanslate/internal/machineconfig"
-	"cleanslate.dev/cleanslate/internal/rollout"
-	"cleanslate.dev/cleanslate/internal/talos"
+	"cleanslate.dev/cleanslate/internal/domain/disk"
+	"cleanslate.dev/cleanslate/internal/domain/installer"
+	"cleanslate.dev/cleanslate/internal/domain/machineconfig"
+	"cleanslate.dev/cleanslate/internal/domain/rollout"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
+	"cleanslate.dev/cleanslate/internal/infra/talos"
+	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 // A configuration that shows no effect is sent again after this long.
@@ -27,7 +28,7 @@ const resendAfter = 10 * time.Second
 
 const wayOutInstallDisk = "put the disk back, or name another as install.disk and sync again"
 
-var errInFlight = job.Wait("the machine to take its configuration", fleet.WayOutUnreachable)
+var errInFlight = job.Wait("the machine to take its configuration", wait.WayOutUnreachable)
 
 // delivery brings one machine its configuration, and then its Talos.
 type delivery struct {
@@ -90,7 +91,7 @@ func (d *delivery) deliver(ctx context.Context) error {
 	}
 
 	if d.held {
-		return d.giveUpTurn(ctx)
+		return d.releaseSlot(ctx)
 	}
 
 	if err = d.compose(ctx); err != nil {
@@ -176,7 +177,7 @@ func (d *delivery) send(ctx context.Context) error {
 	}
 
 	if err == nil && d.spec.Applied != "" && d.node.Configured {
-		err = d.takeUpdateTurn(ctx, reboots)
+		err = d.takeUpdateSlot(ctx, reboots)
 	}
 
 	if err != nil {
@@ -197,13 +198,13 @@ func (d *delivery) send(ctx context.Context) error {
 	return cmp.Or(d.node.Apply(ctx, text), errInFlight)
 }
 
-func (d *delivery) takeUpdateTurn(ctx context.Context, reboots bool) error {
+func (d *delivery) takeUpdateSlot(ctx context.Context, reboots bool) error {
 	boot, err := d.node.BootID(ctx)
 	if err != nil {
 		return err
 	}
 
-	return d.takeTurn(ctx, rollout.Update, func(s *pb.MachineConfigSpec) {
+	return d.takeSlot(ctx, rollout.Update, func(s *pb.MachineConfigSpec) {
 		if reboots {
 			s.RebootsFrom = boot
 		} else {
@@ -214,7 +215,7 @@ func (d *delivery) takeUpdateTurn(ctx context.Context, reboots bool) error {
 
 // installDisk finds the bound install disk in this boot, and tells whether Talos has it for its system disk.
 func (d *delivery) installDisk(ctx context.Context) (drive *disk.Drive, system bool, err error) {
-	bound, boundErr := fleet.Binding(ctx, d, d.ID)
+	bound, boundErr := query.Binding(ctx, d, d.ID)
 	disks, disksErr := d.node.Disks(ctx)
 
 	if err = cmp.Or(boundErr, disksErr); err != nil {

@@ -3,7 +3,7 @@ package provision
 
 import (
 	"cmp"
-	"context"
+	context "context"
 
 	"github.com/cosi-project/runtime/pkg/resource"
 	"go.uber.org/zap"
@@ -12,8 +12,10 @@ import (
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/machineconfig"
+	"cleanslate.dev/cleanslate/internal/domain/machineconfig"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/service/connect"
+	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 // NewIncarnation returns the controller that gives each life of a cluster its secrets, its endpoint and its one
@@ -24,46 +26,46 @@ func NewIncarnation() *job.Controller {
 		Keys: []resource.Type{omni.ClusterType},
 		Triggers: job.On(job.ItsCluster,
 			omni.MachineSetType, omni.MachineSetNodeType, omni.ConfigPatchType, resources.MachineType, resources.MachineConfigType, resources.DebtType),
-		Reads:      fleet.DialReads,
-		Outputs:    []resource.Type{resources.IncarnationType, resources.ClusterSecretType},
-		Run:        incarnate,
-		Background: sweepSecrets,
-		Wide:       true,
+		Reads:         connect.DialReads,
+		Outputs:       []resource.Type{resources.IncarnationType, resources.ClusterSecretType},
+		Run:           reconcileIncarnation,
+		Background:    sweepSecrets,
+		ClusterScoped: true,
 	})
 }
 
-func incarnate(ctx context.Context, j *job.Job) error {
-	cluster, err := fleet.Find[*omni.Cluster](ctx, j, j.ID)
+func reconcileIncarnation(ctx context.Context, j *job.Job) error {
+	cluster, err := query.Find[*omni.Cluster](ctx, j, j.ID)
 	if err = cmp.Or(err, dropSecrets(ctx, j)); err != nil || cluster == nil {
 		return err
 	}
 
-	if fleet.Leaving(cluster) && !cluster.Metadata().Finalizers().Has(fleet.ChainFinalizer) {
-		return bury(ctx, j, cluster)
+	if object.IsTearingDown(cluster) && !cluster.Metadata().Finalizers().Has(object.ChainFinalizer) {
+		return deleteIncarnation(ctx, j, cluster)
 	}
 
-	incarnation, err := fleet.Lookup(ctx, j, resources.NewIncarnation, j.ID)
+	incarnation, err := query.Lookup(ctx, j, resources.NewIncarnation, j.ID)
 
 	switch {
 	case err != nil:
 		return err
 	case incarnation == nil:
-		return cmp.Or(conceive(ctx, j, cluster), job.ErrNoRest)
-	case !fleet.Leaving(cluster):
+		return cmp.Or(createIncarnation(ctx, j, cluster), job.ErrAgainAtOnce)
+	case !object.IsTearingDown(cluster):
 		err = bootstrap(ctx, j, cluster, incarnation)
 	}
 
 	return cmp.Or(job.Change(ctx, j, resources.NewIncarnation, j.ID, func(s *pb.IncarnationSpec) { s.Blocker = job.Blocker(s.Blocker, err) }), err)
 }
 
-// conceive stores the secrets before the incarnation, so that whoever finds the one has the other.
-func conceive(ctx context.Context, j *job.Job, cluster *omni.Cluster) error {
+// createIncarnation stores the secrets before the incarnation, so that whoever finds the one has the other.
+func createIncarnation(ctx context.Context, j *job.Job, cluster *omni.Cluster) error {
 	secrets, err := machineconfig.NewSecrets(cluster.TypedSpec().Value.TalosVersion)
 	if err != nil {
 		return err
 	}
 
-	incarnation, secret, err := fleet.NewLife(j.ID, secrets)
+	incarnation, secret, err := connect.NewIncarnation(j.ID, secrets)
 	if err != nil {
 		return err
 	}
@@ -75,17 +77,17 @@ func conceive(ctx context.Context, j *job.Job, cluster *omni.Cluster) error {
 	return j.Ensure(ctx, incarnation)
 }
 
-func bury(ctx context.Context, j *job.Job, cluster *omni.Cluster) error {
+func deleteIncarnation(ctx context.Context, j *job.Job, cluster *omni.Cluster) error {
 	if err := cmp.Or(job.Remove(ctx, j, resources.NewIncarnation(j.ID)), dropSecrets(ctx, j)); err != nil {
 		return err
 	}
 
-	return j.RemoveFinalizer(ctx, cluster.Metadata(), fleet.IncarnationFinalizer)
+	return j.RemoveFinalizer(ctx, cluster.Metadata(), object.IncarnationFinalizer)
 }
 
 // dropSecrets removes those of a cluster's earlier lives, unless a debt needs them.
 func dropSecrets(ctx context.Context, j *job.Job) error {
-	secrets, err := fleet.List[*resources.ClusterSecret](ctx, j, fleet.InCluster(j.ID))
+	secrets, err := query.List[*resources.ClusterSecret](ctx, j, query.InCluster(j.ID))
 
 	for _, secret := range secrets {
 		err = cmp.Or(err, dropUnneeded(ctx, j, secret))
@@ -96,10 +98,10 @@ func dropSecrets(ctx context.Context, j *job.Job) error {
 
 // sweepSecrets removes what a crash has left of clusters that are gone, and so have no key whose run would.
 func sweepSecrets(ctx context.Context, j *job.Job) {
-	secrets, err := fleet.List[*resources.ClusterSecret](ctx, j)
+	secrets, err := query.List[*resources.ClusterSecret](ctx, j)
 
 	for _, secret := range secrets {
-		cluster, clusterErr := fleet.Find[*omni.Cluster](ctx, j, omni.ClusterOf(secret))
+		cluster, clusterErr := query.Find[*omni.Cluster](ctx, j, omni.ClusterOf(secret))
 		if err = cmp.Or(err, clusterErr); err == nil && cluster == nil {
 			err = dropUnneeded(ctx, j, secret)
 		}
@@ -112,8 +114,8 @@ func sweepSecrets(ctx context.Context, j *job.Job) {
 
 // dropUnneeded reads the incarnation after the secrets, since an import writes them in the other order.
 func dropUnneeded(ctx context.Context, j *job.Job, secret *resources.ClusterSecret) error {
-	incarnation, incarnationErr := fleet.Lookup(ctx, j, resources.NewIncarnation, omni.ClusterOf(secret))
-	debts, debtsErr := fleet.Specs(ctx, j, resources.NewDebt, fleet.InCluster(omni.ClusterOf(secret)))
+	incarnation, incarnationErr := query.Lookup(ctx, j, resources.NewIncarnation, omni.ClusterOf(secret))
+	debts, debtsErr := query.Specs(ctx, j, resources.NewDebt, query.InCluster(omni.ClusterOf(secret)))
 	needed := incarnation.GetId() == secret.Metadata().ID()
 
 	for _, debt := range debts {

@@ -1,13 +1,13 @@
 package provision
 
 import (
-	"context"
+	context "context"
 	"fmt"
 	"time"
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
-	"cleanslate.dev/cleanslate/internal/rollout"
+	"cleanslate.dev/cleanslate/internal/domain/rollout"
 )
 
 const (

@@ -2,7 +2,7 @@ package provision
 
 import (
 	"cmp"
-	"context"
+	context "context"
 	"slices"
 
 	"github.com/cosi-project/runtime/pkg/resource"
@@ -12,8 +12,10 @@ import (
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/kube"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/infra/kube"
+	"cleanslate.dev/cleanslate/internal/service/connect"
+	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 // NewManifests returns the controller that applies a cluster's Kubernetes manifests. It does not wait for the cluster
@@ -30,25 +32,25 @@ func NewManifests() *job.Controller {
 }
 
 func syncManifests(ctx context.Context, j *job.Job) error {
-	cluster, err := fleet.Find[*omni.Cluster](ctx, j, j.ID)
+	cluster, err := query.Find[*omni.Cluster](ctx, j, j.ID)
 	if err != nil {
 		return err
 	}
 
-	if cluster == nil || fleet.Leaving(cluster) {
+	if cluster == nil || object.IsTearingDown(cluster) {
 		return job.Remove(ctx, j, resources.NewManifestSync(j.ID))
 	}
 
-	incarnation, incarnationErr := fleet.Find[*resources.Incarnation](ctx, j, j.ID)
-	groups, wanted, groupsErr := fleet.Manifests(ctx, j, j.ID)
-	spec, specErr := fleet.Lookup(ctx, j, resources.NewManifestSync, j.ID)
-	sync, syncErr := fleet.Lookup(ctx, j, resources.NewTemplateSync, j.ID)
+	incarnation, incarnationErr := query.Find[*resources.Incarnation](ctx, j, j.ID)
+	groups, wanted, groupsErr := query.Manifests(ctx, j, j.ID)
+	spec, specErr := query.Lookup(ctx, j, resources.NewManifestSync, j.ID)
+	sync, syncErr := query.Lookup(ctx, j, resources.NewTemplateSync, j.ID)
 
-	if err = cmp.Or(incarnationErr, groupsErr, specErr, syncErr); err != nil || spec.GetApplied() == wanted || sync.GetOpen() || !fleet.Value(incarnation).GetBootstrapped() {
+	if err = cmp.Or(incarnationErr, groupsErr, specErr, syncErr); err != nil || spec.GetApplied() == wanted || sync.GetOpen() || !object.Spec(incarnation).GetBootstrapped() {
 		return err
 	}
 
-	client, err := fleet.Kubernetes(ctx, j, j.ID, fleet.Value(incarnation))
+	client, err := connect.Kubernetes(ctx, j, j.ID, object.Spec(incarnation))
 	if err != nil {
 		return err
 	}

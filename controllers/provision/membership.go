@@ -2,7 +2,7 @@ package provision
 
 import (
 	"cmp"
-	"context"
+	context "context"
 	"slices"
 
 	"github.com/cosi-project/runtime/pkg/resource"
@@ -10,38 +10,40 @@ import (
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/store"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/domain/teardown"
+	"cleanslate.dev/cleanslate/internal/state/query"
+	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // NewMembership returns the controller that keeps a ClusterMachine for each MachineSetNode.
 func NewMembership() *job.Controller {
 	return job.New(job.Spec{
-		Name:     "Membership",
-		Keys:     []resource.Type{omni.MachineSetNodeType, omni.ClusterMachineType, resources.DiskBindingType, resources.MachineConfigType, resources.DebtType},
-		Triggers: job.On(job.ItsMembers, resources.IncarnationType, resources.TemplateSyncType).With(job.ItsMachine, resources.OwnedDiskType),
-		Outputs:  []resource.Type{omni.ClusterMachineType, omni.MachineInstallDiskConfigType, omni.KernelArgsType},
-		Run:      enrol,
-		Inward:   true,
+		Name:      "Membership",
+		Keys:      []resource.Type{omni.MachineSetNodeType, omni.ClusterMachineType, resources.DiskBindingType, resources.MachineConfigType, resources.DebtType},
+		Triggers:  job.On(job.ItsMembers, resources.IncarnationType, resources.TemplateSyncType).With(job.ItsMachine, resources.OwnedDiskType),
+		Outputs:   []resource.Type{omni.ClusterMachineType, omni.MachineInstallDiskConfigType, omni.KernelArgsType},
+		Run:       reconcileMembership,
+		StateOnly: true,
 	})
 }
 
-func enrol(ctx context.Context, j *job.Job) error {
-	node, nodeErr := fleet.Find[*omni.MachineSetNode](ctx, j, j.ID)
-	member, memberErr := fleet.Find[*omni.ClusterMachine](ctx, j, j.ID)
+func reconcileMembership(ctx context.Context, j *job.Job) error {
+	node, nodeErr := query.Find[*omni.MachineSetNode](ctx, j, j.ID)
+	member, memberErr := query.Find[*omni.ClusterMachine](ctx, j, j.ID)
 
 	if err := cmp.Or(nodeErr, memberErr); err != nil || node == nil {
 		return err
 	}
 
-	committed := node.Metadata().Finalizers().Has(fleet.CommittedFinalizer)
+	committed := node.Metadata().Finalizers().Has(object.CommittedFinalizer)
 
-	if member != nil || (fleet.Leaving(node) && !committed) {
+	if member != nil || (object.IsTearingDown(node) && !committed) {
 		if !committed {
 			return nil
 		}
 
-		_, err := job.Dismiss(ctx, j, member)
+		_, err := job.TeardownAndDestroy(ctx, j, member)
 
 		return err
 	}
@@ -56,19 +58,19 @@ func enrol(ctx context.Context, j *job.Job) error {
 			return err
 		}
 
-		return j.RemoveFinalizer(ctx, node.Metadata(), fleet.MembershipFinalizer, fleet.CommittedFinalizer)
+		return j.RemoveFinalizer(ctx, node.Metadata(), object.MembershipFinalizer, object.CommittedFinalizer)
 	}
 
-	incarnation, incarnationErr := fleet.Find[*resources.Incarnation](ctx, j, omni.ClusterOf(node))
-	sync, syncErr := fleet.Lookup(store.Shared(ctx), j, resources.NewTemplateSync, omni.ClusterOf(node))
-	debt, debtErr := fleet.Lookup(ctx, j, resources.NewDebt, j.ID)
+	incarnation, incarnationErr := query.Find[*resources.Incarnation](ctx, j, omni.ClusterOf(node))
+	sync, syncErr := query.Lookup(store.Shared(ctx), j, resources.NewTemplateSync, omni.ClusterOf(node))
+	debt, debtErr := query.Lookup(ctx, j, resources.NewDebt, j.ID)
 
 	// Nothing could be done for the machine while a sync is open, and trying would slow that.
 	if err := cmp.Or(incarnationErr, syncErr, debtErr); err != nil || incarnation == nil || sync.GetOpen() || debt.GetOwed() {
 		return err
 	}
 
-	if member = job.Inherit(newMember(node), incarnation); fleet.Value(incarnation).Imported {
+	if member = job.Inherit(newMember(node), incarnation); object.Spec(incarnation).Imported {
 		member.Metadata().Labels().Set(resources.LabelImported, "")
 	}
 
@@ -76,12 +78,12 @@ func enrol(ctx context.Context, j *job.Job) error {
 }
 
 func isClean(ctx context.Context, j *job.Job) (bool, error) {
-	binding, bindingErr := fleet.Lookup(ctx, j, resources.NewDiskBinding, j.ID)
-	config, configErr := fleet.Lookup(ctx, j, resources.NewMachineConfig, j.ID)
-	owned, ownedErr := fleet.List[*resources.OwnedDisk](ctx, j, fleet.OnMachine(j.ID))
+	binding, bindingErr := query.Lookup(ctx, j, resources.NewDiskBinding, j.ID)
+	config, configErr := query.Lookup(ctx, j, resources.NewMachineConfig, j.ID)
+	owned, ownedErr := query.List[*resources.OwnedDisk](ctx, j, query.OnMachine(j.ID))
 	err := cmp.Or(bindingErr, configErr, ownedErr)
 
-	return err == nil && binding == nil && config == nil && !slices.ContainsFunc(owned, func(d *resources.OwnedDisk) bool { return !fleet.IsOwed(d) }), err
+	return err == nil && binding == nil && config == nil && !slices.ContainsFunc(owned, func(d *resources.OwnedDisk) bool { return !teardown.IsOwed(d) }), err
 }
 
 func newMember(node *omni.MachineSetNode) *omni.ClusterMachine {
@@ -90,7 +92,7 @@ func newMember(node *omni.MachineSetNode) *omni.ClusterMachine {
 
 	md.Labels().Set(resources.LabelMachine, md.ID())
 
-	md.Finalizers().Set(resource.Finalizers{fleet.ChainFinalizer, fleet.BindingFinalizer, fleet.ConfigFinalizer})
+	md.Finalizers().Set(resource.Finalizers{object.ChainFinalizer, object.BindingFinalizer, object.ConfigFinalizer})
 
 	return member
 }

@@ -12,7 +12,7 @@ import (
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/omnipb"
 	"cleanslate.dev/cleanslate/api/pb"
-	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/domain/clusterspec"
 )
 
 // omnictl prints every notification before every command, so a large cluster gets only those of its longest waits.
@@ -41,7 +41,7 @@ func notifications(cluster string, tasks []*pb.Task, declared []resource.Resourc
 	var unheeded []string
 
 	for _, res := range declared {
-		if warning := fleet.Unheeded(res); warning != "" && !slices.Contains(unheeded, warning) {
+		if warning := clusterspec.IgnoredFields(res); warning != "" && !slices.Contains(unheeded, warning) {
 			unheeded = append(unheeded, warning)
 		}
 	}

@@ -2,7 +2,7 @@ package provision
 
 import (
 	"cmp"
-	"context"
+	context "context"
 	"maps"
 	"slices"
 
@@ -13,8 +13,8 @@ import (
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
 	"cleanslate.dev/cleanslate/controllers/internal/step"
-	"cleanslate.dev/cleanslate/internal/binding"
-	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/domain/binding"
+	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 func toWipeOnJoin(state binding.State) []string {
@@ -23,7 +23,7 @@ func toWipeOnJoin(state binding.State) []string {
 
 // dropStaleWipes ends the wipes on joining that a new binding no longer asks for as they were started.
 func dropStaleWipes(ctx context.Context, j *job.Job, kept binding.State, result binding.Result) error {
-	release, err := fleet.Lookup(ctx, j, resources.NewDiskRelease, j.ID)
+	release, err := query.Lookup(ctx, j, resources.NewDiskRelease, j.ID)
 	if err != nil {
 		return err
 	}
@@ -33,7 +33,7 @@ func dropStaleWipes(ctx context.Context, j *job.Job, kept binding.State, result 
 		return nil
 	}
 
-	if gone, err := step.DismissWipes(ctx, j, fleet.OnMachine(j.ID)); !gone {
+	if gone, err := step.DestroyWipes(ctx, j, query.OnMachine(j.ID)); !gone {
 		return cmp.Or(err, job.Wait("a wipe that has begun to end", "none is needed"))
 	}
 
@@ -43,8 +43,8 @@ func dropStaleWipes(ctx context.Context, j *job.Job, kept binding.State, result 
 // prepare wipes the data that a joining machine's disks came with. It waits for the machine's idle configuration,
 // since in maintenance mode nothing frees a disk that LVM holds.
 func prepare(ctx context.Context, j *job.Job, member *omni.ClusterMachine, state binding.State) error {
-	config, configErr := fleet.Lookup(ctx, j, resources.NewMachineConfig, j.ID)
-	chain, chainErr := fleet.LoadChain(ctx, j, fleet.OnMachine(j.ID))
+	config, configErr := query.Lookup(ctx, j, resources.NewMachineConfig, j.ID)
+	chain, chainErr := query.LoadChain(ctx, j, query.OnMachine(j.ID))
 
 	if err := cmp.Or(configErr, chainErr); err != nil || config.GetSent() == nil || config.InFlight {
 		return err
@@ -69,7 +69,7 @@ func prepare(ctx context.Context, j *job.Job, member *omni.ClusterMachine, state
 		}
 	}
 
-	if gone, err := step.DismissWipes(ctx, j, fleet.OnMachine(j.ID)); !gone {
+	if gone, err := step.DestroyWipes(ctx, j, query.OnMachine(j.ID)); !gone {
 		return err
 	}
 

@@ -2,14 +2,14 @@ package provision
 
 import (
 	"cmp"
-	"context"
+	context "context"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/machineconfig"
+	"cleanslate.dev/cleanslate/internal/domain/machineconfig"
+	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 // distrustBackup keeps a backup's template from taking a machine back to an older configuration or image.
@@ -18,7 +18,7 @@ func (d *delivery) distrustBackup(ctx context.Context) error {
 		return nil
 	}
 
-	sync, err := fleet.Lookup(ctx, d, resources.NewTemplateSync, omni.ClusterOf(d.declared.Node))
+	sync, err := query.Lookup(ctx, d, resources.NewTemplateSync, omni.ClusterOf(d.declared.Node))
 	same := true
 
 	if err == nil && d.node.Configured {

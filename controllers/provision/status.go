@@ -2,7 +2,7 @@ package provision
 
 import (
 	"cmp"
-	"context"
+	context "context"
 	"maps"
 	"slices"
 
@@ -16,8 +16,10 @@ import (
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/store"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/service/progress"
+	"cleanslate.dev/cleanslate/internal/state/query"
+	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // NewStatus returns the controller that sums up each cluster, set and member as omnictl shows them, and their waits
@@ -26,17 +28,17 @@ func NewStatus() *job.Controller {
 	return job.New(job.Spec{
 		Name: "ClusterStatus",
 		Keys: []resource.Type{omni.ClusterType, omni.ClusterStatusType},
-		Triggers: job.On(job.ItsCluster, fleet.ProgressReads...).With(job.ItsCluster, omni.KubernetesHealthCheckType).
+		Triggers: job.On(job.ItsCluster, progress.Inputs...).With(job.ItsCluster, omni.KubernetesHealthCheckType).
 			With(allocatingClusters, omni.MachineClassType, omni.MachineLabelsType),
-		Outputs: []resource.Type{omni.NotificationType, omni.ClusterMachineStatusType, omni.MachineSetStatusType, omni.ClusterStatusType},
-		Run:     sumUp,
-		Inward:  true,
-		Wide:    true,
+		Outputs:       []resource.Type{omni.NotificationType, omni.ClusterMachineStatusType, omni.MachineSetStatusType, omni.ClusterStatusType},
+		Run:           reconcileStatus,
+		StateOnly:     true,
+		ClusterScoped: true,
 	})
 }
 
-func sumUp(ctx context.Context, j *job.Job) error {
-	cluster, err := fleet.Find[*omni.Cluster](ctx, j, j.ID)
+func reconcileStatus(ctx context.Context, j *job.Job) error {
+	cluster, err := query.Find[*omni.Cluster](ctx, j, j.ID)
 	if err != nil {
 		return err
 	}
@@ -45,11 +47,11 @@ func sumUp(ctx context.Context, j *job.Job) error {
 		return summary{}.publish(ctx, j)
 	}
 
-	progress, progressErr := fleet.Progress(store.Shared(ctx), j, cluster)
-	sets, setsErr := fleet.List[*omni.MachineSet](ctx, j, fleet.InCluster(j.ID))
-	nodes, nodesErr := fleet.List[*omni.MachineSetNode](store.Shared(ctx), j, fleet.InCluster(j.ID))
-	checks, checksErr := fleet.Children(ctx, j, fleet.InCluster(j.ID), omni.KubernetesHealthCheckType)
-	machines, machinesErr := fleet.Specs(store.Shared(ctx), j, resources.NewMachine)
+	progress, progressErr := progress.OfCluster(store.Shared(ctx), j, cluster)
+	sets, setsErr := query.List[*omni.MachineSet](ctx, j, query.InCluster(j.ID))
+	nodes, nodesErr := query.List[*omni.MachineSetNode](store.Shared(ctx), j, query.InCluster(j.ID))
+	checks, checksErr := query.Children(ctx, j, query.InCluster(j.ID), omni.KubernetesHealthCheckType)
+	machines, machinesErr := query.Specs(store.Shared(ctx), j, resources.NewMachine)
 
 	if err = cmp.Or(progressErr, setsErr, nodesErr, checksErr, machinesErr); err != nil {
 		return err
@@ -69,8 +71,8 @@ func (s summary) publish(ctx context.Context, j *job.Job) error {
 
 // publish makes a cluster's resources of one type exactly these.
 func publish[T any, P protobuf.Spec[T], K typed.Extension](ctx context.Context, j *job.Job, wanted []*typed.Resource[protobuf.ResourceSpec[T, P], K]) error {
-	old, err := fleet.List[*typed.Resource[protobuf.ResourceSpec[T, P], K]](store.Shared(ctx), j, fleet.InCluster(j.ID))
-	stale := fleet.ByID(old)
+	old, err := query.List[*typed.Resource[protobuf.ResourceSpec[T, P], K]](store.Shared(ctx), j, query.InCluster(j.ID))
+	stale := object.ByID(old)
 
 	for _, res := range wanted {
 		res.Metadata().Labels().Set(omni.LabelCluster, j.ID)

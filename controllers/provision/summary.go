@@ -9,8 +9,10 @@ import (
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/omnipb"
 	"cleanslate.dev/cleanslate/api/pb"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/power"
+	"cleanslate.dev/cleanslate/internal/domain/clusterspec"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/infra/power"
+	"cleanslate.dev/cleanslate/internal/service/progress"
 )
 
 // stages has omnictl's name for each stage of Talos's that it knows.
@@ -33,15 +35,15 @@ type summary struct {
 	cluster []*omni.ClusterStatus
 }
 
-func summarise(cluster *omni.Cluster, sets []*omni.MachineSet, nodes []*omni.MachineSetNode, machines map[string]*pb.MachineSpec, progress *pb.WatchClusterResponse) summary {
+func summarise(cluster *omni.Cluster, sets []*omni.MachineSet, nodes []*omni.MachineSetNode, machines map[string]*pb.MachineSpec, current *pb.WatchClusterResponse) summary {
 	var s summary
 
-	doomed, whole := progress.Phase == pb.ClusterPhase_CLUSTER_PHASE_TEARING_DOWN, clusterStatus(cluster, progress)
+	doomed, whole := current.Phase == pb.ClusterPhase_CLUSTER_PHASE_TEARING_DOWN, clusterStatus(cluster, current)
 	joined, short := map[string]bool{}, map[string]bool{}
 
-	for _, task := range progress.Tasks {
+	for _, task := range current.Tasks {
 		done := task.State == pb.TaskState_TASK_STATE_DONE
-		joined[task.Machine] = joined[task.Machine] || (task.Step == fleet.StepJoin && done)
+		joined[task.Machine] = joined[task.Machine] || (task.Step == progress.StepJoin && done)
 		short[task.Set] = !done
 	}
 
@@ -50,9 +52,9 @@ func summarise(cluster *omni.Cluster, sets []*omni.MachineSet, nodes []*omni.Mac
 		counts, shrinks := &omnipb.MachineCounts{}, false
 
 		for _, node := range nodes {
-			if id := node.Metadata().ID(); fleet.SetOf(node) == set.Metadata().ID() {
+			if id := node.Metadata().ID(); clusterspec.SetOf(node) == set.Metadata().ID() {
 				member := memberStatus(node, machines[id], joined[id], doomed)
-				s.members, shrinks = append(s.members, member), shrinks || fleet.Leaving(node)
+				s.members, shrinks = append(s.members, member), shrinks || object.IsTearingDown(node)
 
 				tally(member, counts, whole.TypedSpec().Value.Machines)
 			}
@@ -61,7 +63,7 @@ func summarise(cluster *omni.Cluster, sets []*omni.MachineSet, nodes []*omni.Mac
 		phase := omnipb.MachineSetStatusSpec_PHASE_RUNNING
 
 		switch {
-		case doomed || fleet.Leaving(set):
+		case doomed || object.IsTearingDown(set):
 			phase = omnipb.MachineSetStatusSpec_PHASE_DESTROYING
 		case shrinks:
 			phase = omnipb.MachineSetStatusSpec_PHASE_SCALING_DOWN
@@ -69,7 +71,7 @@ func summarise(cluster *omni.Cluster, sets []*omni.MachineSet, nodes []*omni.Mac
 			phase = omnipb.MachineSetStatusSpec_PHASE_SCALING_UP
 		}
 
-		counts.Requested = max(counts.Total, fleet.AllocationOf(set).GetMachineCount())
+		counts.Requested = max(counts.Total, clusterspec.AllocationOf(set).GetMachineCount())
 		whole.TypedSpec().Value.Machines.Requested += counts.Requested
 		status.TypedSpec().Value = &omnipb.MachineSetStatusSpec{Phase: phase, Ready: phase == omnipb.MachineSetStatusSpec_PHASE_RUNNING, Machines: counts}
 		s.sets = append(s.sets, status)
@@ -98,7 +100,7 @@ func tally(member *omni.ClusterMachineStatus, into ...*omnipb.MachineCounts) {
 			counts.Healthy++
 		}
 
-		if fleet.Has(member, omni.LabelConnected) {
+		if object.HasLabel(member, omni.LabelConnected) {
 			counts.Connected++
 		}
 	}
@@ -111,13 +113,13 @@ func memberStatus(node *omni.MachineSetNode, machine *pb.MachineSpec, joined, do
 	spec.Ready, spec.ConfigUpToDate, spec.Stage, spec.ConfigApplyStatus = joined, joined, stages[machine.GetStage()], omnipb.ClusterMachineStatusSpec_APPLY_PENDING
 
 	switch {
-	case doomed || fleet.Leaving(node):
+	case doomed || object.IsTearingDown(node):
 		spec.Stage, spec.ConfigUpToDate, spec.ConfigApplyStatus = omnipb.ClusterMachineStatusSpec_STAGE_DESTROYING, true, omnipb.ClusterMachineStatusSpec_APPLY_UNKNOWN
 	case joined:
 		spec.ConfigApplyStatus = omnipb.ClusterMachineStatusSpec_APPLY_APPLIED
 	}
 
-	if !power.Silent(machine) {
+	if !power.Unreachable(machine) {
 		status.Metadata().Labels().Set(omni.LabelConnected, "")
 	}
 
@@ -128,19 +130,21 @@ func memberStatus(node *omni.MachineSetNode, machine *pb.MachineSpec, joined, do
 	return status
 }
 
-func clusterStatus(cluster *omni.Cluster, progress *pb.WatchClusterResponse) *omni.ClusterStatus {
-	status := omni.NewClusterStatus(progress.Cluster)
+func clusterStatus(cluster *omni.Cluster, current *pb.WatchClusterResponse) *omni.ClusterStatus {
+	status := omni.NewClusterStatus(current.Cluster)
 
 	status.TypedSpec().Value = &omnipb.ClusterStatusSpec{
-		Machines: &omnipb.MachineCounts{}, Ready: progress.Phase == pb.ClusterPhase_CLUSTER_PHASE_READY,
+		Machines: &omnipb.MachineCounts{}, Ready: current.Phase == pb.ClusterPhase_CLUSTER_PHASE_READY,
 		InitialTalosVersion: cluster.TypedSpec().Value.TalosVersion,
-		Available:           slices.ContainsFunc(progress.Tasks, func(t *pb.Task) bool { return t.Step == fleet.StepBootstrap && t.State == pb.TaskState_TASK_STATE_DONE }),
+		Available: slices.ContainsFunc(current.Tasks, func(t *pb.Task) bool {
+			return t.Step == progress.StepBootstrap && t.State == pb.TaskState_TASK_STATE_DONE
+		}),
 		Phase: map[pb.ClusterPhase]omnipb.ClusterStatusSpec_Phase{
 			pb.ClusterPhase_CLUSTER_PHASE_PROVISIONING: omnipb.ClusterStatusSpec_PHASE_SCALING_UP,
 			pb.ClusterPhase_CLUSTER_PHASE_READY:        omnipb.ClusterStatusSpec_PHASE_RUNNING,
 			pb.ClusterPhase_CLUSTER_PHASE_SHRINKING:    omnipb.ClusterStatusSpec_PHASE_SCALING_DOWN,
 			pb.ClusterPhase_CLUSTER_PHASE_TEARING_DOWN: omnipb.ClusterStatusSpec_PHASE_DESTROYING,
-		}[progress.Phase],
+		}[current.Phase],
 	}
 
 	return status

@@ -1,25 +1,25 @@
 package provision
 
 import (
-	"context"
+	context "context"
 	"slices"
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
-	"cleanslate.dev/cleanslate/internal/binding"
-	"cleanslate.dev/cleanslate/internal/disk"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/machineconfig"
-	"cleanslate.dev/cleanslate/internal/program"
-	"cleanslate.dev/cleanslate/internal/talos"
+	"cleanslate.dev/cleanslate/internal/domain/binding"
+	"cleanslate.dev/cleanslate/internal/domain/clusterspec"
+	"cleanslate.dev/cleanslate/internal/domain/disk"
+	"cleanslate.dev/cleanslate/internal/domain/machineconfig"
+	"cleanslate.dev/cleanslate/internal/infra/talos"
+	"cleanslate.dev/cleanslate/internal/infra/wipeagent"
 )
 
 // survey reads the disks from the machine itself, since the stored ones may be from before a reboot. If the machine
 // can run cleanslate-wipe, it scans those that Talos takes for blank and that are about to be bound.
 type survey struct {
 	*job.Job
-	programs *program.Set
+	programs *wipeagent.Builds
 	machine  *pb.MachineSpec
 	// state is what is bound. Its scans are brought up to date.
 	state binding.State
@@ -29,7 +29,7 @@ type survey struct {
 	refused bool
 }
 
-func (s *survey) run(ctx context.Context, declared *fleet.Member) (binding.Request, error) {
+func (s *survey) run(ctx context.Context, declared *clusterspec.Member) (binding.Request, error) {
 	entries, err := declared.Entries()
 	request := binding.Request{Machine: s.ID, Entries: entries, Sighting: s.machine.GetSighting(), Found: map[string]string{}}
 
@@ -37,7 +37,7 @@ func (s *survey) run(ctx context.Context, declared *fleet.Member) (binding.Reque
 		return request, err
 	}
 
-	if request.Config, err = machineconfig.Preview(declared.Inputs(fleet.NoEndpoint)); err != nil {
+	if request.Config, err = machineconfig.Preview(declared.Inputs(clusterspec.NoEndpoint)); err != nil {
 		return request, job.Refused(err, wayOutPatch)
 	}
 
@@ -112,7 +112,7 @@ func toScan(state binding.State, request binding.Request) (disk.Drives, error) {
 }
 
 // scan notes in found what is on each drive, by its kernel name.
-func (s *survey) scan(ctx context.Context, node *talos.Node, agent *program.Program, talosVersion, boot string, drives disk.Drives, found map[string]string) error {
+func (s *survey) scan(ctx context.Context, node *talos.Node, agent *wipeagent.Agent, talosVersion, boot string, drives disk.Drives, found map[string]string) error {
 	drives = slices.DeleteFunc(drives, func(drive *disk.Drive) bool {
 		last := s.state.Scan(drive)
 		if s.reuse && last.GetBootId() == boot && last.Generation == drive.Generation() {
@@ -127,7 +127,7 @@ func (s *survey) scan(ctx context.Context, node *talos.Node, agent *program.Prog
 
 	scanned, err := agent.Scan(ctx, node, drives)
 
-	check := program.Outcome(boot, talosVersion, err)
+	check := wipeagent.Outcome(boot, talosVersion, err)
 	if check.Failure != "" {
 		return job.Refused(err, "it is tried again; to own the disk unscanned, give its entry `existingData: keep` and no `volume`, and sync")
 	}

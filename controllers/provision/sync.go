@@ -1,15 +1,16 @@
 package provision
 
 import (
-	"context"
+	context "context"
 	"time"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/store"
+	"cleanslate.dev/cleanslate/internal/domain/clusterspec"
+	"cleanslate.dev/cleanslate/internal/state/query"
+	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // A sync is many writes, and between two of them the declarations say what nobody meant: a renumbered patch exists
@@ -20,8 +21,8 @@ const pauseOfSync = time.Second
 var errSyncing = job.Wait("a sync to end", "if it was interrupted, run `cleanslate sync` again")
 
 // awaitSync returns once no sync is known to be under way, with what our sync recorded of a machine's declarations, if it wrote them.
-func awaitSync(ctx context.Context, j *job.Job, declared *fleet.Member) (*pb.TemplateSyncSpec_Machine, error) {
-	sync, err := fleet.Lookup(store.Shared(ctx), j, resources.NewTemplateSync, omni.ClusterOf(declared.Node))
+func awaitSync(ctx context.Context, j *job.Job, declared *clusterspec.Member) (*pb.TemplateSyncSpec_Machine, error) {
+	sync, err := query.Lookup(store.Shared(ctx), j, resources.NewTemplateSync, omni.ClusterOf(declared.Node))
 
 	switch synced := sync.GetMachines()[j.ID]; {
 	case err != nil:

@@ -2,28 +2,28 @@ package provision
 
 import (
 	"cmp"
-	"context"
+	context "context"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/blang/semver/v4"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/timestamppb"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/installer"
-	"cleanslate.dev/cleanslate/internal/rollout"
-	"cleanslate.dev/cleanslate/internal/talos"
+	"cleanslate.dev/cleanslate/internal/domain/clusterspec"
+	"cleanslate.dev/cleanslate/internal/domain/installer"
+	"cleanslate.dev/cleanslate/internal/domain/rollout"
+	"cleanslate.dev/cleanslate/internal/infra/talos"
 )
 
 func judge(ctx context.Context, node *talos.Node, status talos.Status, running installer.Installation, upgrade *pb.TalosUpgrade) (rollout.Outcome, error) {
 	boot, err := node.BootID(ctx)
 
-	return rollout.Judge(upgrade, rollout.Sight{Now: time.Now(), Boot: boot, Running: running, Ready: status.Ready}), err
+	return rollout.Judge(upgrade, rollout.Observation{Now: time.Now(), Boot: boot, Running: running, Ready: status.Ready}), err
 }
 
 func awaitUpgrade(machine string, upgrade *pb.TalosUpgrade) error {
@@ -111,7 +111,7 @@ func (d *delivery) refused(upgrade *pb.TalosUpgrade) error {
 
 func (d *delivery) startUpgrade(ctx context.Context) error {
 	// A joining machine runs nothing that others could miss, unless it is etcd.
-	takesTurn := !fleet.Joining(d.spec) || d.needsEtcd()
+	takesTurn := !clusterspec.Joining(d.spec) || d.needsEtcd()
 
 	if err := d.checkUpgrade(ctx, takesTurn); err != nil {
 		return err
@@ -130,7 +130,7 @@ func (d *delivery) startUpgrade(ctx context.Context) error {
 	}
 
 	if takesTurn {
-		err = d.takeTurn(ctx, rollout.Upgrade, claim)
+		err = d.takeSlot(ctx, rollout.Upgrade, claim)
 	} else {
 		err = d.change(ctx, claim)
 	}
@@ -175,7 +175,7 @@ func (d *delivery) checkUpgrade(ctx context.Context, takesTurn bool) error {
 		return nil
 	}
 
-	if err := d.awaitTurn(ctx, rollout.Upgrade); err != nil || !d.inputs.ControlPlane {
+	if err := d.awaitSlot(ctx, rollout.Upgrade); err != nil || !d.inputs.ControlPlane {
 		return err
 	}
 

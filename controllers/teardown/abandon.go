@@ -2,7 +2,7 @@ package teardown
 
 import (
 	"cmp"
-	"context"
+	context "context"
 	"slices"
 
 	"github.com/cosi-project/runtime/pkg/controller"
@@ -12,18 +12,17 @@ import (
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/power"
-	"cleanslate.dev/cleanslate/internal/store"
+	"cleanslate.dev/cleanslate/controllers/internal/step"
+	"cleanslate.dev/cleanslate/internal/domain/teardown"
+	"cleanslate.dev/cleanslate/internal/infra/power"
+	"cleanslate.dev/cleanslate/internal/state/query"
+	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
-// debtParts are what passes from a teardown to a debt.
-var debtParts = append(slices.Clone(diskSteps), resources.OwnedDiskType)
-
 // itsDependant maps a machine to the cluster that has abandoned it, or that it is a member of and is off.
-func itsDependant(ctx context.Context, r fleet.Reader, md controller.ReducedResourceMetadata) ([]resource.ID, error) {
-	debt, debtErr := fleet.Lookup(ctx, r, resources.NewDebt, md.ID())
-	machine, machineErr := fleet.Lookup(store.Shared(ctx), r, resources.NewMachine, md.ID())
+func itsDependant(ctx context.Context, r query.Reader, md controller.ReducedResourceMetadata) ([]resource.ID, error) {
+	debt, debtErr := query.Lookup(ctx, r, resources.NewDebt, md.ID())
+	machine, machineErr := query.Lookup(store.Shared(ctx), r, resources.NewMachine, md.ID())
 
 	switch err := cmp.Or(debtErr, machineErr); {
 	case debt != nil:
@@ -37,8 +36,8 @@ func itsDependant(ctx context.Context, r fleet.Reader, md controller.ReducedReso
 
 // abandon ends a teardown's wait for a machine, and not what the machine is owed. It does so, and says so, for one
 // that an operator gave up on, that is gone, or that is off with its reset not seen.
-func (c conductor) abandon(ctx context.Context, t fleet.Teardown, planned *pb.MachinePlan, chain fleet.Chain) (bool, error) {
-	machine, err := fleet.Lookup(store.Shared(ctx), c, resources.NewMachine, planned.Id)
+func (c reconciler) abandon(ctx context.Context, t teardown.Teardown, planned *pb.MachinePlan, chain teardown.Chain) (bool, error) {
+	machine, err := query.Lookup(store.Shared(ctx), c, resources.NewMachine, planned.Id)
 	reset := chain.Resets[planned.Id]
 
 	// Once its shutdown has begun, that step has the last word on a machine that is gone.
@@ -47,13 +46,13 @@ func (c conductor) abandon(ctx context.Context, t fleet.Teardown, planned *pb.Ma
 		return false, err
 	}
 
-	config, err := fleet.Lookup(ctx, c, resources.NewMachineConfig, planned.Id)
+	config, err := query.Lookup(ctx, c, resources.NewMachineConfig, planned.Id)
 	if err != nil {
 		return false, err
 	}
 
-	return true, job.Put(ctx, c.Job, fleet.NewDebt(planned.Id, c.incarnation), func(s *pb.DebtSpec) {
-		s.Owed, s.Disks, s.Configured, s.Interrupted = true, fleet.OwnedIDs(planned), config.GetSent() != nil, reset.GetInterrupted()
+	return true, job.Put(ctx, c.Job, teardown.NewDebt(planned.Id, c.incarnation), func(s *pb.DebtSpec) {
+		s.Owed, s.Disks, s.Configured, s.Interrupted = true, teardown.OwnedIDs(planned), config.GetSent() != nil, reset.GetInterrupted()
 		s.RequestedBy, s.KubernetesVersion = t.Request.GetRequestedBy(), c.cluster.TypedSpec().Value.KubernetesVersion
 		s.After, s.SystemWipe, s.SystemVolumes = planned.Shutdown.GetAfter(), planned.SystemWipe, planned.SystemVolumes
 
@@ -65,12 +64,12 @@ func (c conductor) abandon(ctx context.Context, t fleet.Teardown, planned *pb.Ma
 
 // reviewDebts comes before all else that the conductor does. It takes what is owed out of the cluster, so that it is not
 // cleared with it, and drops the word on a machine that has answered or left since.
-func (c conductor) reviewDebts(ctx context.Context) error {
-	debts, err := fleet.Specs(ctx, c, resources.NewDebt, fleet.InCluster(c.ID))
+func (c reconciler) reviewDebts(ctx context.Context) error {
+	debts, err := query.Specs(ctx, c, resources.NewDebt, query.InCluster(c.ID))
 
 	for id, debt := range debts {
-		machine, machineErr := fleet.Lookup(ctx, c, resources.NewMachine, id)
-		member, memberErr := fleet.Find[*omni.ClusterMachine](ctx, c, id)
+		machine, machineErr := query.Lookup(ctx, c, resources.NewMachine, id)
+		member, memberErr := query.Find[*omni.ClusterMachine](ctx, c, id)
 
 		switch err = cmp.Or(err, machineErr, memberErr); {
 		case err != nil:
@@ -85,13 +84,13 @@ func (c conductor) reviewDebts(ctx context.Context) error {
 	return err
 }
 
-func (c conductor) handOver(ctx context.Context, machine string) error {
-	parts, err := fleet.Children(ctx, c, fleet.OnMachine(machine), debtParts...)
+func (c reconciler) handOver(ctx context.Context, machine string) error {
+	parts, err := query.Children(ctx, c, query.OnMachine(machine), step.DebtTypes...)
 
-	for _, part := range slices.DeleteFunc(parts, fleet.IsOwed) {
+	for _, part := range slices.DeleteFunc(parts, teardown.IsOwed) {
 		err = cmp.Or(err, c.Modify(ctx, part, func(res resource.Resource) error {
 			res.Metadata().Labels().Delete(omni.LabelCluster)
-			res.Metadata().Labels().Set(resources.LabelTeardown, fleet.DebtTeardown)
+			res.Metadata().Labels().Set(resources.LabelTeardown, teardown.DebtTeardown)
 
 			return nil
 		}, controller.WithModifyNoOwner()))

@@ -2,29 +2,30 @@ package teardown
 
 import (
 	"cmp"
-	"context"
+	context "context"
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/cosi-project/runtime/pkg/resource"
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
 	"cleanslate.dev/cleanslate/controllers/internal/step"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/store"
+	"cleanslate.dev/cleanslate/internal/domain/clusterspec"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/domain/teardown"
+	"cleanslate.dev/cleanslate/internal/state/query"
+	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // advance begins a teardown's current stage, or stores why it may not.
-func (c conductor) advance(ctx context.Context, t fleet.Teardown) error {
-	scope := fleet.InCluster(c.ID)
+func (c reconciler) advance(ctx context.Context, t teardown.Teardown) error {
+	scope := query.InCluster(c.ID)
 	if t.Plan.Machine != "" {
-		scope = fleet.OnMachine(t.Plan.Machine)
+		scope = query.OnMachine(t.Plan.Machine)
 	}
 
-	chain, err := fleet.LoadChain(store.Shared(ctx), c, scope)
+	chain, err := query.LoadChain(store.Shared(ctx), c, scope)
 	if err != nil {
 		return err
 	}
@@ -33,7 +34,7 @@ func (c conductor) advance(ctx context.Context, t fleet.Teardown) error {
 
 	switch {
 	case !open && t.Cancelled:
-		_, err = clearAll(ctx, c.Job, fleet.InTeardown(t.ID), []string{resources.TeardownType})
+		_, err = step.ClearAll(ctx, c.Job, query.InTeardown(t.ID), []string{resources.TeardownType})
 
 		return err
 	case !open:
@@ -42,15 +43,15 @@ func (c conductor) advance(ctx context.Context, t fleet.Teardown) error {
 
 	wait := c.gate(t, stage)
 
-	if stage.Name == fleet.StepTurn && wait == nil {
+	if stage.Name == teardown.StepTurn && wait == nil {
 		t.Started = true
 	}
 
-	if stage.Kind == fleet.KindGate || wait != nil || t.Blocker != nil || t.HeldBy != nil {
+	if stage.Kind == teardown.KindGate || wait != nil || t.Blocker != nil || t.HeldBy != nil {
 		err = job.Change(ctx, c.Job, resources.NewTeardown, t.ID, func(s *pb.TeardownSpec) {
 			s.Blocker, s.HeldBy, s.Started = job.Blocker(s.Blocker, wait), nil, s.Started || t.Started
 
-			if stage.Name == fleet.StepHolds {
+			if stage.Name == teardown.StepHolds {
 				s.HeldBy = t.Holding()
 			}
 		})
@@ -61,7 +62,7 @@ func (c conductor) advance(ctx context.Context, t fleet.Teardown) error {
 	}
 
 	// A machine that leaves is cordoned first, so that no pod returns to it.
-	if stage.Kind != fleet.KindGate && stage.Name != fleet.StepCordon && !t.Cancelled {
+	if stage.Kind != teardown.KindGate && stage.Name != teardown.StepCordon && !t.Cancelled {
 		err = c.powerOn(ctx, t, chain)
 	}
 
@@ -69,64 +70,64 @@ func (c conductor) advance(ctx context.Context, t fleet.Teardown) error {
 }
 
 // gate returns what keeps a stage from beginning or ending, other than its own work.
-func (c conductor) gate(t fleet.Teardown, stage fleet.Stage) error {
+func (c reconciler) gate(t teardown.Teardown, stage teardown.Step) error {
 	switch {
 	case t.Cancelled:
 		return nil
 	case t.Paused():
-		return errPaused(c.ID, t)
-	case t.Plan.Machine != "" && fleet.IsLocked(c.cluster):
+		return step.ErrPaused(c.ID, t)
+	case t.Plan.Machine != "" && clusterspec.IsLocked(c.cluster):
 		return job.Wait("the cluster to be unlocked", "omnictl cluster unlock "+c.ID)
-	case stage.Name == fleet.StepApproval:
+	case stage.Name == teardown.StepApproval:
 		return job.Wait("approval, since the machine has disks to lose",
 			fmt.Sprintf("cleanslate teardown approve %s %s; or put the machine back and sync", c.ID, t.Plan.Machine))
-	case stage.Name == fleet.StepHolds:
-		return job.Wait("holds to be released: "+strings.Join(t.Holding(), ", "), amending(t, "release", c.ID, t.Holding()[0]))
+	case stage.Name == teardown.StepHolds:
+		return job.Wait("holds to be released: "+strings.Join(t.Holding(), ", "), step.Amending(t, "release", c.ID, t.Holding()[0]))
 	}
 
-	if stage.Name == fleet.StepTurn && t.Ahead(c.leaving) != "" {
+	if stage.Name == teardown.StepTurn && t.Ahead(c.leaving) != "" {
 		return job.Wait("machine "+t.Ahead(c.leaving)+" to have left", "see that machine's steps")
 	}
 
 	return nil
 }
 
-func (c conductor) begin(ctx context.Context, t fleet.Teardown, stage fleet.Stage, chain fleet.Chain) error {
+func (c reconciler) begin(ctx context.Context, t teardown.Teardown, stage teardown.Step, chain teardown.Chain) error {
 	parent := c.parent(t.ID, t.Plan.Machine)
 
 	switch stage.Kind {
-	case fleet.KindFreeze:
+	case teardown.KindFreeze:
 		return c.freezeMachine(ctx, t)
-	case fleet.KindHook:
+	case teardown.KindHook:
 		hook := resources.NewHookRun(t.StepID(stage.Name))
-		*fleet.Value(hook) = pb.HookRunSpec{Step: &pb.Step{}, Name: strings.TrimPrefix(stage.Name, fleet.HookPrefix)}
+		*object.Spec(hook) = pb.HookRunSpec{Step: &pb.Step{}, Name: strings.TrimPrefix(stage.Name, teardown.HookPrefix)}
 
 		return step.Start(ctx, c.Job, hook, parent)
-	case fleet.KindNode:
+	case teardown.KindNode:
 		node := resources.NewNodeStep(t.StepID(stage.Name))
-		*fleet.Value(node) = pb.NodeStepSpec{Step: &pb.Step{}, Action: stage.Name}
+		*object.Spec(node) = pb.NodeStepSpec{Step: &pb.Step{}, Action: stage.Name}
 
 		return step.Start(ctx, c.Job, node, parent)
-	case fleet.KindStorage:
+	case teardown.KindStorage:
 		storage := resources.NewStorageFinalizer(t.ID)
-		*fleet.Value(storage) = pb.StorageFinalizerSpec{Step: &pb.Step{}, Policy: t.Storage()}
+		*object.Spec(storage) = pb.StorageFinalizerSpec{Step: &pb.Step{}, Policy: t.Storage()}
 
 		return step.Start(ctx, c.Job, storage, parent)
-	case fleet.KindMachines:
+	case teardown.KindMachines:
 		return c.advanceMachines(ctx, t, chain)
 	default:
 		return nil
 	}
 }
 
-func (c conductor) advanceMachines(ctx context.Context, t fleet.Teardown, chain fleet.Chain) error {
+func (c reconciler) advanceMachines(ctx context.Context, t teardown.Teardown, chain teardown.Chain) error {
 	var err error
 
 	// A worker that reboots needs a control plane to get its API back, so the control planes go last.
-	workersLeft := slices.ContainsFunc(t.Plan.Machines, func(m *pb.MachinePlan) bool { return !m.ControlPlane && !chain.IsThrough(m) })
+	workersLeft := slices.ContainsFunc(t.Plan.Machines, func(m *pb.MachinePlan) bool { return !m.ControlPlane && !chain.IsDone(m) })
 
 	for _, machine := range t.Plan.Machines {
-		if chain.IsThrough(machine) {
+		if chain.IsDone(machine) {
 			continue
 		}
 
@@ -136,24 +137,12 @@ func (c conductor) advanceMachines(ctx context.Context, t fleet.Teardown, chain 
 		case abandoned || abandonErr != nil:
 			err = cmp.Or(err, abandonErr)
 		case !machine.ControlPlane || !workersLeft:
-			err = cmp.Or(err, wipeAndReset(ctx, c.Job, c.parent(t.ID, machine.Id), &pb.MachineResetSpec{
-				Disks: fleet.OwnedIDs(machine), Policy: machine.Shutdown, ProviderId: machine.ProviderId,
+			err = cmp.Or(err, step.WipeAndReset(ctx, c.Job, c.parent(t.ID, machine.Id), &pb.MachineResetSpec{
+				Disks: teardown.OwnedIDs(machine), Policy: machine.Shutdown, ProviderId: machine.ProviderId,
 				SystemWipe: machine.SystemWipe, SystemVolumes: machine.SystemVolumes,
 			}, chain))
 		}
 	}
 
 	return err
-}
-
-// wipeAndReset starts the next steps of one machine.
-func wipeAndReset(ctx context.Context, j *job.Job, parent resource.Resource, spec *pb.MachineResetSpec, chain fleet.Chain) error {
-	if wiped, err := step.Wipe(ctx, j, parent, spec.Disks, chain); !wiped || chain.Resets[parent.Metadata().ID()] != nil {
-		return err
-	}
-
-	reset := resources.NewMachineReset(parent.Metadata().ID())
-	reset.TypedSpec().Value, spec.Step = spec, &pb.Step{}
-
-	return step.Start(ctx, j, reset, parent)
 }

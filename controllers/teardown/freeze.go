@@ -2,9 +2,8 @@ package teardown
 
 import (
 	"cmp"
-	"context"
+	context "context"
 	"fmt"
-	"slices"
 
 	"github.com/cosi-project/runtime/pkg/safe"
 
@@ -12,23 +11,25 @@ import (
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
-	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/domain/clusterspec"
+	"cleanslate.dev/cleanslate/internal/domain/teardown"
+	"cleanslate.dev/cleanslate/internal/service/plan"
 )
 
 // planner plans a teardown that takes effect without anybody having been shown this plan.
-func (c conductor) planner(t fleet.Teardown) fleet.Planner {
-	return fleet.Planner{Reader: c, Programs: c.programs, Unseen: t.Request.GetConfirmed() == nil}
+func (c reconciler) planner(t teardown.Teardown) plan.Planner {
+	return plan.Planner{Reader: c, Agents: c.agents, Unseen: t.Request.GetConfirmed() == nil}
 }
 
 // fix stores the plan that a teardown carries out, unless one has been approved meanwhile.
-func (c conductor) fix(ctx context.Context, t fleet.Teardown, planned *pb.TeardownSpec) error {
+func (c reconciler) fix(ctx context.Context, t teardown.Teardown, planned *pb.TeardownSpec) error {
 	return job.Put(ctx, c.Job, job.Inherit(resources.NewTeardownRequest(t.ID), c.parent(t.ID, "")), func(s *pb.TeardownRequestSpec) {
-		s.Fixed = cmp.Or(s.Fixed, fleet.Fix(planned))
+		s.Fixed = cmp.Or(s.Fixed, teardown.Fix(planned))
 	})
 }
 
 // freeze makes a fixed plan final, once provisioning has let go of its members, and has their OwnedDisks say what it says.
-func (c conductor) freeze(ctx context.Context, t fleet.Teardown, members []*fleet.Member) error {
+func (c reconciler) freeze(ctx context.Context, t teardown.Teardown, members []*clusterspec.Member) error {
 	frozen, err := c.planner(t).Freeze(ctx, t.Request.Fixed, members)
 	if err != nil {
 		return err
@@ -46,15 +47,15 @@ func (c conductor) freeze(ctx context.Context, t fleet.Teardown, members []*flee
 }
 
 // ownAsPlanned is needed because the steps read OwnedDisks, and the binding lags behind the declarations that a plan was made from.
-func (c conductor) ownAsPlanned(ctx context.Context, machine *pb.MachinePlan) error {
+func (c reconciler) ownAsPlanned(ctx context.Context, machine *pb.MachinePlan) error {
 	member, err := safe.ReaderGetByID[*omni.ClusterMachine](ctx, c, machine.Id)
 	if err != nil {
 		return err
 	}
 
-	for _, planned := range fleet.ToWipe(machine) {
+	for _, planned := range teardown.ToWipe(machine) {
 		err = job.Put(ctx, c.Job, job.Inherit(resources.NewOwnedDisk(planned.OwnedDisk), member), func(s *pb.OwnedDiskSpec) {
-			if !fleet.IsPlannedDisk(s, planned) {
+			if !teardown.IsPlannedDisk(s, planned) {
 				*s = pb.OwnedDiskSpec{Machine: machine.Id, Entry: planned.Entry, Identity: planned.Identity}
 			}
 
@@ -68,26 +69,4 @@ func (c conductor) ownAsPlanned(ctx context.Context, machine *pb.MachinePlan) er
 	}
 
 	return nil
-}
-
-// checkMechanism keeps Talos's weaker wipe from taking the place of the cleanslate-wipe that a plan showed. The obstacle is why
-// that cannot run, if it cannot. A rebind of any of the machine's disks is the consent.
-func checkMechanism(chain fleet.Chain, owed []string, obstacle error) error {
-	promised := slices.IndexFunc(owed, func(id string) bool {
-		mechanism := chain.Owned[id].GetPlannedMechanism()
-
-		return mechanism == pb.WipeMechanism_WIPE_MECHANISM_PROGRAM_QUICK || mechanism == pb.WipeMechanism_WIPE_MECHANISM_PROGRAM_FULL
-	})
-
-	if obstacle == nil || promised < 0 {
-		return nil
-	}
-
-	for _, owned := range chain.Owned {
-		if owned.PlannedMechanism != pb.WipeMechanism_WIPE_MECHANISM_UNSPECIFIED && owned.Generation != owned.PlannedGeneration {
-			return nil
-		}
-	}
-
-	return job.Refused(fmt.Errorf("the plan has cleanslate-wipe wipe its disks, which cannot run any more: %w", obstacle), wayOutRefused(owed[promised]))
 }

@@ -1,40 +1,42 @@
 package teardown
 
 import (
-	"context"
+	context "context"
 	"slices"
 
 	"github.com/cosi-project/runtime/pkg/safe"
 	"github.com/siderolabs/gen/xslices"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/timestamppb"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
 	"cleanslate.dev/cleanslate/controllers/internal/step"
-	"cleanslate.dev/cleanslate/internal/disk"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/kube"
+	"cleanslate.dev/cleanslate/internal/domain/disk"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/domain/teardown"
+	"cleanslate.dev/cleanslate/internal/infra/kube"
+	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 // report gathers what the steps observed, before they are removed.
-func (c conductor) report(ctx context.Context, t fleet.Teardown, chain fleet.Chain) error {
-	teardown, err := safe.ReaderGetByID[*resources.Teardown](ctx, c, t.ID)
+func (c reconciler) report(ctx context.Context, t teardown.Teardown, chain teardown.Chain) error {
+	stored, err := safe.ReaderGetByID[*resources.Teardown](ctx, c, t.ID)
 	if err != nil {
 		return err
 	}
 
-	res, storage := job.Inherit(resources.NewTeardownReport(t.ID), teardown), chain.Storage[t.ID]
+	res, storage := job.Inherit(resources.NewTeardownReport(t.ID), stored), chain.Storage[t.ID]
 
-	report := fleet.Value(res)
+	report := object.Spec(res)
 	*report = pb.TeardownReportSpec{
-		Cluster: c.ID, Machine: t.Plan.Machine, Request: t.Asked(), Started: timestamppb.New(teardown.Metadata().Created()), Finished: timestamppb.Now(),
+		Cluster: c.ID, Machine: t.Plan.Machine, Request: t.Asked(), Started: timestamppb.New(stored.Metadata().Created()), Finished: timestamppb.Now(),
 		Storage: storage.GetPolicy(), StorageOutcome: storage.GetStep().GetOutcome(), Volumes: slices.Clone(storage.GetVolumes()), Notes: slices.Clone(storage.GetNotes()),
 		Warnings: slices.Clone(t.Plan.Warnings),
 	}
 
-	for _, stage := range t.Stages() {
+	for _, stage := range t.Steps() {
 		if hook := chain.Hooks[t.StepID(stage.Name)]; hook != nil {
 			report.Hooks = append(report.Hooks, hook)
 		}
@@ -42,7 +44,7 @@ func (c conductor) report(ctx context.Context, t fleet.Teardown, chain fleet.Cha
 		if node := chain.Nodes[t.StepID(stage.Name)]; node != nil {
 			node = proto.CloneOf(node)
 			report.Volumes, node.Volumes = withLatecomers(report.Volumes, node.Volumes), nil
-			report.Warnings = append(report.Warnings, xslices.Map(node.Strangers, fleet.WarnOfStranger)...)
+			report.Warnings = append(report.Warnings, xslices.Map(node.Strangers, teardown.WarnOfUnmanagedNode)...)
 			report.Steps = append(report.Steps, node)
 		}
 	}
@@ -54,7 +56,7 @@ func (c conductor) report(ctx context.Context, t fleet.Teardown, chain fleet.Cha
 
 		// The steps of an abandoned machine are no longer the cluster's.
 		if chain.Debts[machine.Id].GetOwed() {
-			own, err := fleet.LoadChain(ctx, c, fleet.OnMachine(machine.Id))
+			own, err := query.LoadChain(ctx, c, query.OnMachine(machine.Id))
 			if err != nil {
 				return err
 			}
@@ -70,7 +72,7 @@ func (c conductor) report(ctx context.Context, t fleet.Teardown, chain fleet.Cha
 			report.Notes = append(report.Notes, "machine "+machine.Id+" was in maintenance mode, and had a configuration for the time of its wipe")
 		}
 
-		for _, id := range fleet.OwnedIDs(machine) {
+		for _, id := range teardown.OwnedIDs(machine) {
 			report.Notes = append(report.Notes, chain.Owned[id].GetRebinds()...)
 		}
 	}
@@ -79,9 +81,9 @@ func (c conductor) report(ctx context.Context, t fleet.Teardown, chain fleet.Cha
 }
 
 // reportForgotten stands for the whole teardown of a cluster that is let go untouched.
-func (c conductor) reportForgotten(ctx context.Context, t fleet.Teardown) error {
+func (c reconciler) reportForgotten(ctx context.Context, t teardown.Teardown) error {
 	res := job.Inherit(resources.NewTeardownReport(t.ID), c.parent(t.ID, ""))
-	*fleet.Value(res) = pb.TeardownReportSpec{Cluster: c.ID, Request: t.Request, Started: timestamppb.Now(), Finished: timestamppb.Now()}
+	*object.Spec(res) = pb.TeardownReportSpec{Cluster: c.ID, Request: t.Request, Started: timestamppb.Now(), Finished: timestamppb.Now()}
 
 	return c.Ensure(ctx, res)
 }
@@ -103,18 +105,18 @@ func withLatecomers(known, later []*pb.Volume) []*pb.Volume {
 	return known
 }
 
-func machineReport(machine *pb.MachinePlan, chain fleet.Chain) *pb.MachineReport {
+func machineReport(machine *pb.MachinePlan, chain teardown.Chain) *pb.MachineReport {
 	reset := chain.Resets[machine.Id]
 	report := &pb.MachineReport{Id: machine.Id, ControlPlane: machine.ControlPlane, Outcome: reset.GetStep().GetOutcome(), Shutdown: reset.GetShutdown()}
 
-	report.SystemWipes = slices.DeleteFunc(slices.Clone(reset.GetSystem().GetWipes()), isOpen)
+	report.SystemWipes = slices.DeleteFunc(slices.Clone(reset.GetSystem().GetWipes()), teardown.IsOpen)
 
 	if debt := chain.Debts[machine.Id]; debt.GetOwed() {
-		report.Abandoned, report.Gone, report.Outcome = debt.Gone == "" && debt.Interrupted == "", debt.Gone, fleet.Owing(debt)
+		report.Abandoned, report.Gone, report.Outcome = debt.Gone == "" && debt.Interrupted == "", debt.Gone, teardown.Owing(debt)
 		report.ResetOwed = debt.Interrupted != ""
 	}
 
-	for _, id := range fleet.OwnedIDs(machine) {
+	for _, id := range teardown.OwnedIDs(machine) {
 		wipe := chain.Wipes[id]
 		if !chain.Wiped(id) {
 			wipe = &pb.DiskWipeSpec{}
@@ -129,7 +131,7 @@ func machineReport(machine *pb.MachinePlan, chain fleet.Chain) *pb.MachineReport
 		report.Wipes = append(report.Wipes, wipe.Wipe)
 	}
 
-	promised, earlier := fleet.ReplacedWipes(machine, chain)
+	promised, earlier := teardown.ReplacedWipes(machine, chain)
 	report.Wipes, report.Replaced = append(report.Wipes, promised...), earlier
 
 	// `disk rebind` may since have chosen a disk that the plan spared.

@@ -2,7 +2,7 @@ package main
 
 import (
 	"cmp"
-	"context"
+	context "context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -11,11 +11,11 @@ import (
 
 	"github.com/siderolabs/gen/xslices"
 
-	"cleanslate.dev/cleanslate/internal/disk"
+	"cleanslate.dev/cleanslate/internal/domain/disk"
+	"cleanslate.dev/cleanslate/internal/domain/machineconfig"
+	"cleanslate.dev/cleanslate/internal/infra/talos"
+	"cleanslate.dev/cleanslate/internal/infra/wipeagent"
 	"cleanslate.dev/cleanslate/internal/lab"
-	"cleanslate.dev/cleanslate/internal/machineconfig"
-	"cleanslate.dev/cleanslate/internal/program"
-	"cleanslate.dev/cleanslate/internal/talos"
 	"cleanslate.dev/cleanslate/internal/wipe/event"
 )
 
@@ -24,7 +24,7 @@ const mostAtOnce = 256
 // bare is a client with no store, no plan and no record.
 type bare struct {
 	credentials *tls.Config
-	program     *program.Program
+	program     *wipeagent.Agent
 	config      []byte
 }
 
@@ -49,7 +49,7 @@ func newBare() (bare, error) {
 	}
 
 	b.credentials, errs[2] = secrets.TalosTLS()
-	b.program, errs[3] = program.NewSet("bin").For(lab.DefaultTalos, runtime.GOARCH, nil)
+	b.program, errs[3] = wipeagent.NewBuilds("bin").For(lab.DefaultTalos, runtime.GOARCH, nil)
 
 	return b, cmp.Or(errs[:]...)
 }
@@ -187,7 +187,7 @@ func (b bare) tearDown(ctx context.Context, m lab.MachineSpec) error {
 }
 
 func (b bare) wipe(ctx context.Context, node *talos.Node, drives disk.Drives, mounted bool) error {
-	request := program.Request{Mounted: mounted, Targets: xslices.Map(drives, func(d *disk.Drive) program.Target { return program.Target{Drive: d} })}
+	request := wipeagent.Request{Mounted: mounted, Targets: xslices.Map(drives, func(d *disk.Drive) wipeagent.Target { return wipeagent.Target{Drive: d} })}
 
 	return b.program.Wipe(ctx, node, request, func(_ int, e event.Event) error {
 		if e.Failed != nil {

@@ -2,7 +2,7 @@ package main
 
 import (
 	"cmp"
-	"context"
+	context "context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -11,12 +11,12 @@ import (
 	"time"
 
 	"github.com/siderolabs/gen/xslices"
-	"google.golang.org/protobuf/types/known/durationpb"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/metrics"
 
 	"cleanslate.dev/cleanslate/api/pb"
-	"cleanslate.dev/cleanslate/internal/kube"
+	"cleanslate.dev/cleanslate/internal/infra/kube"
 )
 
 // contender is a way to release the claims, of which there are so many.

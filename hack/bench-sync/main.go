@@ -3,7 +3,7 @@
 package main
 
 import (
-	"context"
+	context "context"
 	"errors"
 	"flag"
 	"fmt"
@@ -22,7 +22,7 @@ import (
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/hack/race"
 	"cleanslate.dev/cleanslate/internal/lab/story"
-	"cleanslate.dev/cleanslate/internal/template"
+	"cleanslate.dev/cleanslate/internal/service/template"
 )
 
 const (

@@ -3,7 +3,7 @@ package main
 
 import (
 	"cmp"
-	"context"
+	context "context"
 	"errors"
 	"flag"
 	"fmt"

@@ -2,7 +2,7 @@ package cli
 
 import (
 	"bytes"
-	"context"
+	context "context"
 	"errors"
 	"fmt"
 	"io"
@@ -13,8 +13,8 @@ import (
 
 	"cleanslate.dev/cleanslate/api/client"
 	"cleanslate.dev/cleanslate/api/pb"
-	"cleanslate.dev/cleanslate/internal/datadir"
 	"cleanslate.dev/cleanslate/internal/server"
+	"cleanslate.dev/cleanslate/internal/state/datadir"
 )
 
 func (a *app) backup() *cobra.Command {

@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"context"
+	context "context"
 	"fmt"
 	"strings"
 
@@ -11,7 +11,7 @@ import (
 
 	"cleanslate.dev/cleanslate/api/client"
 	"cleanslate.dev/cleanslate/api/omni"
-	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 func (a *app) machineClass() *cobra.Command {
@@ -27,7 +27,7 @@ func (a *app) machineClass() *cobra.Command {
 				return err
 			}
 
-			free, _, err := fleet.Offer(ctx, c.State, args[0])
+			free, _, err := query.Offer(ctx, c.State, args[0])
 			if err == nil {
 				say(a.Out, "class %s has %s", args[0], count(len(free), "free machine"))
 			}

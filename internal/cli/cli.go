@@ -2,7 +2,7 @@
 package cli
 
 import (
-	"context"
+	context "context"
 	"errors"
 	"fmt"
 	"io"
@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"cleanslate.dev/cleanslate/internal/datadir"
+	"cleanslate.dev/cleanslate/internal/state/datadir"
 	"cleanslate.dev/cleanslate/internal/version"
 )
 

@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"context"
+	context "context"
 	"io"
 	"maps"
 	"slices"
@@ -12,9 +12,10 @@ import (
 
 	"cleanslate.dev/cleanslate/api/client"
 	"cleanslate.dev/cleanslate/api/pb"
-	"cleanslate.dev/cleanslate/internal/disk"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/power"
+	"cleanslate.dev/cleanslate/internal/domain/disk"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/domain/teardown"
+	"cleanslate.dev/cleanslate/internal/infra/power"
 )
 
 func (a *app) owed() *cobra.Command {
@@ -46,7 +47,7 @@ func showOwed(ctx context.Context, c *client.Client, w io.Writer, test func(*pb.
 
 func printOwed(w io.Writer, all []*pb.Owed) {
 	for _, owed := range all {
-		say(w, "Machine %s of cluster %s, since %s: %s", owed.Machine, owed.Debt.Cluster, owed.Debt.AbandonedAt.AsTime().Format(time.RFC3339), fleet.Owing(owed.Debt))
+		say(w, "Machine %s of cluster %s, since %s: %s", owed.Machine, owed.Debt.Cluster, owed.Debt.AbandonedAt.AsTime().Format(time.RFC3339), teardown.Owing(owed.Debt))
 
 		rows := [][]string{{"power", power.Describe(owed.Power)}}
 
@@ -68,7 +69,7 @@ func (a *app) machineWriteOff() *cobra.Command {
 	teardown := teardownFlag(command)
 
 	command.RunE = a.online(func(ctx context.Context, c *client.Client, args []string) error {
-		id := fleet.CanonicalID(args[0])
+		id := object.CanonicalID(args[0])
 
 		owed, err := showOwed(ctx, c, a.Out, func(o *pb.Owed) bool { return o.Machine == id })
 		if err != nil {

@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"context"
+	context "context"
 	"fmt"
 	"slices"
 
@@ -10,7 +10,7 @@ import (
 
 	"cleanslate.dev/cleanslate/api/client"
 	"cleanslate.dev/cleanslate/api/pb"
-	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/domain/teardown"
 )
 
 func (a *app) deleteCluster() *cobra.Command {
@@ -86,9 +86,9 @@ func (a *app) seeThrough(ctx context.Context, c *client.Client, plan *pb.Plan) e
 // disksToWipe words what some plans destroy.
 func disksToWipe(plans ...*pb.Plan) string {
 	machines := xslices.FlatMap(plans, (*pb.Plan).GetMachines)
-	text := count(len(slices.DeleteFunc(xslices.FlatMap(machines, fleet.ToWipe), (*pb.DiskSummary).GetWrittenOff)), "disk")
+	text := count(len(slices.DeleteFunc(xslices.FlatMap(machines, teardown.ToWipe), (*pb.DiskSummary).GetWrittenOff)), "disk")
 
-	if doomed := xslices.Filter(machines, fleet.DeletesInstance); len(doomed) > 0 {
+	if doomed := xslices.Filter(machines, teardown.DeletesInstance); len(doomed) > 0 {
 		text += " (and delete " + count(len(doomed), "instance") + ")"
 	}
 

@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"context"
+	context "context"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -9,8 +9,9 @@ import (
 	"cleanslate.dev/cleanslate/api/client"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
-	"cleanslate.dev/cleanslate/internal/disk"
-	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/domain/disk"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 func (a *app) diskRebind() *cobra.Command {
@@ -61,12 +62,12 @@ func (a *app) diskWriteOff() *cobra.Command {
 	teardown := teardownFlag(command)
 
 	command.RunE = a.online(func(ctx context.Context, c *client.Client, args []string) error {
-		shown, err := fleet.Find[*resources.OwnedDisk](ctx, c.State, args[0])
+		shown, err := query.Find[*resources.OwnedDisk](ctx, c.State, args[0])
 		if err != nil {
 			return err
 		}
 
-		owned, request := fleet.Value(shown), &pb.WriteOffDiskRequest{Id: args[0], Teardown: *teardown}
+		owned, request := object.Spec(shown), &pb.WriteOffDiskRequest{Id: args[0], Teardown: *teardown}
 		if shown != nil && request.Teardown == "" {
 			request.Teardown = resources.IncarnationOf(shown)
 		}

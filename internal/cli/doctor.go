@@ -2,18 +2,18 @@ package cli
 
 import (
 	"cmp"
-	"context"
+	context "context"
 	"errors"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
+	codes "google.golang.org/grpc/codes"
+	status "google.golang.org/grpc/status"
 
 	"cleanslate.dev/cleanslate/api/client"
 	"cleanslate.dev/cleanslate/api/pb"
-	"cleanslate.dev/cleanslate/internal/doctor"
+	"cleanslate.dev/cleanslate/internal/service/doctor"
 	"cleanslate.dev/cleanslate/internal/version"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"cleanslate.dev/cleanslate/api/pb"
-	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/domain/teardown"
 )
 
 // The exit codes other than 0.
@@ -30,7 +30,7 @@ func exitCode(err error) int {
 func checkDone(shown *pb.Plan, report *pb.TeardownReportSpec) error {
 	const named = 5
 
-	undone := fleet.Shortfalls(shown, report)
+	undone := teardown.Shortfalls(shown, report)
 	if len(undone) == 0 {
 		return nil
 	}

@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"context"
+	context "context"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,8 +15,9 @@ import (
 
 	"cleanslate.dev/cleanslate/api/client"
 	"cleanslate.dev/cleanslate/api/omni"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/yamldoc"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/domain/yamldoc"
+	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 func (a *app) get() *cobra.Command {
@@ -47,7 +48,7 @@ func withPlainText(ctx context.Context) context.Context {
 }
 
 func findType(ctx context.Context, st state.State, name string) (*meta.ResourceDefinitionSpec, error) {
-	definitions, err := fleet.List[*meta.ResourceDefinition](ctx, st)
+	definitions, err := query.List[*meta.ResourceDefinition](ctx, st)
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +84,7 @@ func fetch(ctx context.Context, st state.State, definition *meta.ResourceDefinit
 		return list.Items, err
 	}
 
-	ptr := resource.NewMetadata(definition.DefaultNamespace, definition.Type, fleet.CanonicalID(id[0]), resource.VersionUndefined)
+	ptr := resource.NewMetadata(definition.DefaultNamespace, definition.Type, object.CanonicalID(id[0]), resource.VersionUndefined)
 
 	res, err := st.Get(ctx, ptr)
 	if state.IsNotFoundError(err) {

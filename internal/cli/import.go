@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"context"
+	context "context"
 	"errors"
 	"fmt"
 	"io"
@@ -14,9 +14,9 @@ import (
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
-	"cleanslate.dev/cleanslate/internal/disk"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/template"
+	"cleanslate.dev/cleanslate/internal/domain/disk"
+	"cleanslate.dev/cleanslate/internal/service/template"
+	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 func (a *app) export() *cobra.Command {
@@ -29,7 +29,7 @@ func (a *app) export() *cobra.Command {
 }
 
 func (a *app) printTemplate(ctx context.Context, c *client.Client, name string) error {
-	cluster, err := fleet.Find[*omni.Cluster](ctx, c.State, name)
+	cluster, err := query.Find[*omni.Cluster](ctx, c.State, name)
 	if err != nil {
 		return err
 	}
@@ -87,7 +87,7 @@ func (a *app) importCluster() *cobra.Command {
 
 // suggestDisks ends a template with a comment on the disks that could be owned.
 func (a *app) suggestDisks(ctx context.Context, c *client.Client, ids []string) error {
-	machines, err := fleet.Specs(ctx, c.State, resources.NewMachine)
+	machines, err := query.Specs(ctx, c.State, resources.NewMachine)
 
 	for _, line := range strings.Split(`
 To have a disk wiped when the cluster is deleted, add this to its Machine document:

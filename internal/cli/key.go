@@ -2,18 +2,18 @@ package cli
 
 import (
 	"cmp"
-	"context"
+	context "context"
 	"errors"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/protobuf/types/known/timestamppb"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 
 	"cleanslate.dev/cleanslate/api/client"
 	"cleanslate.dev/cleanslate/api/pb"
-	"cleanslate.dev/cleanslate/internal/auth"
+	"cleanslate.dev/cleanslate/internal/service/auth"
 )
 
 func (a *app) keyCreate() *cobra.Command {

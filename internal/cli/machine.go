@@ -2,20 +2,21 @@ package cli
 
 import (
 	"cmp"
-	"context"
+	context "context"
 	"errors"
 	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
+	codes "google.golang.org/grpc/codes"
+	status "google.golang.org/grpc/status"
 
 	"cleanslate.dev/cleanslate/api/client"
 	"cleanslate.dev/cleanslate/api/pb"
-	"cleanslate.dev/cleanslate/internal/disk"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/power"
+	"cleanslate.dev/cleanslate/internal/domain/disk"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/infra/power"
+	"cleanslate.dev/cleanslate/internal/service/connect"
 )
 
 func (a *app) machineAdd() *cobra.Command {
@@ -99,7 +100,7 @@ func (a *app) printAdded(added *pb.AddMachineResponse) {
 		verb = "updated"
 	}
 
-	say(a.Out, "%s %s at %s: Talos %s, %s", verb, added.Id, fleet.Address(machine), machine.TalosVersion, count(len(disk.Group(machine.Disks).Hardware()), "disk"))
+	say(a.Out, "%s %s at %s: Talos %s, %s", verb, added.Id, connect.Address(machine), machine.TalosVersion, count(len(disk.Group(machine.Disks).Hardware()), "disk"))
 }
 
 func (a *app) machineConfirm() *cobra.Command {
@@ -110,7 +111,7 @@ func (a *app) machineConfirm() *cobra.Command {
 
 			_, err := c.ConfirmPower(ctx, &pb.ConfirmPowerRequest{Machine: args[1], State: state})
 			if err == nil {
-				say(a.Out, "machine %s counts as %s until it answers again", fleet.CanonicalID(args[1]), args[0])
+				say(a.Out, "machine %s counts as %s until it answers again", object.CanonicalID(args[1]), args[0])
 			}
 
 			return err

@@ -3,7 +3,7 @@ package cli
 import (
 	"bufio"
 	"bytes"
-	"context"
+	context "context"
 	"encoding/json"
 	"errors"
 	"fmt"

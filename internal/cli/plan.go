@@ -11,8 +11,8 @@ import (
 	"github.com/siderolabs/gen/xslices"
 
 	"cleanslate.dev/cleanslate/api/pb"
-	"cleanslate.dev/cleanslate/internal/disk"
-	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/domain/disk"
+	"cleanslate.dev/cleanslate/internal/domain/teardown"
 )
 
 var fates = map[pb.VolumeFate]string{
@@ -84,16 +84,16 @@ func printPlan(w io.Writer, plan *pb.Plan) {
 			say(w, "  then reset it, which erases only the signatures of %s", english.WordSeries(machine.SystemVolumes, "and"))
 		}
 
-		if timeout := machine.Shutdown.GetTimeout().AsDuration(); fleet.DeletesInstance(machine) {
+		if timeout := machine.Shutdown.GetTimeout().AsDuration(); teardown.DeletesInstance(machine) {
 			say(w, "  then shut down, for up to %s, and DELETE the instance %s, with each disk that its cloud deletes with it", timeout, machine.ProviderId)
-		} else if fleet.EndsOff(machine.Shutdown) && machine.ProviderId != "" {
+		} else if teardown.EndsOff(machine.Shutdown) && machine.ProviderId != "" {
 			say(w, "  then shut down the instance %s, by force after %s", machine.ProviderId, timeout)
-		} else if fleet.EndsOff(machine.Shutdown) {
+		} else if teardown.EndsOff(machine.Shutdown) {
 			say(w, "  then ask it to shut down, which no provider verifies")
 		}
 	}
 
-	if slices.ContainsFunc(xslices.FlatMap(plan.Machines, fleet.ToWipe), func(d *pb.DiskSummary) bool { return d.Mechanism == pb.WipeMechanism_WIPE_MECHANISM_PROGRAM_QUICK }) {
+	if slices.ContainsFunc(xslices.FlatMap(plan.Machines, teardown.ToWipe), func(d *pb.DiskSummary) bool { return d.Mechanism == pb.WipeMechanism_WIPE_MECHANISM_PROGRAM_QUICK }) {
 		say(w, "\nA quick wipe zeroes a thin pool or a parity RAID whole, which can take hours.")
 	}
 

@@ -2,7 +2,7 @@ package cli
 
 import (
 	"cmp"
-	"context"
+	context "context"
 	"fmt"
 	"io"
 	"os"
@@ -11,14 +11,14 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
-	"google.golang.org/protobuf/types/known/timestamppb"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 
 	"cleanslate.dev/cleanslate/api/client"
 	"cleanslate.dev/cleanslate/api/pb"
-	"cleanslate.dev/cleanslate/internal/datadir"
-	"cleanslate.dev/cleanslate/internal/disk"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/record"
+	"cleanslate.dev/cleanslate/internal/domain/disk"
+	"cleanslate.dev/cleanslate/internal/domain/teardown"
+	"cleanslate.dev/cleanslate/internal/service/record"
+	"cleanslate.dev/cleanslate/internal/state/datadir"
 )
 
 const maxRecordSize = 32 << 20
@@ -150,11 +150,11 @@ func printRecord(w io.Writer, r *pb.Record) {
 	}
 
 	if wipe.Finished == nil {
-		rows = append(rows, []string{"NOT WIPED", fleet.WhyNotWiped(wipe)})
+		rows = append(rows, []string{"NOT WIPED", teardown.WhyNotWiped(wipe)})
 	}
 
 	for _, bad := range wipe.Bad {
-		rows = append(rows, []string{"Not zeroed", fleet.DescribeRange(bad)})
+		rows = append(rows, []string{"Not zeroed", teardown.DescribeRange(bad)})
 	}
 
 	for _, unmapped := range wipe.Unmapped {

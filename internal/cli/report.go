@@ -2,7 +2,7 @@ package cli
 
 import (
 	"cmp"
-	"context"
+	context "context"
 	"fmt"
 	"io"
 	"slices"
@@ -14,8 +14,8 @@ import (
 
 	"cleanslate.dev/cleanslate/api/client"
 	"cleanslate.dev/cleanslate/api/pb"
-	"cleanslate.dev/cleanslate/internal/disk"
-	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/domain/disk"
+	"cleanslate.dev/cleanslate/internal/domain/teardown"
 )
 
 func (a *app) report() *cobra.Command {
@@ -49,7 +49,7 @@ func printReport(w io.Writer, report *pb.TeardownReportSpec) {
 	say(w, "%s at %s, in %s, at the request of %s", what, finished.Format(time.RFC3339),
 		finished.Sub(report.Started.AsTime()).Round(100*time.Millisecond), cmp.Or(report.Request.GetRequestedBy(), "an unrecorded client"))
 
-	if undone := fleet.Undone(report); len(undone) > 0 {
+	if undone := teardown.Undone(report); len(undone) > 0 {
 		say(w, "  LEFT UNDONE: %s", strings.Join(undone, ", "))
 	}
 
@@ -97,7 +97,7 @@ func printReport(w io.Writer, report *pb.TeardownReportSpec) {
 		for _, wipe := range slices.Concat(machine.Wipes, machine.Replaced) {
 			row := []string{"wiped (" + word(wipe.Method, "WIPE_METHOD_") + ")", disk.Describe(wipe.Identity), "found " + wipe.Found, wipe.Verification}
 			if wipe.Finished == nil {
-				row = []string{"NOT WIPED", disk.Describe(wipe.Identity), "", fleet.WhyNotWiped(wipe)}
+				row = []string{"NOT WIPED", disk.Describe(wipe.Identity), "", teardown.WhyNotWiped(wipe)}
 				left := " still has its data"
 				if len(wipe.Bad) > 0 {
 					left = " may still have data in its bad sectors"
@@ -105,7 +105,7 @@ func printReport(w io.Writer, report *pb.TeardownReportSpec) {
 
 				warnings = append(warnings, "the disk with "+disk.Describe(wipe.Identity)+left+ifAny)
 			} else if wipe.NotRechecked > 0 {
-				warnings = append(warnings, "on the disk with "+disk.Describe(wipe.Identity)+", "+fleet.DescribeNotRechecked(wipe))
+				warnings = append(warnings, "on the disk with "+disk.Describe(wipe.Identity)+", "+teardown.DescribeNotRechecked(wipe))
 			}
 
 			if rows = append(rows, row); wipe.Record != "" {
@@ -122,7 +122,7 @@ func printReport(w io.Writer, report *pb.TeardownReportSpec) {
 
 			row := []string{"wiped (" + word(wipe.Method, "WIPE_METHOD_") + ")", "system volume " + label, "found " + wipe.Found, wipe.Verification}
 			if wipe.Finished == nil {
-				row = []string{"NOT WIPED", "system volume " + label, "", fleet.WhyNotWiped(wipe)}
+				row = []string{"NOT WIPED", "system volume " + label, "", teardown.WhyNotWiped(wipe)}
 				warnings = append(warnings, "the files of "+label+" on machine "+machine.Id+" may still be recovered")
 			}
 

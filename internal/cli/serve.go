@@ -12,10 +12,10 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
-	"cleanslate.dev/cleanslate/internal/datadir"
-	"cleanslate.dev/cleanslate/internal/guard"
-	"cleanslate.dev/cleanslate/internal/power/clouds"
+	"cleanslate.dev/cleanslate/internal/infra/power/clouds"
 	"cleanslate.dev/cleanslate/internal/server"
+	"cleanslate.dev/cleanslate/internal/service/admission"
+	"cleanslate.dev/cleanslate/internal/state/datadir"
 )
 
 // withPlace gives a command the flags that say where the state is.
@@ -69,7 +69,7 @@ func (a *app) serve() *cobra.Command {
 			return err
 		}
 
-		o.Place, o.ProgramDir, o.Host = place(), filepath.Dir(self), guard.DetectHost(*runsOn)
+		o.Place, o.ProgramDir, o.Host = place(), filepath.Dir(self), admission.DetectHost(*runsOn)
 		o.Log = zap.New(zapcore.NewCore(encoder, zapcore.Lock(zapcore.AddSync(a.Err)), level))
 		o.Ready = func(endpoint string) {
 			say(a.Out, "listening on %s, with its state in %s", endpoint, cmp.Or(strings.Join(o.Etcd.URLs, ","), a.dataDir))

@@ -1,17 +1,17 @@
 package cli
 
 import (
-	"context"
+	context "context"
 	"fmt"
 	"net/url"
 	"time"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/protobuf/types/known/durationpb"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 
 	"cleanslate.dev/cleanslate/api/client"
 	"cleanslate.dev/cleanslate/api/pb"
-	"cleanslate.dev/cleanslate/internal/auth"
+	"cleanslate.dev/cleanslate/internal/service/auth"
 )
 
 // withToken gives a command the flags that describe a token.

@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"context"
+	context "context"
 	"fmt"
 	"io"
 	"slices"
@@ -17,9 +17,9 @@ import (
 	"cleanslate.dev/cleanslate/api/client"
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/preflight"
-	"cleanslate.dev/cleanslate/internal/template"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/service/preflight"
+	"cleanslate.dev/cleanslate/internal/service/template"
 )
 
 func (a *app) sync() *cobra.Command {
@@ -145,7 +145,7 @@ func encode(rendered []resource.Resource) ([][]byte, error) {
 
 func printChanges(w io.Writer, checked *pb.CheckTemplateResponse) {
 	for _, change := range checked.Changes {
-		say(w, "%s %s", change.Action, fleet.Name(resource.NewMetadata("", change.ResourceType, change.ResourceId, resource.VersionUndefined)))
+		say(w, "%s %s", change.Action, object.Name(resource.NewMetadata("", change.ResourceType, change.ResourceId, resource.VersionUndefined)))
 	}
 
 	for i, machine := range slices.Concat(checked.Bindings, checked.WipedOnJoin) {

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"cleanslate.dev/cleanslate/internal/preflight"
-	"cleanslate.dev/cleanslate/internal/template"
+	"cleanslate.dev/cleanslate/internal/service/preflight"
+	"cleanslate.dev/cleanslate/internal/service/template"
 )
 
 // usualOmniAPI is the API version of omnictl's releases.

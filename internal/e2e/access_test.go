@@ -1,7 +1,7 @@
 package e2e
 
 import (
-	"context"
+	context "context"
 	"errors"
 	"io"
 	"strings"
@@ -15,17 +15,18 @@ import (
 	"github.com/siderolabs/go-api-signature/pkg/serviceaccount"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
+	codes "google.golang.org/grpc/codes"
+	status "google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"cleanslate.dev/cleanslate/api/client"
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
-	"cleanslate.dev/cleanslate/internal/auth"
-	"cleanslate.dev/cleanslate/internal/datadir"
-	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/service/auth"
+	"cleanslate.dev/cleanslate/internal/state/datadir"
+	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 // withKey creates a key, and returns the rig as its holder has it: with a folder that has only the endpoint and that key.
@@ -52,12 +53,12 @@ func TestAKeyLastsAcrossRestartsUntilItIsRevokedAndOnlyItsPublicHalfIsStored(t *
 	r.stop()
 
 	st := r.openState()
-	stored, err := fleet.Lookup(t.Context(), st, resources.NewAccessKey, "ci")
+	stored, err := query.Lookup(t.Context(), st, resources.NewAccessKey, "ci")
 	require.NoError(t, errors.Join(err, st.Close()))
 	r.restart()
 	assert.True(t, strings.Contains(stored.String(), "PGP PUBLIC KEY") && !strings.Contains(stored.String(), "PGP PRIVATE KEY"))
 
-	_, err = fleet.List[*resources.AccessKey](t.Context(), r.client().State)
+	_, err = query.List[*resources.AccessKey](t.Context(), r.client().State)
 	assert.ErrorContains(t, err, "is not served")
 
 	r.ok("key", "revoke", "ci")
@@ -106,7 +107,7 @@ func TestRevokingAKeyEndsItsWatchesAndItsWaitingCalls(t *testing.T) {
 	defer cancel()
 
 	c, events, deleted := r.withKey("ci", "operator").client(), make(chan state.Event, 1), make(chan error, 1)
-	require.NoError(t, c.State.WatchKind(ctx, fleet.Kind(resources.WipeRecordType), events, state.WithBootstrapBookmark(true)))
+	require.NoError(t, c.State.WatchKind(ctx, object.Kind(resources.WipeRecordType), events, state.WithBootstrapBookmark(true)))
 	<-events
 
 	progress, err := c.WatchCluster(ctx, &pb.WatchClusterRequest{Cluster: "test"})
@@ -161,7 +162,7 @@ func (r *rig) allThatIsServed(c *client.Client) map[resource.Type]string {
 	ctx, cancel := context.WithTimeout(r.Context(), patience)
 	defer cancel()
 
-	definitions, err := fleet.List[*meta.ResourceDefinition](ctx, c.State)
+	definitions, err := query.List[*meta.ResourceDefinition](ctx, c.State)
 	require.NoError(r, err)
 
 	service, served := v1alpha1.NewStateClient(c.Conn()), map[resource.Type]string{}
@@ -278,13 +279,13 @@ func TestTheTrailSaysWhoAskedForWhatAndOutlivesARestart(t *testing.T) {
 	assert.Equal(t, "ci", ci.deleteCluster().Request.RequestedBy)
 	r.restart()
 
-	entries, err := fleet.List[*resources.AuditEntry](t.Context(), viewer.client().State)
+	entries, err := query.List[*resources.AuditEntry](t.Context(), viewer.client().State)
 	require.NoError(t, err)
 
 	var lines []string
 
 	for _, entry := range entries {
-		spec := fleet.Value(entry)
+		spec := object.Spec(entry)
 		lines = append(lines, strings.TrimSpace(strings.Join([]string{spec.By, spec.Call, spec.Subject, strings.TrimPrefix(spec.Outcome.String(), "CALL_OUTCOME_"), spec.Code}, " ")))
 	}
 
@@ -300,7 +301,7 @@ func TestTheTrailSaysWhoAskedForWhatAndOutlivesARestart(t *testing.T) {
 		"ci CleanslateService/SyncTemplate cluster=versionless REFUSED",
 		"ci CleanslateService/StartTeardown cluster=test ACCEPTED",
 	}, lines)
-	assert.WithinRange(t, fleet.Value(entries[3]).At.AsTime(), started, time.Now())
+	assert.WithinRange(t, object.Spec(entries[3]).At.AsTime(), started, time.Now())
 	assert.NotContains(t, viewer.ok("get", "audit", "-o", "yaml"), "hunter2")
 	assert.ErrorContains(t, r.client().State.Destroy(t.Context(), entries[0].Metadata()), "clients cannot write")
 }

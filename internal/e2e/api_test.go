@@ -11,18 +11,19 @@ import (
 	"github.com/cosi-project/runtime/pkg/state"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
+	grpc "google.golang.org/grpc"
+	codes "google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
-	"google.golang.org/grpc/status"
+	status "google.golang.org/grpc/status"
 
 	"cleanslate.dev/cleanslate/api/client"
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
-	"cleanslate.dev/cleanslate/internal/auth"
-	"cleanslate.dev/cleanslate/internal/datadir"
-	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/service/auth"
+	"cleanslate.dev/cleanslate/internal/state/datadir"
+	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 func TestOnlyCallsSignedWithTheAdminKeyAreServed(t *testing.T) {
@@ -69,7 +70,7 @@ func TestNoWriteDropsAFinalizerAndAPhaseChangeRunsTheChain(t *testing.T) {
 	ctx, st := t.Context(), r.client().State
 	ptr := omni.NewCluster("test").Metadata()
 
-	require.NoError(t, st.RemoveFinalizer(ctx, ptr, fleet.ChainFinalizer, fleet.IncarnationFinalizer))
+	require.NoError(t, st.RemoveFinalizer(ctx, ptr, object.ChainFinalizer, object.IncarnationFinalizer))
 	require.Error(t, st.Destroy(ctx, ptr))
 	require.Error(t, st.Destroy(ctx, omni.NewMachineSetNode(worker).Metadata()))
 
@@ -121,7 +122,7 @@ func TestAClientCannotMoveAMachineWriteStatusOrReadSecrets(t *testing.T) {
 	assert.ErrorContains(t, st.Destroy(ctx, resources.NewMachine(worker).Metadata()), "clients cannot write")
 	assert.ErrorContains(t, st.Create(ctx, omni.NewKernelArgs(worker), state.WithCreateOwner("Teardown")), "leave the owner empty")
 
-	_, err := fleet.List[*resources.ClusterSecret](ctx, st)
+	_, err := query.List[*resources.ClusterSecret](ctx, st)
 	assert.ErrorContains(t, err, "is not served")
 }
 

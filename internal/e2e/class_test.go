@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"cleanslate.dev/cleanslate/api/omni"
-	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 func (r *rig) label(label string, machines ...int) {
@@ -21,7 +21,7 @@ func (r *rig) label(label string, machines ...int) {
 }
 
 func (o omnictl) members(cluster string) []string {
-	nodes, err := fleet.List[*omni.MachineSetNode](o.ctx, o.state, fleet.InCluster(cluster))
+	nodes, err := query.List[*omni.MachineSetNode](o.ctx, o.state, query.InCluster(cluster))
 	require.NoError(o, err)
 
 	var ids []string

@@ -1,10 +1,10 @@
 package e2e
 
 import (
-	"context"
+	context "context"
 	"fmt"
 	"slices"
-	"sync"
+	sync "sync"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -12,10 +12,10 @@ import (
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
-	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/infra/power"
+	"cleanslate.dev/cleanslate/internal/infra/power/powertest"
 	"cleanslate.dev/cleanslate/internal/lab"
-	"cleanslate.dev/cleanslate/internal/power"
-	"cleanslate.dev/cleanslate/internal/power/powertest"
+	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 func instanceOf(machine string) string { return "aws:///us-east-1a/i-" + machine[len(machine)-8:] }
@@ -138,7 +138,7 @@ func (r *rig) awaitPower(id string, want pb.PowerState) (detail string) {
 	st := r.liveState()
 
 	r.eventually(func(c *assert.CollectT) {
-		machine, err := fleet.Lookup(r.Context(), st, resources.NewMachine, id)
+		machine, err := query.Lookup(r.Context(), st, resources.NewMachine, id)
 		assert.NoError(c, err)
 		assert.Equal(c, want, machine.GetPower().GetState())
 

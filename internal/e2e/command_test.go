@@ -19,8 +19,8 @@ import (
 	"cleanslate.dev/cleanslate/api/managementpb"
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/omnipb"
-	"cleanslate.dev/cleanslate/internal/fleet"
 	"cleanslate.dev/cleanslate/internal/lab"
+	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 func listedRig(t *testing.T) omnictl {
@@ -89,7 +89,7 @@ func TestEveryTypeCanBeFoundByItsDefinitionAndPrinted(t *testing.T) {
 	o.replay("listed")
 	o.awaitHealthy("metrics")
 
-	definitions, err := fleet.List[*meta.ResourceDefinition](o.ctx, o.state)
+	definitions, err := query.List[*meta.ResourceDefinition](o.ctx, o.state)
 	require.NoError(t, err)
 
 	printed := map[string]string{}
@@ -163,7 +163,7 @@ func TestDestroyingDisconnectedMachinesKeepsTheirWipesOwed(t *testing.T) {
 	var silent []*omni.MachineStatus
 
 	r.eventually(func(c *assert.CollectT) {
-		silent, err = fleet.List[*omni.MachineStatus](o.ctx, o.state, state.WithLabelQuery(resource.LabelExists(omni.LabelDisconnected), resource.LabelEqual(omni.LabelCluster, "test")))
+		silent, err = query.List[*omni.MachineStatus](o.ctx, o.state, state.WithLabelQuery(resource.LabelExists(omni.LabelDisconnected), resource.LabelEqual(omni.LabelCluster, "test")))
 		require.NoError(c, err)
 		require.Len(c, silent, 1)
 	})

@@ -10,7 +10,7 @@ import (
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/resources"
-	"cleanslate.dev/cleanslate/internal/template"
+	"cleanslate.dev/cleanslate/internal/service/template"
 )
 
 const notShown = "the last sync did not show this disk; run `cleanslate sync -f FILE`"

@@ -2,27 +2,27 @@ package e2e
 
 import (
 	"cmp"
-	"context"
+	context "context"
 	"errors"
 	"maps"
 	"slices"
 	"strings"
-	"sync"
+	sync "sync"
 	"testing"
 	"time"
 
 	"github.com/cosi-project/runtime/pkg/state"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
+	codes "google.golang.org/grpc/codes"
+	status "google.golang.org/grpc/status"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"cleanslate.dev/cleanslate/api/pb"
-	"cleanslate.dev/cleanslate/internal/act"
+	"cleanslate.dev/cleanslate/internal/infra/act"
+	"cleanslate.dev/cleanslate/internal/infra/power"
 	"cleanslate.dev/cleanslate/internal/lab"
 	"cleanslate.dev/cleanslate/internal/lab/story"
-	"cleanslate.dev/cleanslate/internal/power"
 )
 
 var errCrashed = errors.New("the server has crashed")

@@ -15,9 +15,9 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"cleanslate.dev/cleanslate/api/pb"
-	"cleanslate.dev/cleanslate/internal/datadir"
 	"cleanslate.dev/cleanslate/internal/lab"
 	"cleanslate.dev/cleanslate/internal/lab/labtest"
+	"cleanslate.dev/cleanslate/internal/state/datadir"
 )
 
 // doctor returns each subject's findings, a line for each, and the exit code.

@@ -5,7 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
+	sync "sync"
 	"syscall"
 	"testing"
 
@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"cleanslate.dev/cleanslate/api/resources"
-	"cleanslate.dev/cleanslate/internal/datadir"
+	"cleanslate.dev/cleanslate/internal/state/datadir"
 )
 
 const rereplicateExample = "../../examples/rereplicate/hook.yaml"

@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/internal/infra/power"
 	"cleanslate.dev/cleanslate/internal/lab/story"
-	"cleanslate.dev/cleanslate/internal/power"
 )
 
 // missNode spares a test the minute that Kubernetes takes to miss a kubelet.

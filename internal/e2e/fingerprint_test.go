@@ -9,9 +9,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"cleanslate.dev/cleanslate/api/resources"
-	"cleanslate.dev/cleanslate/internal/fleet"
 	"cleanslate.dev/cleanslate/internal/lab"
 	"cleanslate.dev/cleanslate/internal/lab/story"
+	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 const ownSlot = "- {name: data, path: /dev/vdb, existingData: keep}"
@@ -30,7 +30,7 @@ func twoMirrorMembers(t *testing.T, talos string) *rig {
 	c := r.client()
 
 	r.eventually(func(collect *assert.CollectT) {
-		owned, err := fleet.Lookup(t.Context(), c.State, resources.NewOwnedDisk, worker+".data.0")
+		owned, err := query.Lookup(t.Context(), c.State, resources.NewOwnedDisk, worker+".data.0")
 		require.NoError(collect, err)
 		assert.NotEmpty(collect, owned.GetFingerprint().GetCompared())
 	})

@@ -14,8 +14,9 @@ import (
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/template"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/service/template"
+	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 const ownFullB = "- {name: data, serial: B, wipe: full}"
@@ -131,7 +132,7 @@ func TestAPlannedDiskIsWipedThoughItsBindingLaggedOrWasDropped(t *testing.T) {
 		require.NoError(t, st.Destroy(t.Context(), resources.NewOwnedDisk(worker+".data.0").Metadata()))
 
 		_, err := safe.StateUpdateWithConflicts(t.Context(), st, resources.NewOwnedDisk(worker+".more.0").Metadata(), func(d *resources.OwnedDisk) error {
-			fleet.Value(d).Wipe = pb.WipeMethod_WIPE_METHOD_QUICK
+			object.Spec(d).Wipe = pb.WipeMethod_WIPE_METHOD_QUICK
 
 			return nil
 		})
@@ -157,13 +158,13 @@ func TestAnApprovalThatHasOnlyTheIDsOfItsDisksIsCarriedOut(t *testing.T) {
 
 	// This is how the first release stored it.
 	r.offline(func(st state.State) {
-		teardowns, err := fleet.List[*resources.Teardown](t.Context(), st)
+		teardowns, err := query.List[*resources.Teardown](t.Context(), st)
 		require.NoError(t, err)
 
 		request, err := safe.StateGetByID[*resources.TeardownRequest](t.Context(), st, teardowns[0].Metadata().ID())
 		require.NoError(t, err)
 
-		fleet.Value(request).Fixed, fleet.Value(teardowns[0]).Fixed = nil, false
+		object.Spec(request).Fixed, object.Spec(teardowns[0]).Fixed = nil, false
 		require.NoError(t, st.Update(t.Context(), request))
 		require.NoError(t, st.Update(t.Context(), teardowns[0]))
 	})
@@ -204,7 +205,7 @@ func TestTalosDoesNotWipeUnaskedInPlaceOfTheProgramThatThePlanShowed(t *testing.
 
 	r.offline(func(st state.State) {
 		_, err := safe.StateUpdateWithConflicts(t.Context(), st, resources.NewMachine(worker).Metadata(), func(m *resources.Machine) error {
-			fleet.Value(m).Agent = &pb.AgentCheck{TalosVersion: fleet.Value(m).TalosVersion, Refusal: "denied"}
+			object.Spec(m).Agent = &pb.AgentCheck{TalosVersion: object.Spec(m).TalosVersion, Refusal: "denied"}
 
 			return nil
 		})

@@ -17,12 +17,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"cleanslate.dev/cleanslate/internal/act"
-	"cleanslate.dev/cleanslate/internal/datadir"
+	"cleanslate.dev/cleanslate/internal/infra/act"
 	"cleanslate.dev/cleanslate/internal/lab"
 	"cleanslate.dev/cleanslate/internal/lab/labtest"
 	"cleanslate.dev/cleanslate/internal/lab/story"
-	"cleanslate.dev/cleanslate/internal/store"
+	"cleanslate.dev/cleanslate/internal/state/datadir"
+	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 var takeFixture = flag.Bool("take-fixture", false, "write the fixture of the present format, if there is none")

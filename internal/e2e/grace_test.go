@@ -6,11 +6,11 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
+	codes "google.golang.org/grpc/codes"
+	status "google.golang.org/grpc/status"
 
 	"cleanslate.dev/cleanslate/api/resources"
-	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 func TestThePodsTimeCountsOnlyWhileTheirMachineIsSeenUp(t *testing.T) {
@@ -37,7 +37,7 @@ func TestThePodsTimeCountsOnlyWhileTheirMachineIsSeenUp(t *testing.T) {
 	require.NoError(t, machine.PowerOn(false))
 	r.awaitStatus("the machine is rebooted if this takes 12m0s")
 
-	release, err := fleet.Lookup(t.Context(), api.State, resources.NewDiskRelease, worker)
+	release, err := query.Lookup(t.Context(), api.State, resources.NewDiskRelease, worker)
 	require.NoError(t, err)
 	assert.True(t, release.Stopping.Since.AsTime().After(back))
 

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"cleanslate.dev/cleanslate/api/resources"
-	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/domain/object"
 )
 
 const (
@@ -73,7 +73,7 @@ func (r *rig) markImported() {
 	st := r.openState()
 
 	_, err := safe.StateUpdateWithConflicts(r.Context(), st, resources.NewIncarnation("test").Metadata(), func(res *resources.Incarnation) error {
-		fleet.Value(res).Imported = true
+		object.Spec(res).Imported = true
 
 		return nil
 	}, state.WithExpectedPhaseAny())

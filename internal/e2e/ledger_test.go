@@ -14,13 +14,14 @@ import (
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
-	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/domain/teardown"
 	"cleanslate.dev/cleanslate/internal/lab"
+	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 // fates words each record as "SERIAL: wiped", or with why not.
 func fates(r *rig, st state.State) []string {
-	records, err := fleet.Specs(r.Context(), st, resources.NewWipeRecord)
+	records, err := query.Specs(r.Context(), st, resources.NewWipeRecord)
 	require.NoError(r, err)
 
 	var all []string
@@ -32,7 +33,7 @@ func fates(r *rig, st state.State) []string {
 		}
 
 		if wipe.Finished == nil {
-			fate = fleet.WhyNotWiped(wipe)
+			fate = teardown.WhyNotWiped(wipe)
 		}
 
 		all = append(all, wipe.Identity.Serial+": "+fate)
@@ -153,7 +154,7 @@ func (s *simulation) decide() {
 
 // unrecorded finds the disks that were swapped out, and do not have exactly one record as not wiped.
 func (s *simulation) unrecorded(st state.State) (faults []string) {
-	records, err := fleet.Specs(s.Context(), st, resources.NewWipeRecord)
+	records, err := query.Specs(s.Context(), st, resources.NewWipeRecord)
 	require.NoError(s, err)
 
 	for machine := range s.swapped {

@@ -1,7 +1,7 @@
 package e2e
 
 import (
-	"context"
+	context "context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -20,7 +20,7 @@ import (
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
-	"cleanslate.dev/cleanslate/internal/limit"
+	"cleanslate.dev/cleanslate/internal/domain/limit"
 )
 
 func wireForm(t *testing.T, res resource.Resource) []byte {

@@ -2,7 +2,7 @@ package e2e
 
 import (
 	"bytes"
-	"context"
+	context "context"
 	"os"
 	"strings"
 
@@ -11,13 +11,15 @@ import (
 	"github.com/cosi-project/runtime/pkg/safe"
 	"github.com/cosi-project/runtime/pkg/state"
 	"github.com/stretchr/testify/require"
-	"google.golang.org/grpc"
+	grpc "google.golang.org/grpc"
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/omnipb"
-	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/domain/clusterspec"
+	"cleanslate.dev/cleanslate/internal/domain/object"
 	"cleanslate.dev/cleanslate/internal/lab"
+	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 const fixtures = "../template/testdata/"
@@ -52,7 +54,7 @@ func (o omnictl) preamble() (uint32, string) {
 	version, err := safe.StateGetByID[*omni.SysVersion](o.ctx, o.state, "current")
 	require.NoError(o, err)
 
-	notifications, err := fleet.List[*omni.Notification](o.ctx, o.state)
+	notifications, err := query.List[*omni.Notification](o.ctx, o.state)
 	require.NoError(o, err)
 
 	var text strings.Builder
@@ -87,13 +89,13 @@ func (o omnictl) replay(fixture string) []*v1alpha1.Resource {
 
 // survey returns what diff, sync, export and delete take for a cluster's own.
 func (o omnictl) survey(cluster string) []resource.Resource {
-	listed, err := fleet.Children(o.ctx, o.state, fleet.InCluster(cluster), append([]resource.Type{omni.MachineSetType, omni.MachineSetNodeType}, fleet.Attachments...)...)
+	listed, err := query.Children(o.ctx, o.state, query.InCluster(cluster), append([]resource.Type{omni.MachineSetType, omni.MachineSetNodeType}, clusterspec.Attachments...)...)
 	require.NoError(o, err)
 
 	var own []resource.Resource
 
 	for _, res := range listed {
-		if res.Metadata().Owner() == "" && !fleet.Has(res, omni.LabelAllocated) {
+		if res.Metadata().Owner() == "" && !object.HasLabel(res, omni.LabelAllocated) {
 			own = append(own, res)
 		}
 	}
@@ -123,7 +125,7 @@ func (o omnictl) remove(res resource.Resource) {
 			case md.ID() != res.Metadata().ID():
 			case event.Type == state.Destroyed:
 				return
-			case fleet.Leaving(event.Resource) && md.Finalizers().Empty():
+			case object.IsTearingDown(event.Resource) && md.Finalizers().Empty():
 				if err = o.state.Destroy(ctx, md); !state.IsNotFoundError(err) {
 					require.NoError(o, err)
 				}
@@ -137,7 +139,7 @@ func (o omnictl) awaitHealthy(cluster string) ([]*omni.MachineSetStatus, []*omni
 	for _, kind := range []string{"ControlPlane", "LoadBalancer", "KubernetesUpgrade", "TalosUpgrade"} {
 		events := make(chan state.Event, 1)
 
-		require.NoError(o, o.state.WatchKind(o.ctx, fleet.Kind(kind+"Statuses.omni.sidero.dev"), events, state.WithBootstrapContents(true)))
+		require.NoError(o, o.state.WatchKind(o.ctx, object.Kind(kind+"Statuses.omni.sidero.dev"), events, state.WithBootstrapContents(true)))
 		require.Equal(o, state.Bootstrapped, (<-events).Type)
 	}
 
@@ -148,10 +150,10 @@ func (o omnictl) awaitHealthy(cluster string) ([]*omni.MachineSetStatus, []*omni
 	}))
 	require.NoError(o, err, o.run("status", cluster).out)
 
-	sets, err := fleet.List[*omni.MachineSetStatus](o.ctx, o.state, fleet.InCluster(cluster))
+	sets, err := query.List[*omni.MachineSetStatus](o.ctx, o.state, query.InCluster(cluster))
 	require.NoError(o, err)
 
-	machines, err := fleet.List[*omni.ClusterMachineStatus](o.ctx, o.state, fleet.InCluster(cluster))
+	machines, err := query.List[*omni.ClusterMachineStatus](o.ctx, o.state, query.InCluster(cluster))
 	require.NoError(o, err)
 
 	for _, set := range sets {

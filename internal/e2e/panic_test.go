@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"cleanslate.dev/cleanslate/internal/act"
+	"cleanslate.dev/cleanslate/internal/infra/act"
 )
 
 func TestAPanicInAWipeFailsThatWipeAndNotTheServer(t *testing.T) {

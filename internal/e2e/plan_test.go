@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"cleanslate.dev/cleanslate/api/pb"
-	"cleanslate.dev/cleanslate/internal/datadir"
+	"cleanslate.dev/cleanslate/internal/state/datadir"
 )
 
 func TestAPlanIsRefusedOnceOtherVolumesAreAtStakeAndTheExampleDeletesTheCluster(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"cleanslate.dev/cleanslate/internal/datadir"
 	"cleanslate.dev/cleanslate/internal/lab/labtest"
+	"cleanslate.dev/cleanslate/internal/state/datadir"
 )
 
 // spawn runs the server as a program of its own, on the rig's folder, and returns when it listens.

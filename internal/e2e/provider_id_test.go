@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"cleanslate.dev/cleanslate/api/resources"
-	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/domain/object"
 )
 
 func TestALeavingMachinesInstanceIsNotDeletedByWhatIsDeclaredDuringItsHold(t *testing.T) {
@@ -53,7 +53,7 @@ func TestOnlyAnInstanceThatIsProvenToBeTheMachineIsDeleted(t *testing.T) {
 	r.offline(func(st state.State) {
 		for machine, instance := range map[string]string{secondWorker: misnamed, third: instanceOf(third)} {
 			_, err := safe.StateUpdateWithConflicts(t.Context(), st, resources.NewMachine(machine).Metadata(), func(m *resources.Machine) error {
-				fleet.Value(m).ProviderId, fleet.Value(m).InstanceSeen = instance, true
+				object.Spec(m).ProviderId, object.Spec(m).InstanceSeen = instance, true
 
 				return nil
 			})

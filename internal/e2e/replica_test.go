@@ -6,7 +6,7 @@ import (
 	"net"
 	"net/http"
 	"strings"
-	"sync"
+	sync "sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -15,14 +15,14 @@ import (
 	"github.com/siderolabs/crypto/x509"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"google.golang.org/grpc"
+	grpc "google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	health "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/metadata"
 	reflection "google.golang.org/grpc/reflection/grpc_reflection_v1"
 
-	"cleanslate.dev/cleanslate/internal/datadir"
 	"cleanslate.dev/cleanslate/internal/lab/labtest"
+	"cleanslate.dev/cleanslate/internal/state/datadir"
 )
 
 // replicas is two servers with TLS, on three members of etcd that ask for client certificates.

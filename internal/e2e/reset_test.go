@@ -8,10 +8,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"cleanslate.dev/cleanslate/api/pb"
-	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/domain/machineconfig"
+	"cleanslate.dev/cleanslate/internal/domain/teardown"
 	"cleanslate.dev/cleanslate/internal/lab"
 	"cleanslate.dev/cleanslate/internal/lab/labtest"
-	"cleanslate.dev/cleanslate/internal/machineconfig"
 )
 
 // importFetching imports a control plane and a worker that get their configurations from their platform.
@@ -131,10 +131,10 @@ func TestNothingIsLeftUndoneInAKubernetesThatNeverCameUp(t *testing.T) {
 	r.ok("sync", "--yes", "-f", r.file(without(r.template(""), secondWorker, last)))
 
 	for _, id := range []string{secondWorker, last} {
-		assert.Empty(t, fleet.Undone(r.awaitLeft(id)))
+		assert.Empty(t, teardown.Undone(r.awaitLeft(id)))
 	}
 
-	assert.Empty(t, fleet.Undone(r.deleteCluster("--run-storage-finalizers")))
+	assert.Empty(t, teardown.Undone(r.deleteCluster("--run-storage-finalizers")))
 	assert.NotContains(t, r.ok("report", "test"), "LEFT UNDONE")
 	r.allInMaintenance()
 }

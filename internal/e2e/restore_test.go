@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"cleanslate.dev/cleanslate/api/omni"
-	"cleanslate.dev/cleanslate/internal/datadir"
 	"cleanslate.dev/cleanslate/internal/lab/labtest"
+	"cleanslate.dev/cleanslate/internal/state/datadir"
 )
 
 func TestARestoredServerWipesNothingOnItsOwnAndNothingOnAMachineThatHasServedAnotherCluster(t *testing.T) {

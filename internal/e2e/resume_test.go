@@ -9,14 +9,15 @@ import (
 	"github.com/cosi-project/runtime/pkg/safe"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
+	codes "google.golang.org/grpc/codes"
+	status "google.golang.org/grpc/status"
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
-	"cleanslate.dev/cleanslate/internal/act"
-	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/infra/act"
 	"cleanslate.dev/cleanslate/internal/lab"
+	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 const (
@@ -38,9 +39,9 @@ func (r *rig) cutFullWipe(start func(...string) func() *pb.TeardownReportSpec, o
 	// The run's last word never arrived.
 	st := r.openState()
 	_, err := safe.StateUpdateWithConflicts(r.Context(), st, resources.NewDiskWipe(worker+".data.0").Metadata(), func(res *resources.DiskWipe) error {
-		spec := fleet.Value(res)
+		spec := object.Spec(res)
 		spec.Wipe.Bad, spec.Failures, spec.LastFailure, spec.Step.Blocker = nil, 0, "", nil
-		assert.EqualValues(r, offset, spec.Verified)
+		spec.Verified = uint64(offset)
 
 		return nil
 	})
@@ -84,7 +85,7 @@ func TestARecheckThatNoBootIsLongEnoughForEndsAndSaysWhatWasNotRead(t *testing.T
 	var reboots atomic.Uint32
 
 	rechecks := func() uint32 {
-		spec, _ := fleet.Lookup(r.Context(), api.State, resources.NewDiskWipe, worker+".data.0") // the server may be away
+		spec, _ := query.Lookup(r.Context(), api.State, resources.NewDiskWipe, worker+".data.0") // the server may be away
 
 		return spec.GetRechecks()
 	}

@@ -3,7 +3,7 @@ package e2e
 import (
 	"bytes"
 	"cmp"
-	"context"
+	context "context"
 	"errors"
 	"fmt"
 	"log"
@@ -12,7 +12,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"strings"
-	"sync"
+	sync "sync"
 	"testing"
 	"time"
 
@@ -28,13 +28,13 @@ import (
 	"cleanslate.dev/cleanslate/api/client"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/internal/cli"
-	"cleanslate.dev/cleanslate/internal/datadir"
+	"cleanslate.dev/cleanslate/internal/domain/machineconfig"
+	"cleanslate.dev/cleanslate/internal/infra/power/powertest"
 	"cleanslate.dev/cleanslate/internal/lab"
 	"cleanslate.dev/cleanslate/internal/lab/labtest"
-	"cleanslate.dev/cleanslate/internal/machineconfig"
-	"cleanslate.dev/cleanslate/internal/power/powertest"
 	"cleanslate.dev/cleanslate/internal/server"
-	"cleanslate.dev/cleanslate/internal/store"
+	"cleanslate.dev/cleanslate/internal/state/datadir"
+	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // patience bounds every wait. No test passes by it.

@@ -3,21 +3,22 @@ package e2e
 import (
 	"fmt"
 	"slices"
-	"sync"
+	sync "sync"
 	"testing"
 
 	"github.com/cosi-project/runtime/pkg/resource"
 	"github.com/cosi-project/runtime/pkg/state"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
+	codes "google.golang.org/grpc/codes"
+	status "google.golang.org/grpc/status"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/resources"
-	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/domain/object"
 	"cleanslate.dev/cleanslate/internal/lab"
 	"cleanslate.dev/cleanslate/internal/lab/story"
+	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 // The disks of a checked worker, by their first names.
@@ -137,7 +138,7 @@ func (c *checker) now(st state.State) (faults []string) {
 
 // claims counts the new records that say that a disk was wiped.
 func (c *checker) claims(st state.State) map[slot]int {
-	records, err := fleet.Specs(c.Context(), st, resources.NewWipeRecord)
+	records, err := query.Specs(c.Context(), st, resources.NewWipeRecord)
 	require.NoError(c, err)
 
 	claims := map[slot]int{}
@@ -180,7 +181,7 @@ func (c *checker) atEnd(st state.State) []string {
 
 		for _, res := range left.Items {
 			if !slices.Contains(outlive, definition.Type) {
-				faults = append(faults, fleet.Name(res.Metadata())+" is left behind")
+				faults = append(faults, object.Name(res.Metadata())+" is left behind")
 			}
 		}
 	}
@@ -192,7 +193,7 @@ func (c *checker) atEnd(st state.State) []string {
 }
 
 func (c *checker) forgetRecords(st state.State) {
-	records, err := fleet.Specs(c.Context(), st, resources.NewWipeRecord)
+	records, err := query.Specs(c.Context(), st, resources.NewWipeRecord)
 	require.NoError(c, err)
 
 	for id := range records {
@@ -203,7 +204,7 @@ func (c *checker) forgetRecords(st state.State) {
 // hasSettled has the final check made, once the secrets have gone. They go last, and no client can see them.
 func (c *checker) hasSettled(look func(check func(state.State) []string)) (settled bool) {
 	look(func(st state.State) []string {
-		secrets, err := fleet.Specs(c.Context(), st, resources.NewClusterSecret)
+		secrets, err := query.Specs(c.Context(), st, resources.NewClusterSecret)
 		if settled = err == nil && len(secrets) == 0; !settled {
 			return nil
 		}

@@ -12,8 +12,8 @@ import (
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/resources"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/guard"
+	"cleanslate.dev/cleanslate/internal/service/admission"
+	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 // hook is an item of a policy's hooks.
@@ -108,13 +108,13 @@ func TestTheServerRefusesToTearDownWhatItRunsOn(t *testing.T) {
 	template := r.template(ownB)
 	r.create(template)
 
-	machine, err := fleet.Lookup(t.Context(), r.client().State, resources.NewMachine, worker)
+	machine, err := query.Lookup(t.Context(), r.client().State, resources.NewMachine, worker)
 	require.NoError(t, err)
 
 	config, err := clientcmd.RESTConfigFromKubeConfig([]byte(r.ok("kubeconfig", "test")))
 	require.NoError(t, err)
 
-	for _, host := range []guard.Host{{BootID: machine.BootId}, {Machines: []string{strings.ToUpper(worker)}}, {KubernetesCA: config.CAData}} {
+	for _, host := range []admission.Host{{BootID: machine.BootId}, {Machines: []string{strings.ToUpper(worker)}}, {KubernetesCA: config.CAData}} {
 		r.options.Host = host
 		r.restart()
 

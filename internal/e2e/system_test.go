@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"cleanslate.dev/cleanslate/api/pb"
-	"cleanslate.dev/cleanslate/internal/act"
-	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/domain/teardown"
+	"cleanslate.dev/cleanslate/internal/infra/act"
 	"cleanslate.dev/cleanslate/internal/lab"
 	"cleanslate.dev/cleanslate/internal/lab/story"
 )
@@ -139,7 +139,7 @@ func TestAMachineThatIsShutDownLeavesNoNodeAndNoDebtWhereKubernetesNeverCameUp(t
 		assert.NotEmpty(c, r.machineConfig(worker).GetApplied())
 	})
 	r.ok("sync", "--yes", "-f", r.file(without(template, worker)))
-	assert.Empty(t, fleet.Undone(r.awaitLeft(worker)))
+	assert.Empty(t, teardown.Undone(r.awaitLeft(worker)))
 
 	r.eventually(func(c *assert.CollectT) { assert.False(c, r.lab.Machine(worker).IsOn()) })
 	require.NoError(t, r.lab.Machine(worker).PowerOn(false))

@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v4"
 
-	"cleanslate.dev/cleanslate/internal/machineconfig"
+	"cleanslate.dev/cleanslate/internal/domain/machineconfig"
 )
 
 const talos114 = "v1.14.0"

@@ -12,7 +12,7 @@ import (
 
 	"cleanslate.dev/cleanslate/api/client"
 	"cleanslate.dev/cleanslate/api/pb"
-	"cleanslate.dev/cleanslate/internal/datadir"
+	"cleanslate.dev/cleanslate/internal/state/datadir"
 )
 
 func TestWithTLSOnlyClientsThatTrustTheCAConnect(t *testing.T) {

@@ -14,9 +14,9 @@ import (
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
-	"cleanslate.dev/cleanslate/internal/fleet"
 	"cleanslate.dev/cleanslate/internal/lab"
 	"cleanslate.dev/cleanslate/internal/lab/labtest"
+	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 const nextTalos = "v1.13.10"
@@ -68,7 +68,7 @@ func (r *rig) upgrades(id string) int { return r.calls(id, "Upgrade", "") }
 func (r *rig) liveState() state.State { return r.client().State }
 
 func (r *rig) machineConfig(id string) *pb.MachineConfigSpec {
-	spec, err := fleet.Lookup(r.Context(), r.liveState(), resources.NewMachineConfig, id)
+	spec, err := query.Lookup(r.Context(), r.liveState(), resources.NewMachineConfig, id)
 	assert.NoError(r, err)
 
 	return spec
@@ -83,7 +83,7 @@ func (r *rig) awaitWait(id, text string) *pb.Blocker {
 	st := r.liveState()
 
 	r.eventually(func(c *assert.CollectT) {
-		spec, err := fleet.Lookup(r.Context(), st, resources.NewMachineConfig, id)
+		spec, err := query.Lookup(r.Context(), st, resources.NewMachineConfig, id)
 		blocker = spec.GetBlocker()
 
 		assert.NoError(c, err)

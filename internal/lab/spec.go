@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"reflect"
+	reflect "reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,10 +15,10 @@ import (
 	"github.com/google/uuid"
 	"github.com/siderolabs/talos/pkg/machinery/constants"
 
+	"cleanslate.dev/cleanslate/internal/domain/yamldoc"
 	"cleanslate.dev/cleanslate/internal/lab/blocks"
 	"cleanslate.dev/cleanslate/internal/lab/drive"
 	"cleanslate.dev/cleanslate/internal/lab/factory"
-	"cleanslate.dev/cleanslate/internal/yamldoc"
 )
 
 // DefaultTalos is the version of a machine whose spec names none.

@@ -2,18 +2,20 @@ package server
 
 import (
 	"cmp"
-	"context"
+	context "context"
 	"fmt"
 	"slices"
 	"strings"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
+	codes "google.golang.org/grpc/codes"
+	status "google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
-	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/domain/teardown"
+	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 func (s *service) AmendTeardown(ctx context.Context, request *pb.AmendTeardownRequest) (*pb.AmendTeardownResponse, error) {
@@ -27,14 +29,14 @@ func (s *service) AmendTeardown(ctx context.Context, request *pb.AmendTeardownRe
 	response := &pb.AmendTeardownResponse{}
 
 	return response, s.guard.Exclusive(func() error {
-		teardowns, err := s.underWay(ctx, request.Cluster, fleet.CanonicalID(request.Machine))
-		chain, chainErr := fleet.LoadChain(ctx, s.state, fleet.InCluster(request.Cluster))
+		teardowns, err := s.underWay(ctx, request.Cluster, object.CanonicalID(request.Machine))
+		chain, chainErr := query.LoadChain(ctx, s.state, query.InCluster(request.Cluster))
 
 		if err = cmp.Or(err, chainErr); err != nil {
 			return err
 		}
 
-		teardowns = slices.DeleteFunc(teardowns, func(t fleet.Teardown) bool { return !isNamed(request.Teardown, t.ID, t.Plan.Incarnation) })
+		teardowns = slices.DeleteFunc(teardowns, func(t teardown.Teardown) bool { return !isNamed(request.Teardown, t.ID, t.Plan.Incarnation) })
 		if len(teardowns) == 0 {
 			return errOtherTeardown(request.Teardown, request.Cluster)
 		}
@@ -64,14 +66,14 @@ func (s *service) AmendTeardown(ctx context.Context, request *pb.AmendTeardownRe
 }
 
 // underWay returns the teardowns that have been asked for, also those that the controllers have yet to plan.
-func (s *service) underWay(ctx context.Context, name, machine string) ([]fleet.Teardown, error) {
+func (s *service) underWay(ctx context.Context, name, machine string) ([]teardown.Teardown, error) {
 	cluster, err := findCluster(ctx, s.state, name)
 	if err != nil {
 		return nil, err
 	}
 
-	doomed, doomedErr := fleet.Doomed(ctx, s.state, cluster)
-	nodes, nodesErr := fleet.List[*omni.MachineSetNode](ctx, s.state, fleet.InCluster(name))
+	doomed, doomedErr := query.DeletionRequested(ctx, s.state, cluster)
+	nodes, nodesErr := query.List[*omni.MachineSetNode](ctx, s.state, query.InCluster(name))
 	incarnation, incarnationErr := findIncarnation(ctx, s.state, name)
 
 	if err = cmp.Or(doomedErr, nodesErr, incarnationErr); err != nil {
@@ -83,21 +85,21 @@ func (s *service) underWay(ctx context.Context, name, machine string) ([]fleet.T
 	}
 
 	if doomed {
-		t, err := fleet.LoadTeardown(ctx, s.state, incarnation.Id)
+		t, err := query.LoadTeardown(ctx, s.state, incarnation.Id)
 		if err == nil && t.TeardownSpec == nil {
 			t.TeardownSpec, err = s.planner().Deletion(ctx, t, cluster)
 		}
 
-		return []fleet.Teardown{t}, err
+		return []teardown.Teardown{t}, err
 	}
 
-	var teardowns []fleet.Teardown
+	var teardowns []teardown.Teardown
 
 	for _, node := range nodes {
 		id := node.Metadata().ID()
 
-		t, err := fleet.LoadTeardown(ctx, s.state, fleet.TeardownID(node))
-		if err == nil && t.TeardownSpec == nil && fleet.Leaving(node) {
+		t, err := query.LoadTeardown(ctx, s.state, teardown.MachineTeardownID(node))
+		if err == nil && t.TeardownSpec == nil && object.IsTearingDown(node) {
 			t.TeardownSpec, err = s.planner().Removal(ctx, t, id)
 		}
 
@@ -118,7 +120,7 @@ func (s *service) underWay(ctx context.Context, name, machine string) ([]fleet.T
 }
 
 // fit returns an amendment as a teardown takes it, or says why it means nothing to that one.
-func fit(amendment *pb.Amendment, t fleet.Teardown, chain fleet.Chain) (*pb.Amendment, error) {
+func fit(amendment *pb.Amendment, t teardown.Teardown, chain teardown.Chain) (*pb.Amendment, error) {
 	switch {
 	case amendment.Resume && !t.Paused():
 		return nil, fmt.Errorf("the teardown of %s is not paused", cmp.Or(t.Plan.Machine, t.Plan.Cluster))
@@ -130,14 +132,14 @@ func fit(amendment *pb.Amendment, t fleet.Teardown, chain fleet.Chain) (*pb.Amen
 
 	var open []string
 
-	for _, stage := range t.Stages() {
+	for _, stage := range t.Steps() {
 		// Of leaving machines, only those that have come to the step are meant.
-		if stage.Skippable() && !t.Passed(stage, chain) && (t.Plan.Machine == "" || t.Step(stage, chain) != nil) {
+		if stage.Skippable() && !t.Passed(stage, chain) && (t.Plan.Machine == "" || t.Status(stage, chain) != nil) {
 			open = append(open, stage.Name)
 		}
 	}
 
-	for _, name := range []string{amendment.Skip, fleet.HookPrefix + amendment.Skip} {
+	for _, name := range []string{amendment.Skip, teardown.HookPrefix + amendment.Skip} {
 		if slices.Contains(open, name) {
 			return &pb.Amendment{Skip: name}, nil
 		}
@@ -149,15 +151,15 @@ func fit(amendment *pb.Amendment, t fleet.Teardown, chain fleet.Chain) (*pb.Amen
 
 // AbandonMachine is omnictl's deletion of a Link, for a machine that is in a teardown already.
 func (s *service) AbandonMachine(ctx context.Context, request *pb.AbandonMachineRequest) (*pb.AbandonMachineResponse, error) {
-	id, response := fleet.CanonicalID(request.Machine), &pb.AbandonMachineResponse{}
+	id, response := object.CanonicalID(request.Machine), &pb.AbandonMachineResponse{}
 
 	return response, s.guard.Exclusive(func() error {
-		node, err := fleet.Find[*omni.MachineSetNode](ctx, s.state, id)
+		node, err := query.Find[*omni.MachineSetNode](ctx, s.state, id)
 		if err != nil {
 			return err
 		}
 
-		if node == nil || omni.ClusterOf(node) != request.Cluster || !fleet.Leaving(node) {
+		if node == nil || omni.ClusterOf(node) != request.Cluster || !object.IsTearingDown(node) {
 			return status.Errorf(codes.NotFound, "a teardown of machine %q not found in cluster %q; see `cleanslate status %[2]s`", request.Machine, request.Cluster)
 		}
 

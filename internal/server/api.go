@@ -1,13 +1,13 @@
 package server
 
 import (
-	"context"
+	context "context"
 	"time"
 
 	"github.com/cosi-project/runtime/api/v1alpha1"
 	stateserver "github.com/cosi-project/runtime/pkg/state/protobuf/server"
 	"go.uber.org/zap"
-	"google.golang.org/grpc"
+	grpc "google.golang.org/grpc"
 	_ "google.golang.org/grpc/encoding/gzip" // omnictl compresses every request
 	health "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
@@ -16,8 +16,8 @@ import (
 	"cleanslate.dev/cleanslate/api/client"
 	"cleanslate.dev/cleanslate/api/managementpb"
 	"cleanslate.dev/cleanslate/api/pb"
-	"cleanslate.dev/cleanslate/internal/audit"
-	"cleanslate.dev/cleanslate/internal/auth"
+	"cleanslate.dev/cleanslate/internal/service/audit"
+	"cleanslate.dev/cleanslate/internal/service/auth"
 )
 
 // newGRPC returns a server without TLS, which the door has taken off.
@@ -30,11 +30,11 @@ func newGRPC(more ...grpc.ServerOption) *grpc.Server {
 	)...)
 }
 
-func newAPI(s *service, keys *auth.Keyring, trail *audit.Trail, log *zap.Logger) *grpc.Server {
+func newAPI(s *service, keys *auth.Keyring, trail *audit.Log, log *zap.Logger) *grpc.Server {
 	api := newGRPC(
 		// The trail sees each call of a known key, and so also those that a later link refuses.
-		grpc.ChainUnaryInterceptor(lapse{s.store}.unary, keyless, keys.Unary, trail.Unary, survivor{log}.unary, auth.Unary, refuseOversized),
-		grpc.ChainStreamInterceptor(lapse{s.store}.stream, keys.Stream, survivor{log}.stream, auth.Stream),
+		grpc.ChainUnaryInterceptor(leaderLost{s.store}.unary, keyless, keys.Unary, trail.Unary, recovery{log}.unary, auth.Unary, refuseOversized),
+		grpc.ChainStreamInterceptor(leaderLost{s.store}.stream, keys.Stream, recovery{log}.stream, auth.Stream),
 	)
 
 	v1alpha1.RegisterStateServer(api, stateService{stateserver.NewState(s.guard)})

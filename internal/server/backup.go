@@ -3,15 +3,15 @@ package server
 import (
 	"bytes"
 	"cmp"
-	"context"
+	context "context"
 	"slices"
 
-	"google.golang.org/grpc"
+	grpc "google.golang.org/grpc"
 
 	"cleanslate.dev/cleanslate/api/pb"
-	"cleanslate.dev/cleanslate/internal/datadir"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/store"
+	"cleanslate.dev/cleanslate/internal/service/restore"
+	"cleanslate.dev/cleanslate/internal/state/datadir"
+	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 func (s *service) Backup(_ *pb.BackupRequest, stream grpc.ServerStreamingServer[pb.BackupResponse]) error {
@@ -43,13 +43,13 @@ func (s *service) Backup(_ *pb.BackupRequest, stream grpc.ServerStreamingServer[
 }
 
 // Restore makes a new state of a backup, with all that the backup was about to do on hold.
-func Restore(ctx context.Context, file string, to Place) (held fleet.Held, err error) {
+func Restore(ctx context.Context, file string, to Place) (held restore.Paused, err error) {
 	backup, err := store.ReadBackup(file, to.keyFile())
 	if err != nil {
 		return held, err
 	}
 
-	held = fleet.Hold(backup.Resources)
+	held = restore.Pause(backup.Resources)
 
 	if len(to.Etcd.URLs) > 0 {
 		etcd, err := to.Etcd.Connect()

@@ -1,15 +1,16 @@
 package server
 
 import (
-	"context"
+	context "context"
 	"time"
 
 	k8swait "k8s.io/apimachinery/pkg/util/wait"
 
 	"cleanslate.dev/cleanslate/api/resources"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/power"
-	"cleanslate.dev/cleanslate/internal/store"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/infra/power"
+	"cleanslate.dev/cleanslate/internal/state/query"
+	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // A disk that a sync has declared is bound within this time, unless something is wrong. The plan then says so.
@@ -32,27 +33,32 @@ func (s *service) isBound(ctx context.Context, name string) (bool, error) {
 		return false, err
 	}
 
-	if doomed, err := fleet.Doomed(ctx, s.state, cluster); doomed || err != nil {
+	if doomed, err := query.DeletionRequested(ctx, s.state, cluster); doomed || err != nil {
 		return true, err
 	}
 
-	members, err := fleet.Members(store.Shared(ctx), s.state, cluster)
+	members, err := query.Members(store.Shared(ctx), s.state, cluster)
 	if err != nil {
 		return false, err
 	}
 
 	for _, member := range members {
-		machine, err := fleet.Lookup(store.Shared(ctx), s.state, resources.NewMachine, member.ID())
+		machine, err := query.Lookup(store.Shared(ctx), s.state, resources.NewMachine, member.ID())
 		if err != nil {
 			return false, err
 		}
 
-		bound, err := fleet.Lookup(store.Shared(ctx), s.state, resources.NewDiskBinding, member.ID())
+		bound, err := query.Lookup(store.Shared(ctx), s.state, resources.NewDiskBinding, member.ID())
 		if err != nil {
 			return false, err
 		}
 
-		if bound != nil && bound.Declarations != member.Declarations() && !power.Silent(machine) && !fleet.Leaving(member.Node) {
+		debt, err := query.Lookup(ctx, s.state, resources.NewDebt, member.ID())
+		if err != nil {
+			return false, err
+		}
+
+		if debt == nil && bound.GetDeclarations() != member.Declarations() && !power.Unreachable(machine) && !object.IsTearingDown(member.Node) {
 			return false, nil
 		}
 	}

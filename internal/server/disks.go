@@ -2,34 +2,38 @@ package server
 
 import (
 	"cmp"
-	"context"
+	context "context"
 	"errors"
 	"fmt"
 
 	"github.com/cosi-project/runtime/pkg/safe"
 	"github.com/cosi-project/runtime/pkg/state"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
+	codes "google.golang.org/grpc/codes"
+	status "google.golang.org/grpc/status"
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
-	"cleanslate.dev/cleanslate/internal/auth"
-	"cleanslate.dev/cleanslate/internal/binding"
-	"cleanslate.dev/cleanslate/internal/disk"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/policy"
-	"cleanslate.dev/cleanslate/internal/program"
+	"cleanslate.dev/cleanslate/internal/domain/binding"
+	"cleanslate.dev/cleanslate/internal/domain/disk"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/domain/policy"
+	"cleanslate.dev/cleanslate/internal/domain/teardown"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
+	"cleanslate.dev/cleanslate/internal/infra/wipeagent"
+	"cleanslate.dev/cleanslate/internal/service/auth"
+	"cleanslate.dev/cleanslate/internal/service/connect"
+	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 func (s *service) ListDisks(ctx context.Context, request *pb.ListDisksRequest) (*pb.ListDisksResponse, error) {
-	id := fleet.CanonicalID(request.Machine)
+	id := object.CanonicalID(request.Machine)
 
-	drives, stale, err := fleet.Drives(ctx, s.state, id)
+	drives, stale, err := connect.Drives(ctx, s.state, id)
 	if state.IsNotFoundError(err) {
 		return nil, status.Errorf(codes.NotFound, "machine %q not found; see `cleanslate get machines`", request.Machine)
 	}
 
-	bound, boundErr := fleet.Binding(ctx, s.state, id)
+	bound, boundErr := query.Binding(ctx, s.state, id)
 	place, placeErr := s.place(ctx, id)
 
 	return &pb.ListDisksResponse{Disks: bound.Summarise(place.Cluster, drives), Stale: stale}, cmp.Or(err, boundErr, placeErr)
@@ -37,13 +41,13 @@ func (s *service) ListDisks(ctx context.Context, request *pb.ListDisksRequest) (
 
 // findOwed returns an OwnedDisk that an operator's word can still change the fate of.
 func (s *service) findOwed(ctx context.Context, id string) (*pb.OwnedDiskSpec, error) {
-	owned, err := fleet.Lookup(ctx, s.state, resources.NewOwnedDisk, id)
+	owned, err := query.Lookup(ctx, s.state, resources.NewOwnedDisk, id)
 	if owned == nil {
 		return nil, cmp.Or(err, status.Errorf(codes.NotFound, "owned disk %q not found; see `cleanslate get owneddisks`", id))
 	}
 
-	reset, err := fleet.Lookup(ctx, s.state, resources.NewMachineReset, owned.Machine)
-	if fleet.Finished(reset.GetStep()) {
+	reset, err := query.Lookup(ctx, s.state, resources.NewMachineReset, owned.Machine)
+	if teardown.Finished(reset.GetStep()) {
 		err = refusal(fmt.Errorf("the teardown has finished with machine %s, so disk %s cannot change any more", owned.Machine, id))
 	}
 
@@ -52,7 +56,7 @@ func (s *service) findOwed(ctx context.Context, id string) (*pb.OwnedDiskSpec, e
 
 func (s *service) changeOwned(ctx context.Context, id string, change func(*pb.OwnedDiskSpec)) error {
 	_, err := safe.StateUpdateWithConflicts(ctx, s.state, resources.NewOwnedDisk(id).Metadata(), func(res *resources.OwnedDisk) error {
-		change(fleet.Value(res))
+		change(object.Spec(res))
 
 		return nil
 	})
@@ -66,16 +70,16 @@ func (s *service) RebindDisk(ctx context.Context, request *pb.RebindDiskRequest)
 		return nil, err
 	}
 
-	machine, machineErr := fleet.Lookup(ctx, s.state, resources.NewMachine, owned.Machine)
-	bound, boundErr := fleet.Binding(ctx, s.state, owned.Machine)
-	drives, stale, drivesErr := fleet.Drives(ctx, s.state, owned.Machine)
+	machine, machineErr := query.Lookup(ctx, s.state, resources.NewMachine, owned.Machine)
+	bound, boundErr := query.Binding(ctx, s.state, owned.Machine)
+	drives, stale, drivesErr := connect.Drives(ctx, s.state, owned.Machine)
 
 	if err = cmp.Or(machineErr, boundErr, drivesErr); err != nil {
 		return nil, err
 	}
 
 	if stale {
-		return nil, refusal(fmt.Errorf("machine %s does not answer; %s", owned.Machine, fleet.WayOutUnreachable))
+		return nil, refusal(fmt.Errorf("machine %s does not answer; %s", owned.Machine, wait.WayOutUnreachable))
 	}
 
 	if request.UserSpace {
@@ -96,7 +100,7 @@ func (s *service) RebindDisk(ctx context.Context, request *pb.RebindDiskRequest)
 	}
 
 	checkUnshared := drives.CheckUnshared
-	if _, obstacle := s.programs.For(machine.GetTalosVersion(), machine.GetArch(), nil); obstacle != nil {
+	if _, obstacle := s.agents.For(machine.GetTalosVersion(), machine.GetArch(), nil); obstacle != nil {
 		checkUnshared = drives.CheckSurelyUnshared
 	}
 
@@ -110,7 +114,7 @@ func (s *service) RebindDisk(ctx context.Context, request *pb.RebindDiskRequest)
 		err = s.recheckAgent(ctx, owned.Machine, drive, summary, request.DryRun)
 	}
 
-	defer fleet.ReserveDisks(disk.Drives{drive})()
+	defer query.ReserveDisks(disk.Drives{drive})()
 
 	if err == nil {
 		err = s.checkPeers(ctx, request, owned, drive)
@@ -151,12 +155,12 @@ func (s *service) vet(ctx context.Context, owned *pb.OwnedDiskSpec, drive *disk.
 		}
 	}
 
-	member, err := fleet.LoadMember(ctx, s.state, owned.Machine)
+	member, err := query.LoadMember(ctx, s.state, owned.Machine)
 	if state.IsNotFoundError(err) {
 		return summary, nil // it was abandoned, and no volume is made any more
 	}
 
-	if err != nil || blank || drive.HasGPT() || owned.WipeOnJoin || member.Node.Metadata().Finalizers().Has(fleet.CommittedFinalizer) {
+	if err != nil || blank || drive.HasGPT() || owned.WipeOnJoin || member.Node.Metadata().Finalizers().Has(object.CommittedFinalizer) {
 		return summary, err
 	}
 
@@ -170,7 +174,7 @@ func (s *service) vet(ctx context.Context, owned *pb.OwnedDiskSpec, drive *disk.
 
 // scan returns what cleanslate-wipe finds on a drive, and nothing where it cannot run.
 func (s *service) scan(ctx context.Context, machine string, drive *disk.Drive) (string, error) {
-	node, err := fleet.Dial(ctx, s.state, machine)
+	node, err := connect.Dial(ctx, s.state, machine)
 	if err != nil {
 		return "", err
 	}
@@ -179,9 +183,9 @@ func (s *service) scan(ctx context.Context, machine string, drive *disk.Drive) (
 
 	tag, arch, err := node.Version(ctx)
 
-	if prog, obstacle := s.programs.For(tag, arch, nil); err == nil && obstacle == nil && node.Configured {
+	if prog, obstacle := s.agents.For(tag, arch, nil); err == nil && obstacle == nil && node.Configured {
 		found, err := prog.Scan(ctx, node, disk.Drives{drive})
-		if _, refused := errors.AsType[*program.RefusalError](err); refused {
+		if _, refused := errors.AsType[*wipeagent.RefusalError](err); refused {
 			err = nil
 		}
 
@@ -194,7 +198,7 @@ func (s *service) scan(ctx context.Context, machine string, drive *disk.Drive) (
 // recheckAgent tries cleanslate-wipe on the drive. A rebind is the one place where an operator who is shown a refusal lets
 // Talos's own wipe take its place in a teardown that has begun.
 func (s *service) recheckAgent(ctx context.Context, machine string, drive *disk.Drive, summary *pb.DiskSummary, dryRun bool) error {
-	node, err := fleet.Dial(ctx, s.state, machine)
+	node, err := connect.Dial(ctx, s.state, machine)
 	if err != nil {
 		return err
 	}
@@ -204,7 +208,7 @@ func (s *service) recheckAgent(ctx context.Context, machine string, drive *disk.
 		return nil
 	}
 
-	check, err := s.programs.Check(ctx, node, drive)
+	check, err := s.agents.Check(ctx, node, drive)
 	if err != nil || check.Failure != "" {
 		return err
 	}
@@ -218,7 +222,7 @@ func (s *service) recheckAgent(ctx context.Context, machine string, drive *disk.
 	}
 
 	_, err = safe.StateUpdateWithConflicts(ctx, s.state, resources.NewMachine(machine).Metadata(), func(res *resources.Machine) error {
-		fleet.Value(res).Agent = check
+		object.Spec(res).Agent = check
 
 		return nil
 	})
@@ -236,7 +240,7 @@ func (s *service) WriteOffDisk(ctx context.Context, request *pb.WriteOffDiskRequ
 		return nil, err
 	}
 
-	if debt, err := fleet.Lookup(ctx, s.state, resources.NewDebt, owned.Machine); err != nil || (debt != nil && auth.CallerKey(ctx).GetRole() != pb.Role_ROLE_ADMIN) {
+	if debt, err := query.Lookup(ctx, s.state, resources.NewDebt, owned.Machine); err != nil || (debt != nil && auth.CallerKey(ctx).GetRole() != pb.Role_ROLE_ADMIN) {
 		return nil, cmp.Or(err, status.Errorf(codes.PermissionDenied, "the wipe of disk %s is a debt, which only an admin may write off", request.Id))
 	}
 

@@ -2,32 +2,34 @@ package server
 
 import (
 	"cmp"
-	"context"
+	context "context"
 	"crypto/tls"
 	"errors"
 	"io/fs"
 	"maps"
 	"os"
 	"slices"
-	"sync"
+	sync "sync"
 	"syscall"
 	"time"
 
 	"github.com/siderolabs/gen/xslices"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
+	codes "google.golang.org/grpc/codes"
+	status "google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/inventory"
-	"cleanslate.dev/cleanslate/internal/datadir"
-	"cleanslate.dev/cleanslate/internal/doctor"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/queue"
-	"cleanslate.dev/cleanslate/internal/store"
-	"cleanslate.dev/cleanslate/internal/talos"
+	"cleanslate.dev/cleanslate/internal/infra/queue"
+	"cleanslate.dev/cleanslate/internal/infra/talos"
+	"cleanslate.dev/cleanslate/internal/service/connect"
+	"cleanslate.dev/cleanslate/internal/service/doctor"
+	"cleanslate.dev/cleanslate/internal/service/plan"
+	"cleanslate.dev/cleanslate/internal/state/datadir"
+	"cleanslate.dev/cleanslate/internal/state/query"
+	"cleanslate.dev/cleanslate/internal/state/store"
 	"cleanslate.dev/cleanslate/internal/version"
 )
 
@@ -56,7 +58,7 @@ func (s *service) Diagnose(ctx context.Context, request *pb.DiagnoseRequest) (*p
 		return nil, status.Errorf(codes.InvalidArgument, "%d addresses are too many; give at most %d at a time", len(request.Addresses), maxAddresses)
 	}
 
-	machines, err := fleet.Specs(store.Shared(ctx), s.state, resources.NewMachine)
+	machines, err := query.Specs(store.Shared(ctx), s.state, resources.NewMachine)
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +100,7 @@ func (s *service) readSetup() doctor.Server {
 	server := doctor.Server{Version: version.String(), Now: time.Now(), Keys: s.setup.readKeys()}
 
 	for _, arch := range []string{"amd64", "arm64"} {
-		_, err := s.programs.For(agentTalos, arch, nil)
+		_, err := s.agents.For(agentTalos, arch, nil)
 		server.Builds = append(server.Builds, doctor.Build{Arch: arch, Err: err})
 	}
 
@@ -134,7 +136,7 @@ func (s setup) readKeys() (keys []doctor.KeyFile) {
 }
 
 func (s *service) checkRegistered(ctx context.Context, machines registered, id string) doctor.Findings {
-	node, err := fleet.Dial(ctx, s.state, id)
+	node, err := connect.Dial(ctx, s.state, id)
 	if err != nil {
 		return doctor.Unreachable(id, err, machines[id].GetPower())
 	}
@@ -170,7 +172,7 @@ func (s *service) checkAddress(ctx context.Context, machines registered, text st
 
 func (r registered) at(address string) (ids []string) {
 	for id, machine := range r {
-		if fleet.Address(machine) == address {
+		if connect.Address(machine) == address {
 			ids = append(ids, id)
 		}
 	}
@@ -190,8 +192,8 @@ func (s *service) checkMachine(ctx context.Context, node *talos.Node, stored *pb
 		return doctor.Unread(node.UUID, node.Address, err)
 	}
 
-	m.Obstacle = fleet.AgentObstacle(s.programs, m.Spec)
-	_, m.NoBuild = s.programs.For(agentTalos, m.Spec.Arch, nil)
+	m.Obstacle = plan.AgentObstacle(s.agents, m.Spec)
+	_, m.NoBuild = s.agents.For(agentTalos, m.Spec.Arch, nil)
 
 	return m.Check()
 }
@@ -229,12 +231,12 @@ func readMachine(ctx context.Context, node *talos.Node, stored *pb.MachineSpec) 
 }
 
 func (s *service) isImported(ctx context.Context, id string) (bool, error) {
-	member, err := fleet.Find[*omni.ClusterMachine](ctx, s.state, id)
+	member, err := query.Find[*omni.ClusterMachine](ctx, s.state, id)
 	if member == nil {
 		return false, err
 	}
 
-	incarnation, err := fleet.Lookup(ctx, s.state, resources.NewIncarnation, omni.ClusterOf(member))
+	incarnation, err := query.Lookup(ctx, s.state, resources.NewIncarnation, omni.ClusterOf(member))
 
 	return incarnation.GetImported(), err
 }

@@ -12,12 +12,12 @@ import (
 // newDoor opens no socket.
 func TestOnlyLoopbackIsServedWithoutTLS(t *testing.T) {
 	for _, address := range []string{":8080", "0.0.0.0:8080", "[::]:8080", "192.0.2.1:8080"} {
-		_, err := newDoor("--listen", address, "", "")
+		_, err := newListenConfig("--listen", address, "", "")
 		assert.ErrorContains(t, err, "needs TLS; give --tls-cert and --tls-key", address)
 	}
 
 	for _, address := range []string{"127.0.0.1:8080", "127.8.0.1:0", "[::1]:8080"} {
-		_, err := newDoor("--listen", address, "", "")
+		_, err := newListenConfig("--listen", address, "", "")
 		assert.NoError(t, err, address)
 	}
 }
@@ -31,7 +31,7 @@ func TestTheEndpointHasAHostThatTheCertificateIsFor(t *testing.T) {
 		{"b.example", "192.0.2.1", "https://b.example:443", x509.Certificate{DNSNames: []string{"a.example", "*.example"}}},
 		{"::1", "::1", "https://[::1]:443", x509.Certificate{DNSNames: []string{"a.example"}, IPAddresses: []net.IP{net.IPv6loopback}}},
 	} {
-		d := door{host: c.host, certificate: &tls.Certificate{Leaf: &c.leaf}}
+		d := listenConfig{host: c.host, certificate: &tls.Certificate{Leaf: &c.leaf}}
 		assert.Equal(t, c.want, d.endpoint(&net.TCPAddr{IP: net.ParseIP(c.bound), Port: 443}))
 	}
 }

@@ -1,7 +1,7 @@
 package server
 
 import (
-	"context"
+	context "context"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,7 +12,8 @@ import (
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
-	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/service/connect"
 )
 
 const releasesAtOnce = 64
@@ -44,13 +45,13 @@ func (s *service) releaseMarks(ctx context.Context, nodes []*omni.MachineSetNode
 
 // releaseMark writes nothing to a machine that this membership never marked.
 func (s *service) releaseMark(ctx context.Context, id string) error {
-	expected, err := fleet.Expect(ctx, s.state, id)
+	expected, err := connect.Expect(ctx, s.state, id)
 	if claim := expected.Machine.GetClaim(); err != nil || expected.Incarnation == "" ||
 		(claim.GetMark().GetIncarnation() != expected.Incarnation && claim.GetNext().GetIncarnation() != expected.Incarnation) {
 		return err
 	}
 
-	node, err := fleet.Dial(ctx, s.state, id)
+	node, err := connect.Dial(ctx, s.state, id)
 	if err != nil {
 		return err
 	}
@@ -61,9 +62,9 @@ func (s *service) releaseMark(ctx context.Context, id string) error {
 		return errMetaReadOnly
 	}
 
-	return fleet.Marker{Reader: s.state, Node: node, Change: func(change func(*pb.MachineSpec)) error {
+	return connect.Marker{Reader: s.state, Node: node, Change: func(change func(*pb.MachineSpec)) error {
 		_, err := safe.StateUpdateWithConflicts(ctx, s.state, resources.NewMachine(id).Metadata(), func(res *resources.Machine) error {
-			change(fleet.Value(res))
+			change(object.Spec(res))
 
 			return nil
 		})

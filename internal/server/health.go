@@ -1,16 +1,16 @@
 package server
 
 import (
-	"context"
+	context "context"
 	"fmt"
 	"net"
 	"net/http"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
+	grpc "google.golang.org/grpc"
+	codes "google.golang.org/grpc/codes"
 	health "google.golang.org/grpc/health/grpc_health_v1"
-	"google.golang.org/grpc/status"
+	status "google.golang.org/grpc/status"
 )
 
 // healthService has only Check, which is all that probes use.
@@ -40,7 +40,7 @@ func (s server) serveMetrics(ctx context.Context) error {
 		return nil
 	}
 
-	d, err := newDoor("--metrics-listen", s.MetricsListen, s.TLSCert, s.TLSKey)
+	d, err := newListenConfig("--metrics-listen", s.MetricsListen, s.TLSCert, s.TLSKey)
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,7 @@ package server
 import (
 	"bytes"
 	"cmp"
-	"context"
+	context "context"
 	"errors"
 	"fmt"
 	"maps"
@@ -17,13 +17,16 @@ import (
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/inventory"
-	"cleanslate.dev/cleanslate/internal/adopt"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/guard"
+	"cleanslate.dev/cleanslate/internal/domain/clusterspec"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/service/admission"
+	"cleanslate.dev/cleanslate/internal/service/connect"
+	"cleanslate.dev/cleanslate/internal/service/importer"
+	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 func (s *service) ImportCluster(ctx context.Context, request *pb.ImportClusterRequest) (*pb.ImportClusterResponse, error) {
-	found, err := adopt.Discover(ctx, request.Talosconfig, request.Addresses)
+	found, err := importer.Discover(ctx, request.Talosconfig, request.Addresses)
 	if err != nil {
 		return nil, refusal(err)
 	}
@@ -34,7 +37,7 @@ func (s *service) ImportCluster(ctx context.Context, request *pb.ImportClusterRe
 
 	err = s.guard.Exclusive(func() error {
 		known, err := s.admitImport(ctx, request.Cluster, found)
-		if err = cmp.Or(err, guard.Check(declared[0])); err != nil {
+		if err = cmp.Or(err, admission.Check(declared[0])); err != nil {
 			return refusal(err)
 		}
 
@@ -45,7 +48,7 @@ func (s *service) ImportCluster(ctx context.Context, request *pb.ImportClusterRe
 		return nil, err
 	}
 
-	nodes, err := fleet.List[*omni.MachineSetNode](ctx, s.state, fleet.InCluster(request.Cluster))
+	nodes, err := query.List[*omni.MachineSetNode](ctx, s.state, query.InCluster(request.Cluster))
 
 	for _, node := range nodes {
 		if id := node.Metadata().ID(); found.Machines[id].Node == nil {
@@ -58,10 +61,10 @@ func (s *service) ImportCluster(ctx context.Context, request *pb.ImportClusterRe
 }
 
 // admitImport tells whether the cluster has been imported before.
-func (s *service) admitImport(ctx context.Context, name string, found *adopt.Cluster) (bool, error) {
+func (s *service) admitImport(ctx context.Context, name string, found *importer.Cluster) (bool, error) {
 	for id := range found.Machines {
-		node, nodeErr := fleet.Find[*omni.MachineSetNode](ctx, s.state, id)
-		debt, debtErr := fleet.Lookup(ctx, s.state, resources.NewDebt, id)
+		node, nodeErr := query.Find[*omni.MachineSetNode](ctx, s.state, id)
+		debt, debtErr := query.Lookup(ctx, s.state, resources.NewDebt, id)
 
 		switch err := cmp.Or(nodeErr, debtErr); {
 		case err != nil:
@@ -73,8 +76,8 @@ func (s *service) admitImport(ctx context.Context, name string, found *adopt.Clu
 		}
 	}
 
-	cluster, clusterErr := fleet.Find[*omni.Cluster](ctx, s.state, name)
-	incarnation, incarnationErr := fleet.Lookup(ctx, s.state, resources.NewIncarnation, name)
+	cluster, clusterErr := query.Find[*omni.Cluster](ctx, s.state, name)
+	incarnation, incarnationErr := query.Lookup(ctx, s.state, resources.NewIncarnation, name)
 
 	if err := cmp.Or(clusterErr, incarnationErr); err != nil || cluster == nil {
 		return false, err
@@ -85,8 +88,8 @@ func (s *service) admitImport(ctx context.Context, name string, found *adopt.Clu
 		return false, taken
 	}
 
-	secrets, secretsErr := fleet.Secrets(ctx, s.state, incarnation.Id)
-	doomed, doomedErr := fleet.Doomed(ctx, s.state, cluster)
+	secrets, secretsErr := connect.Secrets(ctx, s.state, incarnation.Id)
+	doomed, doomedErr := query.DeletionRequested(ctx, s.state, cluster)
 
 	switch err := cmp.Or(secretsErr, doomedErr); {
 	case err != nil:
@@ -102,9 +105,9 @@ func (s *service) admitImport(ctx context.Context, name string, found *adopt.Clu
 
 // adopt stores the incarnation before the Cluster, for which the controllers would otherwise make new secrets. It changes
 // nothing that an earlier import made.
-func (s *service) adopt(ctx context.Context, found *adopt.Cluster, declared []resource.Resource, known bool) error {
+func (s *service) adopt(ctx context.Context, found *importer.Cluster, declared []resource.Resource, known bool) error {
 	for _, machine := range found.Machines {
-		member, err := fleet.Find[*omni.MachineSetNode](ctx, s.state, machine.Node.UUID)
+		member, err := query.Find[*omni.MachineSetNode](ctx, s.state, machine.Node.UUID)
 		if err != nil {
 			return err
 		}
@@ -123,12 +126,12 @@ func (s *service) adopt(ctx context.Context, found *adopt.Cluster, declared []re
 	}
 
 	if !known {
-		incarnation, secret, err := fleet.NewLife(declared[0].Metadata().ID(), found.Secrets)
+		incarnation, secret, err := connect.NewIncarnation(declared[0].Metadata().ID(), found.Secrets)
 		if err != nil {
 			return err
 		}
 
-		spec := fleet.Value(incarnation)
+		spec := object.Spec(incarnation)
 		spec.Imported, spec.Endpoint, spec.BootstrapMachine = true, found.Endpoint, found.First.UUID
 		spec.BootstrapRequested, spec.Bootstrapped, spec.CameUp = true, true, true
 
@@ -159,17 +162,17 @@ func (s *service) ForgetCluster(ctx context.Context, request *pb.ForgetClusterRe
 
 	return response, s.guard.Exclusive(func() error {
 		cluster, clusterErr := findCluster(ctx, s.state, request.Cluster)
-		asked, askedErr := fleet.Lookup(ctx, s.state, resources.NewTeardownRequest, incarnation.Id)
-		nodes, nodesErr := fleet.List[*omni.MachineSetNode](ctx, s.state, fleet.InCluster(request.Cluster))
+		asked, askedErr := query.Lookup(ctx, s.state, resources.NewTeardownRequest, incarnation.Id)
+		nodes, nodesErr := query.List[*omni.MachineSetNode](ctx, s.state, query.InCluster(request.Cluster))
 
 		switch err := cmp.Or(clusterErr, askedErr, nodesErr); {
 		case err != nil || asked.GetForget():
 			return err
 		case cmp.Or(request.Incarnation, incarnation.Id) != incarnation.Id:
 			return refusal(errors.New("the cluster has been made anew since it was shown; run the command again"))
-		case fleet.IsLocked(cluster):
+		case clusterspec.IsLocked(cluster):
 			return refusal(fmt.Errorf("cluster %q is locked; run `omnictl cluster unlock %[1]s` first", request.Cluster))
-		case asked != nil || slices.ContainsFunc(nodes, func(n *omni.MachineSetNode) bool { return fleet.Leaving(n) }):
+		case asked != nil || slices.ContainsFunc(nodes, func(n *omni.MachineSetNode) bool { return object.IsTearingDown(n) }):
 			return refusal(fmt.Errorf("a teardown is under way, and what it owes would be lost; see `cleanslate status %s`", request.Cluster))
 		case request.DryRun:
 			return nil
@@ -177,7 +180,7 @@ func (s *service) ForgetCluster(ctx context.Context, request *pb.ForgetClusterRe
 
 		for _, node := range nodes {
 			_, err := safe.StateUpdateWithConflicts(ctx, s.state, resources.NewMachine(node.Metadata().ID()).Metadata(), func(m *resources.Machine) error {
-				fleet.Value(m).Forgotten = true
+				object.Spec(m).Forgotten = true
 
 				return nil
 			})

@@ -1,10 +1,10 @@
 package server
 
 import (
-	"context"
+	context "context"
 
 	"cleanslate.dev/cleanslate/api/pb"
-	"cleanslate.dev/cleanslate/internal/auth"
+	"cleanslate.dev/cleanslate/internal/service/auth"
 )
 
 // keyService implements pb.KeyServiceServer.

@@ -2,7 +2,7 @@ package server
 
 import (
 	"cmp"
-	"context"
+	context "context"
 
 	"github.com/cosi-project/runtime/pkg/controller"
 	"github.com/cosi-project/runtime/pkg/controller/runtime"
@@ -10,18 +10,18 @@ import (
 	"github.com/cosi-project/runtime/pkg/state"
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
-	"google.golang.org/grpc"
+	grpc "google.golang.org/grpc"
 
 	"cleanslate.dev/cleanslate/controllers"
-	"cleanslate.dev/cleanslate/internal/act"
-	"cleanslate.dev/cleanslate/internal/audit"
-	"cleanslate.dev/cleanslate/internal/auth"
-	"cleanslate.dev/cleanslate/internal/guard"
-	"cleanslate.dev/cleanslate/internal/limit"
-	"cleanslate.dev/cleanslate/internal/power"
-	"cleanslate.dev/cleanslate/internal/program"
-	"cleanslate.dev/cleanslate/internal/record"
-	"cleanslate.dev/cleanslate/internal/store"
+	"cleanslate.dev/cleanslate/internal/domain/limit"
+	"cleanslate.dev/cleanslate/internal/infra/act"
+	"cleanslate.dev/cleanslate/internal/infra/power"
+	"cleanslate.dev/cleanslate/internal/infra/wipeagent"
+	"cleanslate.dev/cleanslate/internal/service/admission"
+	"cleanslate.dev/cleanslate/internal/service/audit"
+	"cleanslate.dev/cleanslate/internal/service/auth"
+	"cleanslate.dev/cleanslate/internal/service/record"
+	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // lead runs the controllers on a store, and has open serve the API, until the context ends or the store fails.
@@ -37,9 +37,9 @@ func (s server) lead(ctx context.Context, backing *store.Store, open func(contex
 	trail, trailErr := audit.Open(ctx, backing, s.Log.Named("audit"), audit.Bounds{Accepted: limit.AuditEntries, Refused: limit.AuditRefusals})
 	signer, signerErr := record.LoadSigner(s.Dir)
 	omniVersion, versionErr := systemVersion(s.OmniAPIVersion)
-	programs, guarded := program.NewSet(s.ProgramDir), guard.New(st, s.Host)
+	programs, guarded := wipeagent.NewBuilds(s.ProgramDir), admission.New(st, s.Host)
 	engine, engineErr := newRuntime(st, s.Log, controllers.All(state.WrapCore(guarded), controllers.Options{
-		Programs: programs, Signer: signer, Provider: power.Acts{Provider: s.Provider}, ImageFactory: s.ImageFactory,
+		Agents: programs, Signer: signer, Provider: power.Acts{Provider: s.Provider}, ImageFactory: s.ImageFactory,
 		RebootTimeout: cmp.Or(s.RebootTimeout, DefaultRebootTimeout),
 	}))
 
@@ -47,7 +47,7 @@ func (s server) lead(ctx context.Context, backing *store.Store, open func(contex
 		return cmp.Or(err, group.Wait())
 	}
 
-	api := newAPI(&service{state: st, store: backing, dir: s.Dir, guard: guarded, programs: programs, signer: signer, provider: s.Provider, setup: setup{s.Place, s.door.certificate}}, keys, trail, s.Log)
+	api := newAPI(&service{state: st, store: backing, dir: s.Dir, guard: guarded, agents: programs, signer: signer, provider: s.Provider, setup: setup{s.Place, s.listener.certificate}}, keys, trail, s.Log)
 	serveHealth(api, func() bool { return ctx.Err() == nil })
 
 	group.Go(func() error { return engine.Run(ctx) })

@@ -2,7 +2,7 @@ package server
 
 import (
 	"cmp"
-	"context"
+	context "context"
 	"errors"
 	"fmt"
 	"time"
@@ -10,19 +10,23 @@ import (
 	"github.com/cosi-project/runtime/pkg/resource"
 	"github.com/cosi-project/runtime/pkg/safe"
 	"github.com/cosi-project/runtime/pkg/state"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/types/known/timestamppb"
+	codes "google.golang.org/grpc/codes"
+	status "google.golang.org/grpc/status"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/inventory"
-	"cleanslate.dev/cleanslate/internal/auth"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/power"
-	"cleanslate.dev/cleanslate/internal/remedy"
-	"cleanslate.dev/cleanslate/internal/talos"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
+	"cleanslate.dev/cleanslate/internal/infra/power"
+	"cleanslate.dev/cleanslate/internal/infra/talos"
+	"cleanslate.dev/cleanslate/internal/server/remedy"
+	"cleanslate.dev/cleanslate/internal/service/auth"
+	"cleanslate.dev/cleanslate/internal/service/connect"
+	"cleanslate.dev/cleanslate/internal/service/progress"
+	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 // The watcher misses a machine whose power was cut within this time.
@@ -70,9 +74,9 @@ func (s *service) AddMachine(ctx context.Context, request *pb.AddMachineRequest)
 }
 
 func (s *service) admitMachine(ctx context.Context, node *talos.Node, trustBackup bool) error {
-	expected, machineErr := fleet.Expect(ctx, s.state, node.UUID)
-	declared, declaredErr := fleet.Find[*omni.MachineSetNode](ctx, s.state, node.UUID)
-	debt, debtErr := fleet.Lookup(ctx, s.state, resources.NewDebt, node.UUID)
+	expected, machineErr := connect.Expect(ctx, s.state, node.UUID)
+	declared, declaredErr := query.Find[*omni.MachineSetNode](ctx, s.state, node.UUID)
+	debt, debtErr := query.Lookup(ctx, s.state, resources.NewDebt, node.UUID)
 
 	switch err := cmp.Or(machineErr, declaredErr, debtErr); {
 	case err != nil:
@@ -81,7 +85,7 @@ func (s *service) admitMachine(ctx context.Context, node *talos.Node, trustBacku
 		return refusal(fmt.Errorf("machine %s has the configuration of a cluster that it is no member of; "+
 			"reset it with that cluster's talosconfig, or `import` the cluster again", node.UUID))
 	case (declared != nil || debt != nil) && expected.Machine.GetRestored() && !trustBackup:
-		return refusal(fmt.Errorf("the backup has machine %s in a cluster or in debt, so adding it may WIPE its owned disks; %s", node.UUID, fleet.WayOutRestored))
+		return refusal(fmt.Errorf("the backup has machine %s in a cluster or in debt, so adding it may WIPE its owned disks; %s", node.UUID, wait.WayOutRestored))
 	default:
 		return nil
 	}
@@ -130,10 +134,10 @@ func (s *service) label(ctx context.Context, machine string, labels map[string]s
 
 // awaitSilence fails for a machine that answers, and else returns once the watcher has missed it too.
 func (s *service) awaitSilence(ctx context.Context, id string) error {
-	node, err := fleet.Dial(ctx, s.state, id)
-	disputed, inDispute := errors.AsType[*fleet.DisputeError](err)
+	node, err := connect.Dial(ctx, s.state, id)
+	disputed, inDispute := errors.AsType[*connect.DisputeError](err)
 
-	switch _, silent := errors.AsType[*fleet.UnreachableError](err); {
+	switch _, silent := errors.AsType[*connect.UnreachableError](err); {
 	case state.IsNotFoundError(err):
 		return status.Errorf(codes.NotFound, "machine %q not found; see `cleanslate get machines`", id)
 	case err == nil:
@@ -152,7 +156,7 @@ func (s *service) awaitSilence(ctx context.Context, id string) error {
 	_, err = s.state.WatchFor(ctx, resources.NewMachine(id).Metadata(), state.WithCondition(func(res resource.Resource) (bool, error) {
 		machine, _ := res.(*resources.Machine)
 
-		return power.Silent(fleet.Value(machine)), nil
+		return power.Unreachable(object.Spec(machine)), nil
 	}))
 	if err != nil {
 		return refusal(fmt.Errorf("machine %s takes no new connection, but still holds an older one; try again", id))
@@ -166,15 +170,15 @@ func (s *service) ConfirmPower(ctx context.Context, request *pb.ConfirmPowerRequ
 		return nil, status.Error(codes.InvalidArgument, "the state to confirm is stopped or gone")
 	}
 
-	id := fleet.CanonicalID(request.Machine)
+	id := object.CanonicalID(request.Machine)
 	if err := s.awaitSilence(ctx, id); err != nil {
 		return nil, err
 	}
 
 	_, err := safe.StateUpdateWithConflicts(ctx, s.state, resources.NewMachine(id).Metadata(), func(res *resources.Machine) error {
-		m := fleet.Value(res)
+		m := object.Spec(res)
 
-		if !power.Silent(m) || (power.Known(m.Reading) && m.Reading.State != request.State) {
+		if !power.Unreachable(m) || (power.Known(m.Reading) && m.Reading.State != request.State) {
 			return refusal(fmt.Errorf("machine %s is %s, which counts for more than a confirmation", id, power.Describe(m.Power)))
 		}
 
@@ -188,7 +192,7 @@ func (s *service) ConfirmPower(ctx context.Context, request *pb.ConfirmPowerRequ
 }
 
 func (s *service) ListDebts(ctx context.Context, _ *pb.ListDebtsRequest) (*pb.ListDebtsResponse, error) {
-	owed, err := fleet.Debts(ctx, s.state)
+	owed, err := progress.Debts(ctx, s.state)
 
 	for _, o := range owed {
 		o.Blocker = remedy.Naming(o.Blocker, o.Debt.Incarnation)
@@ -199,19 +203,19 @@ func (s *service) ListDebts(ctx context.Context, _ *pb.ListDebtsRequest) (*pb.Li
 }
 
 func (s *service) WriteOffDebt(ctx context.Context, request *pb.WriteOffDebtRequest) (*pb.WriteOffDebtResponse, error) {
-	id := fleet.CanonicalID(request.Machine)
+	id := object.CanonicalID(request.Machine)
 
-	debt, err := fleet.Lookup(ctx, s.state, resources.NewDebt, id)
+	debt, err := query.Lookup(ctx, s.state, resources.NewDebt, id)
 	if !debt.GetOwed() {
 		return nil, cmp.Or(err, status.Errorf(codes.NotFound, "a debt of machine %q not found; see `cleanslate owed`", request.Machine))
 	}
 
 	_, err = safe.StateUpdateWithConflicts(ctx, s.state, resources.NewDebt(id).Metadata(), func(res *resources.Debt) error {
-		if incarnation := fleet.Value(res).Incarnation; !isNamed(request.Teardown, incarnation, incarnation) {
+		if incarnation := object.Spec(res).Incarnation; !isNamed(request.Teardown, incarnation, incarnation) {
 			return refusal(fmt.Errorf("the debt of machine %s is to %s and not to %s, so nothing was changed; see `cleanslate owed`", id, incarnation, request.Teardown))
 		}
 
-		fleet.Value(res).WrittenOffBy = cmp.Or(fleet.Value(res).WrittenOffBy, auth.Caller(ctx))
+		object.Spec(res).WrittenOffBy = cmp.Or(object.Spec(res).WrittenOffBy, auth.Caller(ctx))
 
 		return nil
 	})

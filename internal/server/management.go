@@ -2,16 +2,16 @@ package server
 
 import (
 	"cmp"
-	"context"
+	context "context"
 	"errors"
 	"maps"
 	"slices"
 
 	"github.com/cosi-project/runtime/pkg/state"
 	clientconfig "github.com/siderolabs/talos/pkg/machinery/client/config"
-	"google.golang.org/grpc/codes"
+	codes "google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
-	"google.golang.org/grpc/status"
+	status "google.golang.org/grpc/status"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"cleanslate.dev/cleanslate/api/client"
@@ -19,9 +19,11 @@ import (
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/machineconfig"
-	"cleanslate.dev/cleanslate/internal/talos"
+	"cleanslate.dev/cleanslate/internal/domain/machineconfig"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/infra/talos"
+	"cleanslate.dev/cleanslate/internal/service/connect"
+	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 // management issues credentials for clusters.
@@ -41,7 +43,7 @@ func (m management) open(ctx context.Context, name string) (*pb.IncarnationSpec,
 		return nil, nil, err
 	}
 
-	secrets, err := fleet.Secrets(ctx, m.state, incarnation.Id)
+	secrets, err := connect.Secrets(ctx, m.state, incarnation.Id)
 
 	return incarnation, secrets, err
 }
@@ -77,8 +79,8 @@ func (m management) Talosconfig(ctx context.Context, _ *managementpb.Talosconfig
 	names := []string{namedCluster(ctx)}
 
 	if names[0] == "" {
-		clusters, err := fleet.List[*omni.Cluster](ctx, m.state)
-		if names = slices.Sorted(maps.Keys(fleet.ByID(clusters))); len(names) == 0 {
+		clusters, err := query.List[*omni.Cluster](ctx, m.state)
+		if names = slices.Sorted(maps.Keys(object.ByID(clusters))); len(names) == 0 {
 			return nil, cmp.Or(err, status.Error(codes.NotFound, "no cluster was found"))
 		}
 	}
@@ -105,7 +107,7 @@ func (m management) talosconfig(ctx context.Context, name string) (*clientconfig
 		return nil, err
 	}
 
-	nodes, err := fleet.List[*omni.MachineSetNode](ctx, m.state, fleet.InCluster(name))
+	nodes, err := query.List[*omni.MachineSetNode](ctx, m.state, query.InCluster(name))
 	if err != nil {
 		return nil, err
 	}
@@ -113,13 +115,13 @@ func (m management) talosconfig(ctx context.Context, name string) (*clientconfig
 	var endpoints []string
 
 	for _, node := range nodes {
-		machine, err := fleet.Lookup(ctx, m.state, resources.NewMachine, node.Metadata().ID())
+		machine, err := query.Lookup(ctx, m.state, resources.NewMachine, node.Metadata().ID())
 		if err != nil {
 			return nil, err
 		}
 
 		if omni.IsControlPlane(node) {
-			endpoints = append(endpoints, talos.Endpoint(fleet.Address(machine)))
+			endpoints = append(endpoints, talos.Endpoint(connect.Address(machine)))
 		}
 	}
 

@@ -1,14 +1,16 @@
 package server
 
 import (
-	"context"
+	context "context"
 	"fmt"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/remedy"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/domain/teardown"
+	"cleanslate.dev/cleanslate/internal/server/remedy"
+	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 // isNamed tells whether a request that may name a teardown, or the incarnation of its cluster, means this one.
@@ -22,29 +24,29 @@ func errOtherTeardown(named, cluster string) error {
 
 // teardownWith returns the ID of the teardown that a machine is in. For one that does not leave alone, that is its cluster's.
 func (s *service) teardownWith(ctx context.Context, machine, incarnation string) (string, error) {
-	node, err := fleet.Find[*omni.MachineSetNode](ctx, s.state, machine)
-	if node == nil || !fleet.Leaving(node) {
+	node, err := query.Find[*omni.MachineSetNode](ctx, s.state, machine)
+	if node == nil || !object.IsTearingDown(node) {
 		return incarnation, err
 	}
 
-	whole, err := fleet.Lookup(ctx, s.state, resources.NewTeardownRequest, incarnation)
+	whole, err := query.Lookup(ctx, s.state, resources.NewTeardownRequest, incarnation)
 	if whole != nil {
 		return incarnation, err
 	}
 
-	return fleet.TeardownID(node), err
+	return teardown.MachineTeardownID(node), err
 }
 
 // checkDiskNamed refuses a word on an OwnedDisk that was meant for an earlier one with its ID.
 func (s *service) checkDiskNamed(ctx context.Context, id, named string) error {
-	owned, err := fleet.Find[*resources.OwnedDisk](ctx, s.state, id)
+	owned, err := query.Find[*resources.OwnedDisk](ctx, s.state, id)
 	if owned == nil || named == "" {
 		return err
 	}
 
 	incarnation := resources.IncarnationOf(owned)
 
-	teardown, err := s.teardownWith(ctx, fleet.Value(owned).Machine, incarnation)
+	teardown, err := s.teardownWith(ctx, object.Spec(owned).Machine, incarnation)
 	if err != nil || isNamed(named, teardown, incarnation) {
 		return err
 	}
@@ -55,20 +57,20 @@ func (s *service) checkDiskNamed(ctx context.Context, id, named string) error {
 // offerRemedies has the ways out of a cluster's waits name their teardown, and adds them as calls.
 func (s *service) offerRemedies(ctx context.Context, progress *pb.WatchClusterResponse) error {
 	for _, task := range progress.Tasks {
-		teardown := progress.Incarnation
+		teardownID := progress.Incarnation
 
 		if task.Blocker != nil && task.Machine != "" && progress.Phase == pb.ClusterPhase_CLUSTER_PHASE_SHRINKING {
-			node, err := fleet.Find[*omni.MachineSetNode](ctx, s.state, task.Machine)
+			node, err := query.Find[*omni.MachineSetNode](ctx, s.state, task.Machine)
 			if err != nil {
 				return err
 			}
 
-			if node != nil && fleet.Leaving(node) {
-				teardown = fleet.TeardownID(node)
+			if node != nil && object.IsTearingDown(node) {
+				teardownID = teardown.MachineTeardownID(node)
 			}
 		}
 
-		task.Blocker = remedy.Naming(task.Blocker, teardown)
+		task.Blocker = remedy.Naming(task.Blocker, teardownID)
 		task.Remedies = remedy.Of(task.Blocker)
 	}
 

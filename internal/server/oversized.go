@@ -1,19 +1,19 @@
 package server
 
 import (
-	"context"
+	context "context"
 
 	"github.com/cosi-project/runtime/api/v1alpha1"
 	"github.com/cosi-project/runtime/pkg/resource"
 	"github.com/cosi-project/runtime/pkg/resource/protobuf"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
+	grpc "google.golang.org/grpc"
+	codes "google.golang.org/grpc/codes"
+	status "google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/limit"
-	"cleanslate.dev/cleanslate/internal/template"
+	"cleanslate.dev/cleanslate/internal/domain/limit"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/service/template"
 )
 
 // refuseOversized is a grpc.UnaryServerInterceptor that measures declarations before any YAML of theirs is parsed. Its
@@ -64,7 +64,7 @@ func measureTemplate(encoded [][]byte) error {
 
 func measure(wire *v1alpha1.Resource) error {
 	md, spec := wire.GetMetadata(), wire.GetSpec()
-	name := fleet.Name(resource.NewMetadata("", md.GetType(), md.GetId(), resource.VersionUndefined))
+	name := object.Name(resource.NewMetadata("", md.GetType(), md.GetId(), resource.VersionUndefined))
 
 	switch {
 	case proto.Size(md) > limit.Metadata:

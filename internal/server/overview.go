@@ -2,22 +2,25 @@ package server
 
 import (
 	"cmp"
-	"context"
+	context "context"
 
 	"github.com/siderolabs/gen/xslices"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
-	"cleanslate.dev/cleanslate/internal/disk"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/store"
+	"cleanslate.dev/cleanslate/internal/domain/disk"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/service/connect"
+	"cleanslate.dev/cleanslate/internal/service/progress"
+	"cleanslate.dev/cleanslate/internal/state/query"
+	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 func (s *service) ListClusters(ctx context.Context, _ *pb.ListClustersRequest) (*pb.ListClustersResponse, error) {
 	ctx = store.Shared(ctx)
 
-	clusters, err := fleet.List[*omni.Cluster](ctx, s.state)
+	clusters, err := query.List[*omni.Cluster](ctx, s.state)
 	if err != nil {
 		return nil, err
 	}
@@ -27,9 +30,9 @@ func (s *service) ListClusters(ctx context.Context, _ *pb.ListClustersRequest) (
 	for _, cluster := range clusters {
 		name := cluster.Metadata().ID()
 
-		progress, progressErr := fleet.Progress(ctx, s.state, cluster)
-		nodes, nodesErr := fleet.List[*omni.MachineSetNode](ctx, s.state, fleet.InCluster(name))
-		owned, ownedErr := fleet.List[*resources.OwnedDisk](ctx, s.state, fleet.InCluster(name))
+		progress, progressErr := progress.OfCluster(ctx, s.state, cluster)
+		nodes, nodesErr := query.List[*omni.MachineSetNode](ctx, s.state, query.InCluster(name))
+		owned, ownedErr := query.List[*resources.OwnedDisk](ctx, s.state, query.InCluster(name))
 
 		if err = cmp.Or(progressErr, nodesErr, ownedErr); err != nil {
 			return nil, err
@@ -47,7 +50,7 @@ func (s *service) ListClusters(ctx context.Context, _ *pb.ListClustersRequest) (
 func (s *service) ListMachines(ctx context.Context, request *pb.ListMachinesRequest) (*pb.ListMachinesResponse, error) {
 	ctx = store.Shared(ctx)
 
-	machines, err := fleet.List[*resources.Machine](ctx, s.state)
+	machines, err := query.List[*resources.Machine](ctx, s.state)
 	if err != nil {
 		return nil, err
 	}
@@ -64,13 +67,13 @@ func (s *service) ListMachines(ctx context.Context, request *pb.ListMachinesRequ
 			continue
 		}
 
-		bound, err := fleet.Binding(ctx, s.state, summary.Id)
+		bound, err := query.Binding(ctx, s.state, summary.Id)
 		if err != nil {
 			return nil, err
 		}
 
-		spec := fleet.Value(machine)
-		summary.Address, summary.Mode, summary.TalosVersion, summary.Power = fleet.Address(spec), spec.Mode, spec.TalosVersion, spec.Power
+		spec := object.Spec(machine)
+		summary.Address, summary.Mode, summary.TalosVersion, summary.Power = connect.Address(spec), spec.Mode, spec.TalosVersion, spec.Power
 		summary.Disks = bound.Summarise(summary.Cluster, disk.Group(spec.Disks))
 		response.Machines = append(response.Machines, summary)
 	}
@@ -80,8 +83,8 @@ func (s *service) ListMachines(ctx context.Context, request *pb.ListMachinesRequ
 
 // place says whose a machine's disks are.
 func (s *service) place(ctx context.Context, id string) (*pb.MachineSummary, error) {
-	member, memberErr := fleet.Find[*omni.ClusterMachine](ctx, s.state, id)
-	debt, debtErr := fleet.Lookup(ctx, s.state, resources.NewDebt, id)
+	member, memberErr := query.Find[*omni.ClusterMachine](ctx, s.state, id)
+	debt, debtErr := query.Lookup(ctx, s.state, resources.NewDebt, id)
 
 	summary := &pb.MachineSummary{Id: id, Cluster: debt.GetCluster(), Owed: debt.GetOwed()}
 	if member != nil {

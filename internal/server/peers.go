@@ -1,13 +1,13 @@
 package server
 
 import (
-	"context"
+	context "context"
 	"fmt"
 
 	"cleanslate.dev/cleanslate/api/pb"
-	"cleanslate.dev/cleanslate/internal/auth"
-	"cleanslate.dev/cleanslate/internal/disk"
-	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/domain/disk"
+	"cleanslate.dev/cleanslate/internal/service/auth"
+	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 // checkPeers refuses a rebind to a drive that another machine owns, unless somebody has said that they are different disks.
@@ -21,7 +21,7 @@ func (s *service) checkPeers(ctx context.Context, request *pb.RebindDiskRequest,
 		return err
 	}
 
-	peers, err := fleet.Peers(ctx, s.state, owned.Machine, disk.Drives{drive})
+	peers, err := query.Peers(ctx, s.state, owned.Machine, disk.Drives{drive})
 	if owner := peers.Owner(drive, place.Cluster); owner != nil {
 		return refusal(fmt.Errorf("%w; if they are different disks, add --exclusive", owner.OwnedError(drive)))
 	}

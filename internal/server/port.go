@@ -1,7 +1,7 @@
 package server
 
 import (
-	"context"
+	context "context"
 	"errors"
 	"io"
 	"log"
@@ -11,12 +11,12 @@ import (
 
 	"github.com/soheilhy/cmux"
 	"golang.org/x/sync/errgroup"
-	"google.golang.org/grpc"
+	grpc "google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/test/bufconn"
 
 	"cleanslate.dev/cleanslate/api/client"
-	"cleanslate.dev/cleanslate/internal/web"
+	"cleanslate.dev/cleanslate/internal/server/web"
 )
 
 const (
@@ -36,7 +36,7 @@ func (s server) servePort(ctx context.Context, api *grpc.Server, listener net.Li
 
 	defer func() { _ = conn.Close() }() // it fails only the second time
 
-	handler, err := web.New(ctx, conn, s.door.isOwn)
+	handler, err := web.New(ctx, conn, s.listener.isOwn)
 	if err != nil {
 		return errors.Join(err, listener.Close())
 	}

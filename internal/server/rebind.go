@@ -1,23 +1,22 @@
 package server
 
 import (
-	"context"
+	context "context"
 	"errors"
 	"fmt"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
+	codes "google.golang.org/grpc/codes"
+	status "google.golang.org/grpc/status"
 
 	"cleanslate.dev/cleanslate/api/pb"
-	"cleanslate.dev/cleanslate/internal/auth"
-	"cleanslate.dev/cleanslate/internal/binding"
-	"cleanslate.dev/cleanslate/internal/disk"
-	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/domain/binding"
+	"cleanslate.dev/cleanslate/internal/domain/disk"
+	"cleanslate.dev/cleanslate/internal/service/auth"
 )
 
 // followResize has these copies of an OwnedDisk mean the disk at its present size, so that a rebind finds it.
 func followResize(id string, owned *pb.OwnedDiskSpec, bound binding.State, drives disk.Drives) {
-	resized := fleet.Resized(drives, owned.Identity)
+	resized := disk.Resized(drives, owned.Identity)
 	if resized == nil || bound.Owned[id] == nil || bound.Owner(resized.Identity) != "" {
 		return
 	}
@@ -31,7 +30,7 @@ func noteReplaced(ctx context.Context, owned *pb.OwnedDiskSpec, next *disk.Drive
 	owned.UserSpaceBy = ""
 
 	moved := disk.Drives{next}.Moved(owned) != nil
-	if owned.Provisional || moved || (fleet.SameButForSize(owned.Identity, next.Identity) && (!named || !disk.IsWeak(owned.Identity))) {
+	if owned.Provisional || moved || (disk.SameButForSize(owned.Identity, next.Identity) && (!named || !disk.IsWeak(owned.Identity))) {
 		return
 	}
 
@@ -46,7 +45,7 @@ func (s *service) expectMissing(ctx context.Context, request *pb.RebindDiskReque
 		return nil, status.Error(codes.InvalidArgument, "--user-space keeps the disk that is bound, so it takes no --serial, --wwid or --path")
 	}
 
-	if _, err := drives.Find(owned.Identity); !errors.Is(err, disk.ErrMissing) || fleet.Resized(drives, owned.Identity) != nil {
+	if _, err := drives.Find(owned.Identity); !errors.Is(err, disk.ErrMissing) || disk.Resized(drives, owned.Identity) != nil {
 		return nil, refusal(fmt.Errorf("the kernel of machine %s shows disk %s, so no driver has taken it; see `cleanslate machine disks %[1]s`", owned.Machine, request.Id))
 	}
 

@@ -2,20 +2,21 @@ package server
 
 import (
 	"cmp"
-	"context"
+	context "context"
 	"slices"
 	"strings"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
+	codes "google.golang.org/grpc/codes"
+	status "google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/limit"
-	"cleanslate.dev/cleanslate/internal/record"
-	"cleanslate.dev/cleanslate/internal/store"
+	"cleanslate.dev/cleanslate/internal/domain/limit"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/service/record"
+	"cleanslate.dev/cleanslate/internal/state/query"
+	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 const usualRecords = 100
@@ -25,11 +26,11 @@ func (s *service) ListRecords(ctx context.Context, request *pb.ListRecordsReques
 		return nil, status.Errorf(codes.InvalidArgument, "limit is above %d; ask for the rest with offset", limit.Records)
 	}
 
-	found, err := fleet.List[*resources.WipeRecord](store.Shared(ctx), s.state)
+	found, err := query.List[*resources.WipeRecord](store.Shared(ctx), s.state)
 	search := strings.ToLower(strings.TrimSpace(request.Search))
 
 	found = slices.DeleteFunc(found, func(res *resources.WipeRecord) bool {
-		r := fleet.Value(res).Record
+		r := object.Spec(res).Record
 
 		return !slices.ContainsFunc([]string{r.Wipe.Record, r.Cluster, r.Wipe.Machine, r.Wipe.Identity.GetSerial(), r.Wipe.Identity.GetWwid()},
 			func(text string) bool { return strings.Contains(strings.ToLower(text), search) })
@@ -41,7 +42,7 @@ func (s *service) ListRecords(ctx context.Context, request *pb.ListRecordsReques
 	found = found[min(request.Offset, response.Total):]
 
 	for _, res := range found[:min(int(cmp.Or(request.Limit, usualRecords)), len(found))] {
-		r := proto.CloneOf(fleet.Value(res).Record)
+		r := proto.CloneOf(object.Spec(res).Record)
 		r.Ranges, response.Records = nil, append(response.Records, r)
 	}
 
@@ -49,7 +50,7 @@ func (s *service) ListRecords(ctx context.Context, request *pb.ListRecordsReques
 }
 
 func (s *service) GetRecord(ctx context.Context, request *pb.GetRecordRequest) (*pb.GetRecordResponse, error) {
-	signed, err := fleet.Lookup(ctx, s.state, resources.NewWipeRecord, request.Id)
+	signed, err := query.Lookup(ctx, s.state, resources.NewWipeRecord, request.Id)
 	if signed == nil {
 		return nil, cmp.Or(err, status.Errorf(codes.NotFound, "record %q not found; see `cleanslate get wiperecords`", request.Id))
 	}

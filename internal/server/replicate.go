@@ -2,7 +2,7 @@ package server
 
 import (
 	"cmp"
-	"context"
+	context "context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -13,13 +13,13 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
-	"google.golang.org/grpc"
+	grpc "google.golang.org/grpc"
 
-	"cleanslate.dev/cleanslate/internal/auth"
-	"cleanslate.dev/cleanslate/internal/datadir"
-	"cleanslate.dev/cleanslate/internal/record"
-	"cleanslate.dev/cleanslate/internal/replica"
-	"cleanslate.dev/cleanslate/internal/store"
+	"cleanslate.dev/cleanslate/internal/service/auth"
+	"cleanslate.dev/cleanslate/internal/service/record"
+	"cleanslate.dev/cleanslate/internal/state/datadir"
+	"cleanslate.dev/cleanslate/internal/state/replica"
+	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // replicate serves as one of several replicas.
@@ -45,7 +45,7 @@ func (s server) replicate(ctx context.Context) (err error) {
 		return err
 	}
 
-	listener, endpoint, err := s.door.open(ctx, s.Dir)
+	listener, endpoint, err := s.listener.open(ctx, s.Dir)
 	if err != nil {
 		return err
 	}
@@ -86,8 +86,8 @@ func (s server) replicate(ctx context.Context) (err error) {
 func (s server) address(endpoint string) (replica.Address, error) {
 	self, scheme := replica.Address{ID: rand.Text(), Endpoint: cmp.Or(s.Advertise, endpoint)}, "grpc"
 
-	if s.door.certificate != nil {
-		self.Certificate, scheme = s.door.certificate.Leaf.Raw, "https"
+	if s.listener.certificate != nil {
+		self.Certificate, scheme = s.listener.certificate.Leaf.Raw, "https"
 	}
 
 	parsed, err := url.Parse(self.Endpoint)
@@ -95,7 +95,7 @@ func (s server) address(endpoint string) (replica.Address, error) {
 		return self, fmt.Errorf("--advertise %q is not a URL such as %s://HOST:PORT", self.Endpoint, scheme)
 	}
 
-	if self.Certificate != nil && s.door.certificate.Leaf.VerifyHostname(parsed.Hostname()) != nil {
+	if self.Certificate != nil && s.listener.certificate.Leaf.VerifyHostname(parsed.Hostname()) != nil {
 		return self, fmt.Errorf("other replicas would not accept %s, which --tls-cert is not for; give --advertise with a name that it has", self.Endpoint)
 	}
 

@@ -2,30 +2,32 @@ package server
 
 import (
 	"cmp"
-	"context"
+	context "context"
 	"fmt"
 	"slices"
 
 	"github.com/cosi-project/runtime/pkg/state"
 	"github.com/siderolabs/gen/xslices"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
+	codes "google.golang.org/grpc/codes"
+	status "google.golang.org/grpc/status"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/store"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/domain/teardown"
+	"cleanslate.dev/cleanslate/internal/state/query"
+	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 func (s *service) ListReports(ctx context.Context, request *pb.ListReportsRequest) (*pb.ListReportsResponse, error) {
 	var scope []state.ListOption
 
 	if request.Cluster != "" {
-		scope = append(scope, fleet.InCluster(request.Cluster))
+		scope = append(scope, query.InCluster(request.Cluster))
 	}
 
-	reports, err := fleet.List[*resources.TeardownReport](store.Shared(ctx), s.state, scope...)
+	reports, err := query.List[*resources.TeardownReport](store.Shared(ctx), s.state, scope...)
 	summaries := xslices.Map(reports, summariseReport)
 
 	slices.SortStableFunc(summaries, func(a, b *pb.ReportSummary) int { return b.Finished.AsTime().Compare(a.Finished.AsTime()) })
@@ -34,10 +36,10 @@ func (s *service) ListReports(ctx context.Context, request *pb.ListReportsReques
 }
 
 func summariseReport(res *resources.TeardownReport) *pb.ReportSummary {
-	report := fleet.Value(res)
+	report := object.Spec(res)
 	summary := &pb.ReportSummary{
 		Id: res.Metadata().ID(), Cluster: report.Cluster, Machine: report.Machine, Finished: report.Finished,
-		RequestedBy: report.Request.GetRequestedBy(), Forgotten: report.Request.GetForget(), Undone: fleet.Undone(report),
+		RequestedBy: report.Request.GetRequestedBy(), Forgotten: report.Request.GetForget(), Undone: teardown.Undone(report),
 	}
 
 	for _, wipe := range xslices.FlatMap(report.Machines, (*pb.MachineReport).GetWipes) {
@@ -55,19 +57,19 @@ func (s *service) GetReport(ctx context.Context, request *pb.GetReportRequest) (
 	id := request.Id
 
 	if id == "" {
-		if id, err = s.latestReport(ctx, request.Cluster, fleet.CanonicalID(request.Machine)); err != nil {
+		if id, err = s.latestReport(ctx, request.Cluster, object.CanonicalID(request.Machine)); err != nil {
 			return nil, err
 		}
 	}
 
-	report, err := fleet.Lookup(ctx, s.state, resources.NewTeardownReport, id)
+	report, err := query.Lookup(ctx, s.state, resources.NewTeardownReport, id)
 	if report == nil {
 		return nil, cmp.Or(err, errNoReport(id))
 	}
 
 	notes, err := s.sinceReport(ctx, report)
 
-	return &pb.GetReportResponse{Id: id, Report: report, Notes: notes, Undone: fleet.Undone(report), Shortfalls: fleet.Shortfalls(&pb.Plan{}, report)}, err
+	return &pb.GetReportResponse{Id: id, Report: report, Notes: notes, Undone: teardown.Undone(report), Shortfalls: teardown.Shortfalls(&pb.Plan{}, report)}, err
 }
 
 func errNoReport(of string) error {
@@ -76,7 +78,7 @@ func errNoReport(of string) error {
 
 func (s *service) latestReport(ctx context.Context, name, machine string) (string, error) {
 	listed, listErr := s.ListReports(ctx, &pb.ListReportsRequest{Cluster: name})
-	cluster, clusterErr := fleet.Find[*omni.Cluster](ctx, s.state, name)
+	cluster, clusterErr := query.Find[*omni.Cluster](ctx, s.state, name)
 	i := slices.IndexFunc(listed.Reports, func(r *pb.ReportSummary) bool { return cmp.Or(machine, r.Machine) == r.Machine })
 
 	switch err := cmp.Or(listErr, clusterErr); {
@@ -84,7 +86,7 @@ func (s *service) latestReport(ctx context.Context, name, machine string) (strin
 		return "", err
 	case name == "":
 		return "", status.Error(codes.InvalidArgument, "give a report's id, or its cluster")
-	case cluster != nil && fleet.Leaving(cluster) && machine == "":
+	case cluster != nil && object.IsTearingDown(cluster) && machine == "":
 		return "", status.Errorf(codes.NotFound, "report of cluster %q not found: its teardown has not finished; see `cleanslate status %[1]s`", name)
 	case i < 0:
 		return "", errNoReport(cmp.Or(machine, name))
@@ -94,8 +96,8 @@ func (s *service) latestReport(ctx context.Context, name, machine string) (strin
 }
 
 func (s *service) sinceReport(ctx context.Context, report *pb.TeardownReportSpec) ([]string, error) {
-	cluster, clusterErr := fleet.Find[*omni.Cluster](ctx, s.state, report.Cluster)
-	debts, debtsErr := fleet.Specs(ctx, s.state, resources.NewDebt, fleet.InCluster(report.Cluster))
+	cluster, clusterErr := query.Find[*omni.Cluster](ctx, s.state, report.Cluster)
+	debts, debtsErr := query.Specs(ctx, s.state, resources.NewDebt, query.InCluster(report.Cluster))
 
 	var notes []string
 

@@ -1,7 +1,7 @@
 package server
 
 import (
-	"context"
+	context "context"
 	"errors"
 	"io"
 	"path"
@@ -14,18 +14,18 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
+	grpc "google.golang.org/grpc"
+	codes "google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
-	"google.golang.org/grpc/status"
+	status "google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"cleanslate.dev/cleanslate/api/client"
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
-	"cleanslate.dev/cleanslate/internal/auth"
-	"cleanslate.dev/cleanslate/internal/datadir"
+	"cleanslate.dev/cleanslate/internal/service/auth"
+	"cleanslate.dev/cleanslate/internal/state/datadir"
 )
 
 // servedRPCs has every RPC that the server registers, by its full name.
@@ -94,7 +94,7 @@ func TestEveryRPCHasARuleAndOnlyTheseAreAReaders(t *testing.T) {
 	for method, info := range servedRPCs() {
 		rule := auth.RuleOf(method)
 
-		assert.NotZero(t, rule.Role, "%s has no row in internal/auth/rules.go", method)
+		assert.NotZero(t, rule.Role, "%s has no row in internal/service/auth/rules.go", method)
 		assert.False(t, (info.IsClientStream || info.IsServerStream) && rule.Kind == auth.Change, "the trail records only unary calls: %s", method)
 
 		if strings.Contains(method, pb.KeyService_ServiceDesc.ServiceName) {

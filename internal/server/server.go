@@ -3,7 +3,7 @@ package server
 
 import (
 	"cmp"
-	"context"
+	context "context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,15 +12,15 @@ import (
 
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
-	"google.golang.org/grpc"
+	grpc "google.golang.org/grpc"
 
-	"cleanslate.dev/cleanslate/internal/act"
-	"cleanslate.dev/cleanslate/internal/datadir"
-	"cleanslate.dev/cleanslate/internal/guard"
-	"cleanslate.dev/cleanslate/internal/metrics"
-	"cleanslate.dev/cleanslate/internal/power"
-	"cleanslate.dev/cleanslate/internal/replica"
-	"cleanslate.dev/cleanslate/internal/store"
+	"cleanslate.dev/cleanslate/internal/infra/act"
+	"cleanslate.dev/cleanslate/internal/infra/power"
+	"cleanslate.dev/cleanslate/internal/server/metrics"
+	"cleanslate.dev/cleanslate/internal/service/admission"
+	"cleanslate.dev/cleanslate/internal/state/datadir"
+	"cleanslate.dev/cleanslate/internal/state/replica"
+	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // DefaultRebootTimeout is as long as Talos itself waits for volumes to close.
@@ -48,7 +48,7 @@ type Options struct {
 	ProgramDir string
 	// ImageFactory is the URL of the Image Factory that makes installers with extensions and kernel arguments.
 	ImageFactory string
-	Host         guard.Host
+	Host         admission.Host
 	// RebootTimeout is how long a machine may take to stop for a reboot or reset before that is forced.
 	RebootTimeout time.Duration
 	// OmniAPIVersion is 2 or 3. Unset, it is 2.
@@ -68,8 +68,8 @@ func (p Place) keyFile() string { return cmp.Or(p.KeyFile, p.Dir.Path(datadir.St
 
 // server is what lasts for as long as the process does.
 type server struct {
-	metrics *metrics.Metrics
-	door    door
+	metrics  *metrics.Metrics
+	listener listenConfig
 
 	Options
 }
@@ -78,7 +78,7 @@ type server struct {
 func Run(ctx context.Context, o Options) (err error) {
 	s := server{Options: o, metrics: metrics.New()}
 
-	if s.door, err = newDoor("--listen", o.Listen, o.TLSCert, o.TLSKey); err != nil {
+	if s.listener, err = newListenConfig("--listen", o.Listen, o.TLSCert, o.TLSKey); err != nil {
 		return err
 	}
 
@@ -126,7 +126,7 @@ func (s server) alone(ctx context.Context) error {
 	}
 
 	return cmp.Or(s.lead(ctx, st, func(ctx context.Context, api *grpc.Server) error {
-		listener, endpoint, err := s.door.open(ctx, s.Dir)
+		listener, endpoint, err := s.listener.open(ctx, s.Dir)
 		if err != nil {
 			return err
 		}

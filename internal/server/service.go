@@ -1,22 +1,23 @@
 package server
 
 import (
-	"context"
+	context "context"
 
 	"github.com/cosi-project/runtime/pkg/state"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
+	codes "google.golang.org/grpc/codes"
+	status "google.golang.org/grpc/status"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
-	"cleanslate.dev/cleanslate/internal/datadir"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/guard"
-	"cleanslate.dev/cleanslate/internal/power"
-	"cleanslate.dev/cleanslate/internal/program"
-	"cleanslate.dev/cleanslate/internal/record"
-	"cleanslate.dev/cleanslate/internal/store"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/infra/power"
+	"cleanslate.dev/cleanslate/internal/infra/wipeagent"
+	"cleanslate.dev/cleanslate/internal/service/admission"
+	"cleanslate.dev/cleanslate/internal/service/record"
+	"cleanslate.dev/cleanslate/internal/state/datadir"
+	"cleanslate.dev/cleanslate/internal/state/query"
+	"cleanslate.dev/cleanslate/internal/state/store"
 	"cleanslate.dev/cleanslate/internal/version"
 )
 
@@ -27,8 +28,8 @@ type service struct {
 	state    state.State
 	store    *store.Store
 	dir      datadir.Dir
-	guard    *guard.Guard
-	programs *program.Set
+	guard    *admission.Guard
+	agents   *wipeagent.Builds
 	signer   *record.Signer
 	provider power.Provider
 	setup    setup
@@ -36,8 +37,8 @@ type service struct {
 
 func refusal(err error) error { return status.Error(codes.FailedPrecondition, err.Error()) }
 
-func findCluster(ctx context.Context, r fleet.Reader, name string) (*omni.Cluster, error) {
-	cluster, err := fleet.Find[*omni.Cluster](ctx, r, name)
+func findCluster(ctx context.Context, r query.Reader, name string) (*omni.Cluster, error) {
+	cluster, err := query.Find[*omni.Cluster](ctx, r, name)
 	if err == nil && cluster == nil {
 		return nil, status.Errorf(codes.NotFound, "cluster %q not found; see `cleanslate get clusters`", name)
 	}
@@ -52,13 +53,13 @@ func findIncarnation(ctx context.Context, st state.State, name string) (*pb.Inca
 		return nil, err
 	}
 
-	if !fleet.Leaving(cluster) {
+	if !object.IsTearingDown(cluster) {
 		if _, err = st.WatchFor(ctx, resources.NewIncarnation(name).Metadata(), state.WithEventTypes(state.Created, state.Updated)); err != nil {
 			return nil, err
 		}
 	}
 
-	incarnation, err := fleet.Lookup(ctx, st, resources.NewIncarnation, name)
+	incarnation, err := query.Lookup(ctx, st, resources.NewIncarnation, name)
 	if err == nil && incarnation == nil {
 		return nil, status.Errorf(codes.NotFound, "cluster %q not found; it is all but deleted", name)
 	}

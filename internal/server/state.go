@@ -2,14 +2,14 @@ package server
 
 import (
 	"cmp"
-	"context"
+	context "context"
 
 	"github.com/cosi-project/runtime/api/v1alpha1"
 	stateserver "github.com/cosi-project/runtime/pkg/state/protobuf/server"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
+	codes "google.golang.org/grpc/codes"
+	status "google.golang.org/grpc/status"
 
-	"cleanslate.dev/cleanslate/internal/store"
+	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // stateService is COSI's own service, with what omnictl needs besides.

@@ -1,7 +1,7 @@
 package server
 
 import (
-	"context"
+	context "context"
 	"slices"
 
 	"github.com/cosi-project/runtime/api/v1alpha1"
@@ -9,18 +9,19 @@ import (
 	"github.com/cosi-project/runtime/pkg/resource/protobuf"
 	"github.com/cosi-project/runtime/pkg/safe"
 	"github.com/siderolabs/gen/xslices"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
+	codes "google.golang.org/grpc/codes"
+	status "google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
-	"cleanslate.dev/cleanslate/internal/auth"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/preflight"
-	"cleanslate.dev/cleanslate/internal/store"
-	"cleanslate.dev/cleanslate/internal/template"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/domain/teardown"
+	"cleanslate.dev/cleanslate/internal/service/auth"
+	"cleanslate.dev/cleanslate/internal/service/preflight"
+	"cleanslate.dev/cleanslate/internal/service/template"
+	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 func (s *service) CheckTemplate(ctx context.Context, request *pb.CheckTemplateRequest) (*pb.CheckTemplateResponse, error) {
@@ -39,7 +40,7 @@ func (s *service) SyncTemplate(ctx context.Context, request *pb.SyncTemplateRequ
 	}
 
 	if approved := request.Approved; approved.GetStorage() != nil {
-		if err = s.resurvey(ctx, proto.CloneOf(approved), fleet.ShownDigest(approved)); err != nil {
+		if err = s.resurvey(ctx, proto.CloneOf(approved), teardown.ShownDigest(approved)); err != nil {
 			return nil, err
 		}
 	}
@@ -72,11 +73,11 @@ func (s *service) SyncTemplate(ctx context.Context, request *pb.SyncTemplateRequ
 func checkRemovals(removals []*pb.TeardownSpec, request *pb.SyncTemplateRequest) error {
 	plans := xslices.Map(removals, (*pb.TeardownSpec).GetPlan)
 
-	if request.RemovalsDigest != "" && request.RemovalsDigest != fleet.RemovalsDigest(plans) {
+	if request.RemovalsDigest != "" && request.RemovalsDigest != teardown.RemovalsDigest(plans) {
 		return errPlanChanged
 	}
 
-	if request.Approved != nil && !slices.ContainsFunc(plans, func(plan *pb.Plan) bool { return plan.Digest == fleet.PlanDigest(request.Approved) }) {
+	if request.Approved != nil && !slices.ContainsFunc(plans, func(plan *pb.Plan) bool { return plan.Digest == teardown.PlanDigest(request.Approved) }) {
 		return errPlanChanged
 	}
 
@@ -86,13 +87,13 @@ func checkRemovals(removals []*pb.TeardownSpec, request *pb.SyncTemplateRequest)
 // fixRemovals stores the plan that the caller has approved, and those that were shown and need no approval.
 func (s *service) fixRemovals(ctx context.Context, removals []*pb.TeardownSpec, request *pb.SyncTemplateRequest) error {
 	for _, planned := range removals {
-		approved := request.Approved != nil && planned.Plan.Digest == fleet.PlanDigest(request.Approved)
+		approved := request.Approved != nil && planned.Plan.Digest == teardown.PlanDigest(request.Approved)
 
 		if !approved && (planned.Plan.NeedsApproval || request.RemovalsDigest == "") {
 			continue
 		}
 
-		if err := s.confirm(ctx, fleet.Teardown{TeardownSpec: planned, ID: planned.Plan.Teardown}, &pb.Amendment{Approve: approved}); err != nil {
+		if err := s.confirm(ctx, teardown.Teardown{TeardownSpec: planned, ID: planned.Plan.Teardown}, &pb.Amendment{Approve: approved}); err != nil {
 			return err
 		}
 	}
@@ -101,7 +102,7 @@ func (s *service) fixRemovals(ctx context.Context, removals []*pb.TeardownSpec, 
 }
 
 func (s *service) stage() preflight.Stage {
-	return preflight.Stage{State: s.state, Guard: s.guard, Programs: s.programs}
+	return preflight.Stage{State: s.state, Guard: s.guard, Agents: s.agents}
 }
 
 // sync brackets the writes with a TemplateSync, which holds provisioning off while it is open.
@@ -126,7 +127,7 @@ func (s *service) sync(ctx context.Context, cluster string, rehearsal preflight.
 	mark := func(open bool) error {
 		return safe.StateModify(ctx, s.state, resources.NewTemplateSync(cluster), func(res *resources.TemplateSync) error {
 			res.Metadata().Labels().Set(omni.LabelCluster, cluster)
-			*fleet.Value(res) = pb.TemplateSyncSpec{Open: open, By: auth.Caller(ctx), Machines: machines}
+			*object.Spec(res) = pb.TemplateSyncSpec{Open: open, By: auth.Caller(ctx), Machines: machines}
 
 			return nil
 		})

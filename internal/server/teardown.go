@@ -2,21 +2,24 @@ package server
 
 import (
 	"cmp"
-	"context"
+	context "context"
 	"errors"
 	"fmt"
 	"strings"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/types/known/timestamppb"
+	codes "google.golang.org/grpc/codes"
+	status "google.golang.org/grpc/status"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
-	"cleanslate.dev/cleanslate/internal/auth"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/policy"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/domain/policy"
+	"cleanslate.dev/cleanslate/internal/domain/teardown"
+	"cleanslate.dev/cleanslate/internal/service/auth"
+	"cleanslate.dev/cleanslate/internal/service/plan"
+	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 var (
@@ -25,10 +28,10 @@ var (
 )
 
 // plan returns a teardown with the plan that it carries out, or else with what it would do now. That has no volumes yet.
-func (s *service) plan(ctx context.Context, request *pb.PlanTeardownRequest, incarnation string) (fleet.Teardown, error) {
+func (s *service) plan(ctx context.Context, request *pb.PlanTeardownRequest, incarnation string) (teardown.Teardown, error) {
 	cluster, err := findCluster(ctx, s.state, request.Cluster)
 	if err != nil {
-		return fleet.Teardown{}, err
+		return teardown.Teardown{}, err
 	}
 
 	t, err := s.teardownOf(ctx, cluster, request, incarnation)
@@ -45,7 +48,7 @@ func (s *service) plan(ctx context.Context, request *pb.PlanTeardownRequest, inc
 	}
 
 	if request.Machine != "" {
-		t.TeardownSpec, err = s.planner().Removal(ctx, t, fleet.CanonicalID(request.Machine))
+		t.TeardownSpec, err = s.planner().Removal(ctx, t, object.CanonicalID(request.Machine))
 	} else {
 		t.TeardownSpec, err = s.planner().Deletion(ctx, t, cluster)
 	}
@@ -54,46 +57,46 @@ func (s *service) plan(ctx context.Context, request *pb.PlanTeardownRequest, inc
 		return t, err
 	}
 
-	storage, err := fleet.Lookup(ctx, s.state, resources.NewStorageFinalizer, t.ID)
+	storage, err := query.Lookup(ctx, s.state, resources.NewStorageFinalizer, t.ID)
 
-	if request.DeleteVolumes && fleet.Finished(storage.GetStep()) && storage.Policy.GetVolumes() == pb.VolumePolicy_VOLUME_POLICY_KEEP {
+	if request.DeleteVolumes && teardown.Finished(storage.GetStep()) && storage.Policy.GetVolumes() == pb.VolumePolicy_VOLUME_POLICY_KEEP {
 		return t, refusal(errors.New("the teardown is past its storage step, so no volume can be deleted any more; leave out --run-storage-finalizers"))
 	}
 
 	t.Plan.Storage = policy.Amend(t.Storage(), amendmentOf(request))
-	t.Plan.Digest = fleet.PlanDigest(t.Plan)
+	t.Plan.Digest = teardown.PlanDigest(t.Plan)
 
 	return t, err
 }
 
-func (s *service) planner() fleet.Planner {
-	return fleet.Planner{Reader: s.state, Programs: s.programs}
+func (s *service) planner() plan.Planner {
+	return plan.Planner{Reader: s.state, Agents: s.agents}
 }
 
 func amendmentOf(request *pb.PlanTeardownRequest) *pb.Amendment {
 	return &pb.Amendment{DeleteVolumes: request.DeleteVolumes, RemoveDeadWebhooks: request.RemoveDeadWebhooks, Approve: request.Machine != ""}
 }
 
-func (s *service) teardownOf(ctx context.Context, cluster *omni.Cluster, request *pb.PlanTeardownRequest, incarnation string) (fleet.Teardown, error) {
+func (s *service) teardownOf(ctx context.Context, cluster *omni.Cluster, request *pb.PlanTeardownRequest, incarnation string) (teardown.Teardown, error) {
 	if request.Machine == "" {
 		if err := s.guard.AdmitRemoval(ctx, cluster); err != nil {
-			return fleet.Teardown{}, err
+			return teardown.Teardown{}, err
 		}
 
-		return fleet.LoadTeardown(ctx, s.state, incarnation)
+		return query.LoadTeardown(ctx, s.state, incarnation)
 	}
 
-	switch node, err := fleet.Find[*omni.MachineSetNode](ctx, s.state, fleet.CanonicalID(request.Machine)); {
+	switch node, err := query.Find[*omni.MachineSetNode](ctx, s.state, object.CanonicalID(request.Machine)); {
 	case err != nil:
-		return fleet.Teardown{}, err
+		return teardown.Teardown{}, err
 	case request.DeleteVolumes || request.RemoveDeadWebhooks:
-		return fleet.Teardown{}, status.Error(codes.InvalidArgument, "a machine leaves under the declared policy alone")
+		return teardown.Teardown{}, status.Error(codes.InvalidArgument, "a machine leaves under the declared policy alone")
 	case node == nil || omni.ClusterOf(node) != request.Cluster:
-		return fleet.Teardown{}, status.Errorf(codes.NotFound, "machine %q not found in cluster %q", request.Machine, request.Cluster)
-	case !fleet.Leaving(node) || fleet.Leaving(cluster):
-		return fleet.Teardown{}, refusal(fmt.Errorf("machine %s is not leaving a living cluster; to remove it, take it out of the template and sync", request.Machine))
+		return teardown.Teardown{}, status.Errorf(codes.NotFound, "machine %q not found in cluster %q", request.Machine, request.Cluster)
+	case !object.IsTearingDown(node) || object.IsTearingDown(cluster):
+		return teardown.Teardown{}, refusal(fmt.Errorf("machine %s is not leaving a living cluster; to remove it, take it out of the template and sync", request.Machine))
 	default:
-		return fleet.LoadTeardown(ctx, s.state, fleet.TeardownID(node))
+		return query.LoadTeardown(ctx, s.state, teardown.MachineTeardownID(node))
 	}
 }
 
@@ -112,7 +115,7 @@ func (s *service) PlanTeardown(ctx context.Context, request *pb.PlanTeardownRequ
 		return nil, err
 	}
 
-	return &pb.PlanTeardownResponse{Plan: t.Plan}, fleet.Survey(ctx, s.state, t.Plan)
+	return &pb.PlanTeardownResponse{Plan: t.Plan}, plan.AddVolumes(ctx, s.state, t.Plan)
 }
 
 func (s *service) StartTeardown(ctx context.Context, request *pb.StartTeardownRequest) (*pb.StartTeardownResponse, error) {
@@ -151,7 +154,7 @@ func (s *service) checkVolumes(ctx context.Context, request *pb.StartTeardownReq
 	}
 
 	// A teardown that is deleting volumes changes them itself, and whoever only joins in agrees to nothing new.
-	t, err := fleet.LoadTeardown(ctx, s.state, shown.ID)
+	t, err := query.LoadTeardown(ctx, s.state, shown.ID)
 	if err != nil || (t.TeardownSpec != nil && t.Approved() && t.Storage().Volumes == shown.Plan.Storage.Volumes) {
 		return err
 	}
@@ -159,9 +162,9 @@ func (s *service) checkVolumes(ctx context.Context, request *pb.StartTeardownReq
 	return s.resurvey(ctx, shown.Plan, request.PlanDigest)
 }
 
-func (s *service) resurvey(ctx context.Context, plan *pb.Plan, shown string) error {
-	err := fleet.Survey(ctx, s.state, plan)
-	if err == nil && plan.Digest != shown {
+func (s *service) resurvey(ctx context.Context, planned *pb.Plan, shown string) error {
+	err := plan.AddVolumes(ctx, s.state, planned)
+	if err == nil && planned.Digest != shown {
 		return errVolumesChanged
 	}
 
@@ -169,7 +172,7 @@ func (s *service) resurvey(ctx context.Context, plan *pb.Plan, shown string) err
 }
 
 // confirm stores the plan that the caller has agreed to, as the one to carry out. It is for use within Exclusive.
-func (s *service) confirm(ctx context.Context, t fleet.Teardown, amendment *pb.Amendment) error {
+func (s *service) confirm(ctx context.Context, t teardown.Teardown, amendment *pb.Amendment) error {
 	var changed error
 
 	err := s.guard.Request(ctx, t.Plan.Cluster, t.ID, func(spec *pb.TeardownRequestSpec) {
@@ -180,7 +183,7 @@ func (s *service) confirm(ctx context.Context, t fleet.Teardown, amendment *pb.A
 			return
 		}
 
-		spec.Confirmed, spec.Fixed = fleet.Confirm(t.Plan), cmp.Or(spec.Fixed, fleet.Fix(t.TeardownSpec))
+		spec.Confirmed, spec.Fixed = teardown.Confirm(t.Plan), cmp.Or(spec.Fixed, teardown.Fix(t.TeardownSpec))
 
 		if amendment.DeleteVolumes || amendment.RemoveDeadWebhooks || amendment.Approve {
 			spec.Amendments = append(spec.Amendments, signed(ctx, amendment))

@@ -1,19 +1,21 @@
 package server
 
 import (
-	"context"
+	context "context"
 	"time"
 
 	"github.com/cosi-project/runtime/pkg/state"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
+	grpc "google.golang.org/grpc"
+	codes "google.golang.org/grpc/codes"
+	status "google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/store"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/service/progress"
+	"cleanslate.dev/cleanslate/internal/state/query"
+	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 func (s *service) WatchCluster(request *pb.WatchClusterRequest, stream grpc.ServerStreamingServer[pb.WatchClusterResponse]) error {
@@ -33,20 +35,20 @@ func (s *service) WatchCluster(request *pb.WatchClusterRequest, stream grpc.Serv
 	for last := (*pb.WatchClusterResponse)(nil); ; {
 		began := time.Now()
 
-		progress, err := s.progress(store.Shared(ctx), first, last)
+		current, err := s.progress(store.Shared(ctx), first, last)
 		if err != nil {
 			return err
 		}
 
-		if !proto.Equal(progress, last) {
-			if err = stream.Send(proto.CloneOf(progress)); err != nil || progress.Phase == pb.ClusterPhase_CLUSTER_PHASE_GONE {
+		if !proto.Equal(current, last) {
+			if err = stream.Send(proto.CloneOf(current)); err != nil || current.Phase == pb.ClusterPhase_CLUSTER_PHASE_GONE {
 				return err
 			}
 		}
 
-		last = progress
+		last = current
 
-		fleet.Rest(ctx, began, fleet.MachinesOf(progress.Tasks))
+		query.Throttle(ctx, began, progress.MachinesOf(current.Tasks))
 
 		select {
 		case <-ctx.Done():
@@ -60,12 +62,12 @@ func (s *service) progress(ctx context.Context, first *omni.Cluster, last *pb.Wa
 	name := first.Metadata().ID()
 
 	// A new cluster of the same name is not the one that is watched.
-	cluster, err := fleet.Find[*omni.Cluster](ctx, s.state, name)
+	cluster, err := query.Find[*omni.Cluster](ctx, s.state, name)
 	if cluster == nil || !cluster.Metadata().Created().Equal(first.Metadata().Created()) {
 		return &pb.WatchClusterResponse{Cluster: name, Incarnation: last.GetIncarnation(), Phase: pb.ClusterPhase_CLUSTER_PHASE_GONE}, err
 	}
 
-	progress, err := fleet.Progress(ctx, s.state, cluster)
+	progress, err := progress.OfCluster(ctx, s.state, cluster)
 	if err != nil {
 		return nil, err
 	}
@@ -78,8 +80,8 @@ func (s *service) progress(ctx context.Context, first *omni.Cluster, last *pb.Wa
 func (s *service) changes(ctx context.Context, fail context.CancelCauseFunc) (<-chan struct{}, error) {
 	events, changes := make(chan []state.Event), make(chan struct{}, 1)
 
-	for _, typ := range fleet.ProgressReads {
-		if err := s.state.WatchKindAggregated(ctx, fleet.Kind(typ), events); err != nil {
+	for _, typ := range progress.Inputs {
+		if err := s.state.WatchKindAggregated(ctx, object.Kind(typ), events); err != nil {
 			return nil, err
 		}
 	}

@@ -2,7 +2,7 @@
 package fingerprint
 
 import (
-	"context"
+	context "context"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,10 +12,10 @@ import (
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
-	"cleanslate.dev/cleanslate/internal/disk"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/program"
-	"cleanslate.dev/cleanslate/internal/talos"
+	"cleanslate.dev/cleanslate/internal/domain/disk"
+	"cleanslate.dev/cleanslate/internal/domain/teardown"
+	"cleanslate.dev/cleanslate/internal/infra/talos"
+	"cleanslate.dev/cleanslate/internal/infra/wipeagent"
 )
 
 // Check is one comparison on a machine.
@@ -24,8 +24,8 @@ type Check struct {
 
 	Node *talos.Node
 	// Agent is nil where cleanslate-wipe cannot run.
-	Agent *program.Program
-	Chain fleet.Chain
+	Agent *wipeagent.Agent
+	Chain teardown.Chain
 	// Drives were listed through Node.
 	Drives disk.Drives
 	// Always reads the disks although Talos shows no change. It misses the writes of containers, and of the kernel itself.
@@ -35,7 +35,7 @@ type Check struct {
 // Result is what a comparison has stored and seen.
 type Result struct {
 	// Chain is the Check's, with its OwnedDisks brought up to date.
-	Chain fleet.Chain
+	Chain teardown.Chain
 	// Marks has, by kernel name, what was read just now.
 	Marks map[string][]string
 }

@@ -3,10 +3,10 @@
 package job
 
 import (
-	"context"
+	context "context"
 	"maps"
 	"slices"
-	"sync"
+	sync "sync"
 
 	"github.com/cosi-project/runtime/pkg/controller"
 	"github.com/cosi-project/runtime/pkg/resource"
@@ -14,8 +14,8 @@ import (
 	"go.uber.org/zap"
 
 	"cleanslate.dev/cleanslate/api/resources"
-	"cleanslate.dev/cleanslate/internal/queue"
-	"cleanslate.dev/cleanslate/internal/store"
+	"cleanslate.dev/cleanslate/internal/infra/queue"
+	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // Spec describes a controller.
@@ -32,10 +32,10 @@ type Spec struct {
 	// Reads are the other types that Run reads. A change to them starts nothing.
 	Reads   []resource.Type
 	Outputs []resource.Type
-	// Inward is set if Run changes nothing but the state. It then does not wait for the disk.
-	Inward bool
-	// Wide is set if a run reads a whole cluster, each of whose machines asks for runs. It then rests between them.
-	Wide bool
+	// StateOnly is set if Run changes nothing but the state. It then does not wait for the disk.
+	StateOnly bool
+	// ClusterScoped is set if a run reads a whole cluster, each of whose machines asks for runs. It then rests between them.
+	ClusterScoped bool
 	// Queued is set if each key is a machine that a run may call, and the watcher's news of it start runs. Only so many then go
 	// on at once. They wait before they read anything, so that none acts on an old intent.
 	Queued bool

@@ -1,7 +1,7 @@
 package job_test
 
 import (
-	"context"
+	context "context"
 	"fmt"
 	"testing"
 	"testing/synctest"
@@ -17,7 +17,7 @@ import (
 
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
-	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 func TestATriggerStartsARunWhetherItsKeyIsAsleepOrAtWork(t *testing.T) {
@@ -31,7 +31,7 @@ func TestATriggerStartsARunWhetherItsKeyIsAsleepOrAtWork(t *testing.T) {
 				Name: "Test", Keys: []resource.Type{resources.MachineType}, Reads: []resource.Type{resources.DebtType},
 				Triggers: job.On(job.ItsMachine, resources.OwnedDiskType),
 				Run: func(ctx context.Context, j *job.Job) error {
-					debts, err := fleet.List[*resources.Debt](ctx, j)
+					debts, err := query.List[*resources.Debt](ctx, j)
 					assert.NoError(t, err)
 
 					debtsSeen = append(debtsSeen, len(debts))

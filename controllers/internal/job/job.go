@@ -1,14 +1,14 @@
 package job
 
 import (
-	"context"
+	context "context"
 
 	"github.com/cosi-project/runtime/pkg/controller"
 	"github.com/cosi-project/runtime/pkg/resource"
 	"github.com/cosi-project/runtime/pkg/state"
 	"go.uber.org/zap"
 
-	"cleanslate.dev/cleanslate/internal/store"
+	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // Job is one key's view of the state.

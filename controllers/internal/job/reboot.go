@@ -1,14 +1,14 @@
 package job
 
 import (
-	"context"
+	context "context"
 	"errors"
 	"time"
 
 	"go.uber.org/zap"
 
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/talos"
+	"cleanslate.dev/cleanslate/internal/infra/talos"
+	"cleanslate.dev/cleanslate/internal/service/connect"
 )
 
 // Reboot is a call that was to end a boot: a reboot, a reset, or a configuration that needs a reboot.
@@ -41,11 +41,11 @@ func DialAfter(ctx context.Context, j *Job, machine string, reboot Reboot) (*tal
 }
 
 func force(ctx context.Context, j *Job, machine string, reboot Reboot) error {
-	if err := AwaitVouched(ctx, j, machine); err != nil {
+	if err := AwaitTrusted(ctx, j, machine); err != nil {
 		return err
 	}
 
-	node, err := fleet.Dial(ctx, j, machine)
+	node, err := connect.Dial(ctx, j, machine)
 	if err != nil {
 		return err
 	}

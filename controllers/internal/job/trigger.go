@@ -1,7 +1,7 @@
 package job
 
 import (
-	"context"
+	context "context"
 
 	"github.com/cosi-project/runtime/pkg/controller"
 	"github.com/cosi-project/runtime/pkg/resource"
@@ -10,11 +10,11 @@ import (
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/resources"
-	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 // Mapper names the keys that a changed resource concerns.
-type Mapper func(context.Context, fleet.Reader, controller.ReducedResourceMetadata) ([]resource.ID, error)
+type Mapper func(context.Context, query.Reader, controller.ReducedResourceMetadata) ([]resource.ID, error)
 
 // Triggers gives some types a mapper each.
 type Triggers map[resource.Type]Mapper
@@ -40,17 +40,17 @@ func label(labels *resource.Labels, key string) []resource.ID {
 }
 
 // ItsMachine maps a resource to the machine that it is labelled with.
-func ItsMachine(_ context.Context, _ fleet.Reader, md controller.ReducedResourceMetadata) ([]resource.ID, error) {
+func ItsMachine(_ context.Context, _ query.Reader, md controller.ReducedResourceMetadata) ([]resource.ID, error) {
 	return label(md.Labels(), resources.LabelMachine), nil
 }
 
 // ItsCluster maps a resource to its cluster. For a Machine, it reads the MachineSetNode.
-func ItsCluster(ctx context.Context, r fleet.Reader, md controller.ReducedResourceMetadata) ([]resource.ID, error) {
+func ItsCluster(ctx context.Context, r query.Reader, md controller.ReducedResourceMetadata) ([]resource.ID, error) {
 	switch md.Type() {
 	case omni.ClusterType:
 		return []resource.ID{md.ID()}, nil
 	case resources.MachineType:
-		node, err := fleet.Find[*omni.MachineSetNode](ctx, r, md.ID())
+		node, err := query.Find[*omni.MachineSetNode](ctx, r, md.ID())
 		if node == nil {
 			return nil, err
 		}
@@ -63,32 +63,32 @@ func ItsCluster(ctx context.Context, r fleet.Reader, md controller.ReducedResour
 
 // ItsSteps maps a teardown's request to the teardown's steps of one type.
 func ItsSteps(typ resource.Type) Mapper {
-	return func(ctx context.Context, r fleet.Reader, md controller.ReducedResourceMetadata) ([]resource.ID, error) {
-		return childIDs(ctx, r, fleet.InTeardown(md.ID()), typ)
+	return func(ctx context.Context, r query.Reader, md controller.ReducedResourceMetadata) ([]resource.ID, error) {
+		return childIDs(ctx, r, query.InTeardown(md.ID()), typ)
 	}
 }
 
 // OfItsCluster maps a resource, as ItsCluster does, to all that the cluster has of one type.
 func OfItsCluster(typ resource.Type) Mapper {
-	return func(ctx context.Context, r fleet.Reader, md controller.ReducedResourceMetadata) ([]resource.ID, error) {
+	return func(ctx context.Context, r query.Reader, md controller.ReducedResourceMetadata) ([]resource.ID, error) {
 		cluster, err := ItsCluster(ctx, r, md)
 		if cluster == nil {
 			return nil, err
 		}
 
-		return childIDs(ctx, r, fleet.InCluster(cluster[0]), typ)
+		return childIDs(ctx, r, query.InCluster(cluster[0]), typ)
 	}
 }
 
-func childIDs(ctx context.Context, r fleet.Reader, scope state.ListOption, typ resource.Type) ([]resource.ID, error) {
-	children, err := fleet.Children(ctx, r, scope, typ)
+func childIDs(ctx context.Context, r query.Reader, scope state.ListOption, typ resource.Type) ([]resource.ID, error) {
+	children, err := query.Children(ctx, r, scope, typ)
 
 	return xslices.Map(children, func(res resource.Resource) resource.ID { return res.Metadata().ID() }), err
 }
 
 // ItsMembers maps a resource to the machines of its cluster, or to the one that a patch is for. It reads the
 // MachineSetNodes.
-func ItsMembers(ctx context.Context, r fleet.Reader, md controller.ReducedResourceMetadata) ([]resource.ID, error) {
+func ItsMembers(ctx context.Context, r query.Reader, md controller.ReducedResourceMetadata) ([]resource.ID, error) {
 	if machine := label(md.Labels(), omni.LabelClusterMachine); machine != nil {
 		return machine, nil
 	}

@@ -1,18 +1,20 @@
 package job
 
 import (
-	"context"
+	context "context"
 	"errors"
 	"fmt"
 
-	"google.golang.org/protobuf/types/known/timestamppb"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/power"
-	"cleanslate.dev/cleanslate/internal/store"
-	"cleanslate.dev/cleanslate/internal/talos"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
+	"cleanslate.dev/cleanslate/internal/infra/power"
+	"cleanslate.dev/cleanslate/internal/infra/talos"
+	"cleanslate.dev/cleanslate/internal/service/connect"
+	"cleanslate.dev/cleanslate/internal/state/query"
+	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // WayOutRetry is the way out of a failure that nothing more is known about.
@@ -60,12 +62,12 @@ func Blocker(old *pb.Blocker, err error) *pb.Blocker {
 
 	blocker := &pb.Blocker{WaitsFor: "this to succeed: " + err.Error(), WayOut: WayOutRetry, Since: timestamppb.Now()}
 
-	if wait, ok := errors.AsType[*WaitError](err); ok {
-		blocker.WaitsFor, blocker.WayOut = wait.WaitsFor, wait.WayOut
-	} else if disputed, ok := errors.AsType[*fleet.DisputeError](err); ok {
+	if w, ok := errors.AsType[*WaitError](err); ok {
+		blocker.WaitsFor, blocker.WayOut = w.WaitsFor, w.WayOut
+	} else if disputed, ok := errors.AsType[*connect.DisputeError](err); ok {
 		blocker.WaitsFor, blocker.WayOut = disputed.WaitsFor(), disputed.WayOut
-	} else if silent, ok := errors.AsType[*fleet.UnreachableError](err); ok {
-		blocker.WaitsFor, blocker.WayOut = fmt.Sprintf("machine %s to answer (%v)", silent.Machine, silent.Err), fleet.WayOutUnreachable
+	} else if silent, ok := errors.AsType[*connect.UnreachableError](err); ok {
+		blocker.WaitsFor, blocker.WayOut = fmt.Sprintf("machine %s to answer (%v)", silent.Machine, silent.Err), wait.WayOutUnreachable
 
 		if silent.Power != nil {
 			blocker.WaitsFor += "; its power is " + power.Describe(silent.Power)
@@ -79,15 +81,15 @@ func Blocker(old *pb.Blocker, err error) *pb.Blocker {
 	return blocker
 }
 
-// AwaitVouched holds all that would change a machine which a backup may be wrong about, or which the watcher has found in dispute.
-func AwaitVouched(ctx context.Context, j *Job, id string) error {
-	machine, err := fleet.Lookup(store.Shared(ctx), j, resources.NewMachine, id)
+// AwaitTrusted holds all that would change a machine which a backup may be wrong about, or which the watcher has found in dispute.
+func AwaitTrusted(ctx context.Context, j *Job, id string) error {
+	machine, err := query.Lookup(store.Shared(ctx), j, resources.NewMachine, id)
 	if machine.GetDispute() != nil {
-		return awaitTakeOver(fleet.NewDisputeError(ctx, j, id, machine.Dispute))
+		return awaitTakeOver(connect.NewDisputeError(ctx, j, id, machine.Dispute))
 	}
 
 	if machine.GetRestored() {
-		return Wait("your word on machine "+id+", which may have served another cluster since the backup", fleet.WayOutRestored)
+		return Wait("your word on machine "+id+", which may have served another cluster since the backup", wait.WayOutRestored)
 	}
 
 	return err
@@ -95,7 +97,7 @@ func AwaitVouched(ctx context.Context, j *Job, id string) error {
 
 // awaitTakeOver turns a dispute into a wait, and passes any other error on.
 func awaitTakeOver(err error) error {
-	if disputed, ok := errors.AsType[*fleet.DisputeError](err); ok {
+	if disputed, ok := errors.AsType[*connect.DisputeError](err); ok {
 		return &WaitError{WaitsFor: disputed.WaitsFor(), WayOut: disputed.WayOut, ForPerson: true}
 	}
 
@@ -105,18 +107,18 @@ func awaitTakeOver(err error) error {
 // Dial connects to a machine, and waits while it installs, reboots or resets: Talos would accept a call then, and
 // drop it.
 func Dial(ctx context.Context, j *Job, machine string) (*talos.Node, talos.Status, error) {
-	node, err := fleet.Dial(ctx, j, machine)
+	node, err := connect.Dial(ctx, j, machine)
 	if err != nil {
 		return nil, talos.Status{}, awaitTakeOver(err)
 	}
 
 	status, err := node.Status(ctx)
 	if err == nil {
-		err = AwaitVouched(ctx, j, machine)
+		err = AwaitTrusted(ctx, j, machine)
 	}
 
 	if err == nil && (!status.Settled() || node.Configured == (status.Stage == talos.StageMaintenance)) {
-		err = AwaitMachine("the machine to settle: it is "+status.Stage, fleet.WayOutUnreachable)
+		err = AwaitMachine("the machine to settle: it is "+status.Stage, wait.WayOutUnreachable)
 	}
 
 	if err != nil {

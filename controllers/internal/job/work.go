@@ -1,17 +1,18 @@
 package job
 
 import (
-	"context"
+	context "context"
 	"errors"
 	"fmt"
 	"time"
 
 	"go.uber.org/zap"
 
-	"cleanslate.dev/cleanslate/internal/act"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/panics"
-	"cleanslate.dev/cleanslate/internal/store"
+	"cleanslate.dev/cleanslate/internal/infra/act"
+	"cleanslate.dev/cleanslate/internal/infra/panics"
+	"cleanslate.dev/cleanslate/internal/service/connect"
+	"cleanslate.dev/cleanslate/internal/state/query"
+	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // Machines and Kubernetes send no event when they come back, so a failed run is repeated between these delays.
@@ -23,8 +24,8 @@ const (
 var (
 	// ErrAgain asks for another run. It is no failure.
 	ErrAgain = errors.New("again")
-	// ErrNoRest is ErrAgain for a wide run whose time did not go into reading its cluster.
-	ErrNoRest = fmt.Errorf("%w, with no rest", ErrAgain)
+	// ErrAgainAtOnce is ErrAgain for a wide run whose time did not go into reading its cluster.
+	ErrAgainAtOnce = fmt.Errorf("%w, with no rest", ErrAgain)
 )
 
 func (c *Controller) work(ctx context.Context, j *Job) {
@@ -48,7 +49,7 @@ func (c *Controller) work(ctx context.Context, j *Job) {
 
 		leave()
 
-		switch silent = isSilence(err) && time.Since(began) > time.Second; {
+		switch silent = isUnreachable(err) && time.Since(began) > time.Second; {
 		case err == nil && c.retire(j), ctx.Err() != nil:
 			return
 		case err == nil, errors.Is(err, ErrAgain):
@@ -59,7 +60,7 @@ func (c *Controller) work(ctx context.Context, j *Job) {
 				j.Log.Info("waiting", zap.String("for", loggable(err)))
 			}
 
-			if c.spec.Queued && isSilence(err) {
+			if c.spec.Queued && isUnreachable(err) {
 				delay = max(delay, time.Second) // the watcher asks more often
 			}
 
@@ -81,9 +82,9 @@ func loggable(err error) string {
 	return err.Error()
 }
 
-// isSilence tells whether a run waits for its machine to answer.
-func isSilence(err error) bool {
-	_, unreachable := errors.AsType[*fleet.UnreachableError](err)
+// isUnreachable tells whether a run waits for its machine to answer.
+func isUnreachable(err error) bool {
+	_, unreachable := errors.AsType[*connect.UnreachableError](err)
 	wait, waiting := errors.AsType[*WaitError](err)
 
 	return unreachable || (waiting && wait.forMachine)
@@ -98,7 +99,7 @@ func longestDelay(err error) time.Duration {
 }
 
 func (c *Controller) run(ctx context.Context, j *Job) error {
-	if c.spec.Inward {
+	if c.spec.StateOnly {
 		ctx = store.Hasty(ctx)
 	}
 
@@ -108,8 +109,8 @@ func (c *Controller) run(ctx context.Context, j *Job) error {
 	err := panics.Catch(func() error { return c.spec.Run(act.As(ctx, c.spec.Name), j) })
 	j.LogPanic(err)
 
-	if c.spec.Wide && !errors.Is(err, ErrNoRest) {
-		fleet.Rest(ctx, began, j.Following)
+	if c.spec.ClusterScoped && !errors.Is(err, ErrAgainAtOnce) {
+		query.Throttle(ctx, began, j.Following)
 	}
 
 	return err

@@ -1,7 +1,7 @@
 package job
 
 import (
-	"context"
+	context "context"
 	"errors"
 	"fmt"
 
@@ -15,7 +15,7 @@ import (
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/resources"
-	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/domain/object"
 )
 
 var anyOwnerless = []controller.ModifyOption{controller.WithModifyNoOwner(), controller.WithExpectedPhaseAny()}
@@ -50,7 +50,7 @@ func (j *Job) Ensure(ctx context.Context, res resource.Resource) error {
 // Put changes the spec of a resource, which it creates from fresh if there is none.
 func Put[T any, P protobuf.Spec[T], K typed.Extension](ctx context.Context, j *Job, fresh *typed.Resource[resources.Spec[T, P], K], change func(P)) error {
 	return safe.WriterModify(ctx, j, fresh, func(res *typed.Resource[resources.Spec[T, P], K]) error {
-		change(fleet.Value(res))
+		change(object.Spec(res))
 
 		return nil
 	}, anyOwnerless...)
@@ -65,14 +65,14 @@ func Change[T any, P protobuf.Spec[T], K typed.Extension](
 			return fmt.Errorf("%s %s is gone", res.Metadata().Type(), id)
 		}
 
-		change(fleet.Value(res))
+		change(object.Spec(res))
 
 		return nil
 	}, anyOwnerless...)
 }
 
-// Dismiss tears resources down, and destroys those that no finalizer holds. It tells whether all are gone.
-func Dismiss[R resource.Resource](ctx context.Context, j *Job, items ...R) (gone bool, err error) {
+// TeardownAndDestroy tears resources down, and destroys those that no finalizer holds. It tells whether all are gone.
+func TeardownAndDestroy[R resource.Resource](ctx context.Context, j *Job, items ...R) (gone bool, err error) {
 	gone = true
 
 	for _, item := range items {

@@ -1,22 +1,24 @@
 package ledger
 
 import (
-	"context"
+	context "context"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
-	"cleanslate.dev/cleanslate/internal/binding"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/store"
+	"cleanslate.dev/cleanslate/internal/domain/binding"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/domain/teardown"
+	"cleanslate.dev/cleanslate/internal/state/query"
+	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // Rebinding records the disks that a member is about to disown, since its next binding lacks them. It reads TemplateSyncs.
 func (l Ledger) Rebinding(ctx context.Context, next binding.State) error {
 	return l.each(ctx, func(owned *resources.OwnedDisk) error {
 		// Under another entry it is still owned, and gets its record when that ends.
-		if heir := next.Owned[next.Owner(fleet.Value(owned).Identity)]; heir != nil && !heir.Provisional {
-			if heir.Generation == fleet.Value(owned).Generation {
+		if heir := next.Owned[next.Owner(object.Spec(owned).Identity)]; heir != nil && !heir.Provisional {
+			if heir.Generation == object.Spec(owned).Generation {
 				return nil
 			}
 
@@ -24,16 +26,16 @@ func (l Ledger) Rebinding(ctx context.Context, next binding.State) error {
 		}
 
 		// It was rebound since the binding was read.
-		if kept := next.Owned[owned.Metadata().ID()]; kept != nil && kept.Entry == fleet.Value(owned).Entry && !kept.Provisional && kept.Generation < fleet.Value(owned).Generation {
+		if kept := next.Owned[owned.Metadata().ID()]; kept != nil && kept.Entry == object.Spec(owned).Entry && !kept.Provisional && kept.Generation < object.Spec(owned).Generation {
 			return nil
 		}
 
-		sync, err := fleet.Lookup(store.Shared(ctx), l, resources.NewTemplateSync, omni.ClusterOf(owned))
+		sync, err := query.Lookup(store.Shared(ctx), l, resources.NewTemplateSync, omni.ClusterOf(owned))
 		if err != nil {
 			return err
 		}
 
-		return l.Close(ctx, owned, Cause{By: sync.GetBy(), Occasion: "a change of owned-disks", Reason: "the entry " + fleet.Value(owned).Entry + " no longer owns it"})
+		return l.Close(ctx, owned, Cause{By: sync.GetBy(), Occasion: "a change of owned-disks", Reason: "the entry " + object.Spec(owned).Entry + " no longer owns it"})
 	})
 }
 
@@ -41,7 +43,7 @@ func (l Ledger) Rebinding(ctx context.Context, next binding.State) error {
 func (l Ledger) Left(ctx context.Context) error {
 	return l.each(ctx, func(owned *resources.OwnedDisk) error {
 		// Most have been wiped, and need no look through the reports.
-		if ends, err := l.ends(ctx, Current(owned)); err != nil || (len(ends) > 0 && len(fleet.Value(owned).Replaced) == 0 && fleet.Value(owned).WrittenOffBy == "") {
+		if ends, err := l.ends(ctx, Current(owned)); err != nil || (len(ends) > 0 && len(object.Spec(owned).Replaced) == 0 && object.Spec(owned).WrittenOffBy == "") {
 			return err
 		}
 
@@ -65,7 +67,7 @@ func (l Ledger) Left(ctx context.Context) error {
 
 // Settled records the disks of a debt that ends, if they have no record yet.
 func (l Ledger) Settled(ctx context.Context, debt *pb.DebtSpec) error {
-	all, err := fleet.List[*resources.OwnedDisk](ctx, l, fleet.OnMachine(l.ID))
+	all, err := query.List[*resources.OwnedDisk](ctx, l, query.OnMachine(l.ID))
 	if err != nil {
 		return err
 	}
@@ -81,13 +83,13 @@ func (l Ledger) Settled(ctx context.Context, debt *pb.DebtSpec) error {
 
 // each goes through the machine's OwnedDisks, but for a debt's.
 func (l Ledger) each(ctx context.Context, do func(*resources.OwnedDisk) error) error {
-	all, err := fleet.List[*resources.OwnedDisk](store.Shared(ctx), l, fleet.OnMachine(l.ID))
+	all, err := query.List[*resources.OwnedDisk](store.Shared(ctx), l, query.OnMachine(l.ID))
 	if err != nil {
 		return err
 	}
 
 	for _, owned := range all {
-		if fleet.IsOwed(owned) {
+		if teardown.IsOwed(owned) {
 			continue
 		}
 
@@ -101,10 +103,10 @@ func (l Ledger) each(ctx context.Context, do func(*resources.OwnedDisk) error) e
 
 // reportOf returns the report of the teardown that ended a disk's membership, or nil.
 func (l Ledger) reportOf(ctx context.Context, owned *resources.OwnedDisk) (*pb.TeardownReportSpec, error) {
-	reports, err := fleet.List[*resources.TeardownReport](store.Shared(ctx), l, fleet.InCluster(omni.ClusterOf(owned)))
+	reports, err := query.List[*resources.TeardownReport](store.Shared(ctx), l, query.InCluster(omni.ClusterOf(owned)))
 
 	for _, res := range reports {
-		if report := fleet.Value(res); (report.Machine == "" || report.Machine == l.ID) && res.Metadata().Created().After(owned.Metadata().Created()) {
+		if report := object.Spec(res); (report.Machine == "" || report.Machine == l.ID) && res.Metadata().Created().After(owned.Metadata().Created()) {
 			return report, err
 		}
 	}

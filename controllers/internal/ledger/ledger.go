@@ -4,7 +4,7 @@ package ledger
 
 import (
 	"cmp"
-	"context"
+	context "context"
 	"crypto/sha256"
 	"fmt"
 	"slices"
@@ -16,10 +16,12 @@ import (
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
-	"cleanslate.dev/cleanslate/internal/disk"
-	"cleanslate.dev/cleanslate/internal/fleet"
-	"cleanslate.dev/cleanslate/internal/record"
-	"cleanslate.dev/cleanslate/internal/store"
+	"cleanslate.dev/cleanslate/internal/domain/disk"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/domain/teardown"
+	"cleanslate.dev/cleanslate/internal/service/record"
+	"cleanslate.dev/cleanslate/internal/state/query"
+	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // endsAnnotation is on a record that ends a Binding, and names that.
@@ -40,7 +42,7 @@ type Binding struct {
 
 // Current returns the disk that an OwnedDisk means now.
 func Current(owned *resources.OwnedDisk) Binding {
-	return Binding{Owned: owned, Identity: fleet.Value(owned).Identity, Generation: fleet.Value(owned).Generation}
+	return Binding{Owned: owned, Identity: object.Spec(owned).Identity, Generation: object.Spec(owned).Generation}
 }
 
 // key differs between the OwnedDisks that have had one ID.
@@ -54,7 +56,7 @@ func (b Binding) MarkEnd(res *resources.WipeRecord) {
 }
 
 func (b Binding) endsWith(res *resources.WipeRecord) bool {
-	wipe := fleet.Value(res).Record.GetWipe()
+	wipe := object.Spec(res).Record.GetWipe()
 	if wipe.GetOwnedDisk() != b.Owned.Metadata().ID() || (!disk.Matches(b.Identity, wipe.Identity) && !disk.Matches(wipe.Identity, b.Identity)) {
 		return false
 	}
@@ -70,13 +72,13 @@ func (b Binding) endsWith(res *resources.WipeRecord) bool {
 
 // ends returns what the records say that a disk has ended with.
 func (l Ledger) ends(ctx context.Context, b Binding) ([]*pb.Wipe, error) {
-	records, err := fleet.List[*resources.WipeRecord](store.Shared(ctx), l, fleet.OnMachine(l.ID))
+	records, err := query.List[*resources.WipeRecord](store.Shared(ctx), l, query.OnMachine(l.ID))
 
 	var wipes []*pb.Wipe
 
 	for _, res := range records {
 		if b.endsWith(res) {
-			wipes = append(wipes, proto.CloneOf(fleet.Value(res).Record.Wipe))
+			wipes = append(wipes, proto.CloneOf(object.Spec(res).Record.Wipe))
 		}
 	}
 
@@ -86,7 +88,7 @@ func (l Ledger) ends(ctx context.Context, b Binding) ([]*pb.Wipe, error) {
 // NotWiped signs that a disk was not wiped, unless a record says so already, and returns what the record says.
 func (l Ledger) NotWiped(ctx context.Context, b Binding, account *pb.Record) (*pb.Wipe, error) {
 	ends, endsErr := l.ends(ctx, b)
-	debt, debtErr := fleet.Lookup(ctx, l, resources.NewDebt, l.ID)
+	debt, debtErr := query.Lookup(ctx, l, resources.NewDebt, l.ID)
 
 	if err := cmp.Or(endsErr, debtErr); err != nil {
 		return nil, err
@@ -102,10 +104,10 @@ func (l Ledger) NotWiped(ctx context.Context, b Binding, account *pb.Record) (*p
 
 	wipe, id := account.Wipe, b.Owned.Metadata().ID()
 	wipe.Machine, wipe.OwnedDisk, wipe.Finished, wipe.Verification = l.ID, id, nil, ""
-	wipe.Identity, wipe.Size, wipe.Method = cmp.Or(wipe.Identity, b.Identity), cmp.Or(wipe.Size, disk.SizeOf(b.Identity)), cmp.Or(wipe.Method, fleet.Value(b.Owned).Wipe)
+	wipe.Identity, wipe.Size, wipe.Method = cmp.Or(wipe.Identity, b.Identity), cmp.Or(wipe.Size, disk.SizeOf(b.Identity)), cmp.Or(wipe.Method, object.Spec(b.Owned).Wipe)
 
 	if len(wipe.Bad) > 0 {
-		account.Ranges, account.Notes = fleet.AllBut(wipe.Size, wipe.Bad), append(account.Notes, fleet.DescribeBad(wipe))
+		account.Ranges, account.Notes = teardown.AllBut(wipe.Size, wipe.Bad), append(account.Notes, teardown.DescribeBad(wipe))
 	}
 
 	unique := sha256.Sum256(fmt.Appendf(nil, "%s %s %s", id, b.key(), disk.Describe(b.Identity)))
@@ -140,7 +142,7 @@ func (l Ledger) end(ctx context.Context, b Binding, account *pb.Record) (*pb.Wip
 
 // WrittenOff records the write-off of a disk that has no wipe under way.
 func (l Ledger) WrittenOff(ctx context.Context, owned *resources.OwnedDisk) error {
-	by := fleet.Value(owned).WrittenOffBy
+	by := object.Spec(owned).WrittenOffBy
 	_, err := l.NotWiped(ctx, Current(owned), &pb.Record{RequestedBy: by, Occasion: "the disk's write-off", Wipe: &pb.Wipe{WrittenOffBy: by}})
 
 	return err
@@ -150,11 +152,11 @@ func (l Ledger) WrittenOff(ctx context.Context, owned *resources.OwnedDisk) erro
 func (l Ledger) Replaced(ctx context.Context, owned *resources.OwnedDisk, old *pb.ReplacedDisk, begun *pb.DiskWipeSpec) (*pb.Wipe, error) {
 	account := &pb.Record{RequestedBy: old.ReplacedBy, Occasion: "the disk's replacement", Wipe: &pb.Wipe{}}
 
-	if begun != nil && begun.Generation == old.Generation && !fleet.Finished(begun.Step) {
+	if begun != nil && begun.Generation == old.Generation && !teardown.Finished(begun.Step) {
 		account.Wipe, account.Notes = proto.CloneOf(begun.Wipe), FailureNotes(begun)
 	}
 
-	account.Wipe.WrittenOffBy, account.Wipe.Disowned = old.WrittenOffBy, fleet.WhyReplaced(old)
+	account.Wipe.WrittenOffBy, account.Wipe.Disowned = old.WrittenOffBy, teardown.WhyReplaced(old)
 
 	return l.end(ctx, Binding{Owned: owned, Identity: old.Identity, Generation: old.Generation}, account)
 }
@@ -175,7 +177,7 @@ type Cause struct {
 
 // closeReplaced records the disks that an OwnedDisk was before, if that is still to do.
 func (l Ledger) closeReplaced(ctx context.Context, owned *resources.OwnedDisk) error {
-	for _, old := range fleet.Value(owned).Replaced {
+	for _, old := range object.Spec(owned).Replaced {
 		if old.Wipe != nil {
 			continue
 		}
@@ -190,7 +192,7 @@ func (l Ledger) closeReplaced(ctx context.Context, owned *resources.OwnedDisk) e
 
 // Close gives a record to each disk of an OwnedDisk that has none, before that is removed.
 func (l Ledger) Close(ctx context.Context, owned *resources.OwnedDisk, cause Cause) error {
-	spec := fleet.Value(owned)
+	spec := object.Spec(owned)
 
 	// It never held anything of the cluster's.
 	if spec.Provisional || owned.Metadata().Phase() == resource.PhaseTearingDown {

@@ -4,7 +4,7 @@ package step
 
 import (
 	"cmp"
-	"context"
+	context "context"
 
 	"github.com/cosi-project/runtime/pkg/resource"
 	"github.com/cosi-project/runtime/pkg/state"
@@ -12,7 +12,9 @@ import (
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
-	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/domain/teardown"
+	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 // Finalizer holds a step while its controller may be at work.
@@ -26,7 +28,7 @@ func Start(ctx context.Context, j *job.Job, step, parent resource.Resource) erro
 }
 
 // Wipe takes some disks of a machine one step further towards being wiped, and tells whether they are.
-func Wipe(ctx context.Context, j *job.Job, member resource.Resource, disks []string, chain fleet.Chain) (bool, error) {
+func Wipe(ctx context.Context, j *job.Job, member resource.Resource, disks []string, chain teardown.Chain) (bool, error) {
 	machine := member.Metadata().ID()
 
 	if chain.Wiped(disks...) {
@@ -35,10 +37,10 @@ func Wipe(ctx context.Context, j *job.Job, member resource.Resource, disks []str
 
 	if chain.Releases[machine] == nil {
 		release := resources.NewDiskRelease(machine)
-		*fleet.Value(release) = pb.DiskReleaseSpec{Step: &pb.Step{}, Disks: map[string]uint32{}}
+		*object.Spec(release) = pb.DiskReleaseSpec{Step: &pb.Step{}, Disks: map[string]uint32{}}
 
 		for _, id := range disks {
-			fleet.Value(release).Disks[id] = chain.Owned[id].GetGeneration()
+			object.Spec(release).Disks[id] = chain.Owned[id].GetGeneration()
 		}
 
 		return false, Start(ctx, j, release, member)
@@ -50,7 +52,7 @@ func Wipe(ctx context.Context, j *job.Job, member resource.Resource, disks []str
 		}
 
 		wipe := resources.NewDiskWipe(id)
-		Restart(fleet.Value(wipe), id, chain.Owned[id])
+		Restart(object.Spec(wipe), id, chain.Owned[id])
 
 		if err := Start(ctx, j, wipe, member); err != nil {
 			return false, err
@@ -68,17 +70,32 @@ func Restart(spec *pb.DiskWipeSpec, id string, owned *pb.OwnedDiskSpec) {
 	}
 }
 
-// DismissWipes removes the releases and wipes of a machine or cluster, and tells whether they are gone.
-func DismissWipes(ctx context.Context, j *job.Job, scope state.ListOption) (bool, error) {
-	wipes, wipesErr := fleet.List[*resources.DiskWipe](ctx, j, scope)
-	releases, releasesErr := fleet.List[*resources.DiskRelease](ctx, j, scope)
+// DestroyWipes removes the releases and wipes of a machine or cluster, and tells whether they are gone.
+func DestroyWipes(ctx context.Context, j *job.Job, scope state.ListOption) (bool, error) {
+	wipes, wipesErr := query.List[*resources.DiskWipe](ctx, j, scope)
+	releases, releasesErr := query.List[*resources.DiskRelease](ctx, j, scope)
 
 	if err := cmp.Or(wipesErr, releasesErr); err != nil {
 		return false, err
 	}
 
-	wipesGone, wipesErr := job.Dismiss(ctx, j, wipes...)
-	releasesGone, releasesErr := job.Dismiss(ctx, j, releases...)
+	wipesGone, wipesErr := job.TeardownAndDestroy(ctx, j, wipes...)
+	releasesGone, releasesErr := job.TeardownAndDestroy(ctx, j, releases...)
 
 	return wipesGone && releasesGone, cmp.Or(wipesErr, releasesErr)
 }
+
+// WipeAndReset starts the next steps of one machine.
+func WipeAndReset(ctx context.Context, j *job.Job, parent resource.Resource, spec *pb.MachineResetSpec, chain teardown.Chain) error {
+	if wiped, err := Wipe(ctx, j, parent, spec.Disks, chain); !wiped || chain.Resets[parent.Metadata().ID()] != nil {
+		return err
+	}
+
+	reset := resources.NewMachineReset(parent.Metadata().ID())
+	reset.TypedSpec().Value, spec.Step = spec, &pb.Step{}
+
+	return Start(ctx, j, reset, parent)
+}
+
+// A wipe that has failed this often is not tried again unasked: each try can take hours, and wears a dying disk.
+const MaxFailures = 3

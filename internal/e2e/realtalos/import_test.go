@@ -9,11 +9,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/domain/clusterspec"
+	"cleanslate.dev/cleanslate/internal/domain/machineconfig"
+	"cleanslate.dev/cleanslate/internal/domain/teardown"
 	"cleanslate.dev/cleanslate/internal/lab"
 	"cleanslate.dev/cleanslate/internal/lab/drive"
 	"cleanslate.dev/cleanslate/internal/lab/qemu"
-	"cleanslate.dev/cleanslate/internal/machineconfig"
 )
 
 func TestAnImportedMachineThatFetchesItsConfigurationIsResetOnce(t *testing.T) {
@@ -23,7 +24,7 @@ func TestAnImportedMachineThatFetchesItsConfigurationIsResetOnce(t *testing.T) {
 	require.NoError(t, err)
 
 	cfg, err := machineconfig.Generate(machineconfig.Inputs{
-		Cluster: "test", Endpoint: fleet.NoEndpoint, TalosVersion: lab.DefaultTalos[1:], KubernetesVersion: "1.34.3", ControlPlane: true,
+		Cluster: "test", Endpoint: clusterspec.NoEndpoint, TalosVersion: lab.DefaultTalos[1:], KubernetesVersion: "1.34.3", ControlPlane: true,
 		Patches: []machineconfig.Patch{{Data: qemu.Modules}, {Data: "machine: {install: {disk: /dev/vda}}"}, {Data: "cluster: {discovery: {enabled: false}}"}},
 	}, secrets)
 	require.NoError(t, err)
@@ -60,7 +61,7 @@ func TestAnImportedMachineThatFetchesItsConfigurationIsResetOnce(t *testing.T) {
 
 	report, records := r.report()
 	assert.Contains(t, report.Machines[0].Outcome, "has fetched a configuration again")
-	assert.Equal(t, []string{"drain"}, fleet.Undone(report), "nothing shows that an imported cluster never ran a pod")
+	assert.Equal(t, []string{"drain"}, teardown.Undone(report), "nothing shows that an imported cluster never ran a pod")
 	assert.Len(t, records, 1)
 	assert.Zero(t, r.count(m, "nvme0n1", "LABELONE", "XFSB"))
 	unchanged()

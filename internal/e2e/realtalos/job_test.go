@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"cleanslate.dev/cleanslate/api/pb"
-	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/domain/teardown"
 	"cleanslate.dev/cleanslate/internal/lab"
 	"cleanslate.dev/cleanslate/internal/lab/drive"
 	"cleanslate.dev/cleanslate/internal/lab/story"
@@ -48,7 +48,7 @@ func TestTwoClustersOnTheSameMachines(t *testing.T) {
 		r.ok("delete", "cluster", "test", "--yes")
 
 		report, records := r.report()
-		assert.Empty(r, fleet.Undone(report))
+		assert.Empty(r, teardown.Undone(report))
 		assert.Equal(r, []string{"Clear", "", ""}, xslices.Map(records, (*pb.Record).GetNist_800_88))
 		assert.Zero(r, r.nonZero(controlPlane, "nvme0n1"))
 
@@ -74,7 +74,7 @@ func TestTwoClustersOnTheSameMachines(t *testing.T) {
 		r.await(worker.id, "report", "test", "--machine", worker.id)
 
 		report, records := r.report("--machine", worker.id)
-		assert.Empty(r, fleet.Undone(report))
+		assert.Empty(r, teardown.Undone(report))
 		require.Len(r, records, 2)
 		assert.Contains(r, records[0].Wipe.Found, "linux_raid_member")
 

@@ -1,7 +1,7 @@
 package conformance_test
 
 import (
-	"context"
+	context "context"
 	"encoding/json"
 	"slices"
 	"testing"
@@ -9,12 +9,12 @@ import (
 	"github.com/siderolabs/gen/xslices"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"google.golang.org/grpc/codes"
+	codes "google.golang.org/grpc/codes"
 
-	"cleanslate.dev/cleanslate/internal/disk"
+	"cleanslate.dev/cleanslate/internal/domain/disk"
+	"cleanslate.dev/cleanslate/internal/infra/talos"
+	"cleanslate.dev/cleanslate/internal/infra/wipeagent"
 	"cleanslate.dev/cleanslate/internal/lab/story"
-	"cleanslate.dev/cleanslate/internal/program"
-	"cleanslate.dev/cleanslate/internal/talos"
 	"cleanslate.dev/cleanslate/internal/wipe/event"
 )
 
@@ -89,7 +89,7 @@ func (m *target) agentEndsWithItsConnection(t *testing.T) {
 // wipe returns how each of the drives ended.
 func (m *target) wipe(t *testing.T, node *talos.Node, drives ...*disk.Drive) []event.Cause {
 	causes := make([]event.Cause, len(drives))
-	request := program.Request{Targets: xslices.Map(drives, func(d *disk.Drive) program.Target { return program.Target{Drive: d} })}
+	request := wipeagent.Request{Targets: xslices.Map(drives, func(d *disk.Drive) wipeagent.Target { return wipeagent.Target{Drive: d} })}
 
 	require.NoError(t, m.agent.Wipe(t.Context(), node, request, func(i int, e event.Event) error {
 		if e.Failed != nil {

@@ -6,12 +6,12 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/client"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"google.golang.org/grpc/codes"
+	codes "google.golang.org/grpc/codes"
 
 	"cleanslate.dev/cleanslate/api/pb"
-	"cleanslate.dev/cleanslate/internal/disk"
+	"cleanslate.dev/cleanslate/internal/domain/disk"
+	"cleanslate.dev/cleanslate/internal/infra/talos"
 	"cleanslate.dev/cleanslate/internal/lab"
-	"cleanslate.dev/cleanslate/internal/talos"
 )
 
 // awaitNextBoot returns a connection to a configured boot other than this one.

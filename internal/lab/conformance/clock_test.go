@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"cleanslate.dev/cleanslate/internal/talos"
+	"cleanslate.dev/cleanslate/internal/infra/talos"
 )
 
 // maintenanceClock also waits for a refresh, without which a right clock would seem to fall behind.

@@ -1,8 +1,6 @@
 package conformance_test
 
-import (
-	"testing"
-)
+import "testing"
 
 // TestTalos takes one machine through its life, since a real one boots too slowly for a machine a test. Each assumption
 // builds on the state that those before it have left.

@@ -2,7 +2,7 @@ package conformance_test
 
 import (
 	"cmp"
-	"context"
+	context "context"
 	"crypto/tls"
 	"flag"
 	"os"
@@ -18,16 +18,16 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"cleanslate.dev/cleanslate/api/pb"
-	"cleanslate.dev/cleanslate/internal/disk"
-	"cleanslate.dev/cleanslate/internal/fleet"
+	"cleanslate.dev/cleanslate/internal/domain/clusterspec"
+	"cleanslate.dev/cleanslate/internal/domain/disk"
+	"cleanslate.dev/cleanslate/internal/domain/machineconfig"
+	"cleanslate.dev/cleanslate/internal/infra/talos"
+	"cleanslate.dev/cleanslate/internal/infra/wipeagent"
 	"cleanslate.dev/cleanslate/internal/lab"
 	"cleanslate.dev/cleanslate/internal/lab/drive"
 	"cleanslate.dev/cleanslate/internal/lab/labtest"
 	"cleanslate.dev/cleanslate/internal/lab/qemu"
 	"cleanslate.dev/cleanslate/internal/lab/story"
-	"cleanslate.dev/cleanslate/internal/machineconfig"
-	"cleanslate.dev/cleanslate/internal/program"
-	"cleanslate.dev/cleanslate/internal/talos"
 )
 
 var (
@@ -75,7 +75,7 @@ type target struct {
 	address string
 	secrets *machineconfig.Secrets
 	admin   *tls.Config
-	agent   *program.Program
+	agent   *wipeagent.Agent
 }
 
 func newTarget(t *testing.T) *target {
@@ -128,7 +128,7 @@ func (m *target) writeOldData(t *testing.T) {
 	require.NoError(t, err)
 }
 
-func buildAgent(t *testing.T) *program.Program {
+func buildAgent(t *testing.T) *wipeagent.Agent {
 	dir := t.TempDir()
 	build := exec.CommandContext(t.Context(), "go", "build", "-o", dir, "cleanslate.dev/cleanslate/cmd/cleanslate-wipe")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
@@ -136,7 +136,7 @@ func buildAgent(t *testing.T) *program.Program {
 	output, err := build.CombinedOutput()
 	require.NoError(t, err, "%s", output)
 
-	agent, err := program.NewSet(dir).For(lab.DefaultTalos, runtime.GOARCH, nil)
+	agent, err := wipeagent.NewBuilds(dir).For(lab.DefaultTalos, runtime.GOARCH, nil)
 	require.NoError(t, err)
 
 	return agent
@@ -187,7 +187,7 @@ func eventually(t *testing.T, check func(*assert.CollectT)) {
 
 // config is a control plane's, with these patches.
 func (m *target) config(t *testing.T, patches ...string) []byte {
-	inputs := machineconfig.Inputs{Cluster: "conformance", Endpoint: fleet.NoEndpoint, TalosVersion: "1.13.9", KubernetesVersion: "1.34.3", ControlPlane: true}
+	inputs := machineconfig.Inputs{Cluster: "conformance", Endpoint: clusterspec.NoEndpoint, TalosVersion: "1.13.9", KubernetesVersion: "1.34.3", ControlPlane: true}
 	for _, patch := range append([]string{qemu.Modules, "cluster: {discovery: {enabled: false}}"}, patches...) {
 		inputs.Patches = append(inputs.Patches, machineconfig.Patch{Data: patch})
 	}

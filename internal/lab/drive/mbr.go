@@ -1,8 +1,6 @@
 package drive
 
-import (
-	"encoding/binary"
-)
+import "encoding/binary"
 
 // MBRPartitions returns the primary partitions of an MBR by their numbers. The kernel reads that table, and Talos does not.
 func (d *Drive) MBRPartitions() map[uint]Region {

@@ -1,7 +1,7 @@
 package node
 
 import (
-	"context"
+	context "context"
 	"errors"
 	"fmt"
 
@@ -12,7 +12,7 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/config/configloader"
 	"github.com/siderolabs/talos/pkg/machinery/config/types/v1alpha1"
 
-	"cleanslate.dev/cleanslate/internal/machineconfig"
+	"cleanslate.dev/cleanslate/internal/domain/machineconfig"
 )
 
 // release returns nil for a version that is later than the tables which the lab is built with.

@@ -12,7 +12,7 @@ import (
 	configdoc "github.com/siderolabs/talos/pkg/machinery/config/config"
 	"github.com/siderolabs/talos/pkg/machinery/nethelpers"
 
-	"cleanslate.dev/cleanslate/internal/machineconfig"
+	"cleanslate.dev/cleanslate/internal/domain/machineconfig"
 )
 
 // configuration is a parsed machine configuration with the bytes that it came from.

@@ -2,7 +2,7 @@ package node
 
 import (
 	"cmp"
-	"context"
+	context "context"
 	"errors"
 	"fmt"
 	"io"
@@ -12,8 +12,8 @@ import (
 
 	"github.com/siderolabs/talos/pkg/machinery/api/common"
 	"github.com/siderolabs/talos/pkg/machinery/api/machine"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
+	codes "google.golang.org/grpc/codes"
+	status "google.golang.org/grpc/status"
 
 	"cleanslate.dev/cleanslate/internal/lab/container"
 )

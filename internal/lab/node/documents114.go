@@ -10,7 +10,7 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/config/configloader"
 	"go.yaml.in/yaml/v4"
 
-	"cleanslate.dev/cleanslate/internal/yamldoc"
+	"cleanslate.dev/cleanslate/internal/domain/yamldoc"
 )
 
 // The minor versions of Kubernetes that Talos 1.14 supports.

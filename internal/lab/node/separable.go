@@ -1,19 +1,18 @@
 package node
 
 import (
-	"context"
+	context "context"
 	"fmt"
 	"slices"
 
 	"github.com/cosi-project/runtime/pkg/safe"
 	"github.com/cosi-project/runtime/pkg/state"
 	"github.com/siderolabs/talos/pkg/machinery/config"
+	configdoc "github.com/siderolabs/talos/pkg/machinery/config/config"
 	"github.com/siderolabs/talos/pkg/machinery/config/container"
 	blockconfig "github.com/siderolabs/talos/pkg/machinery/config/types/block"
 	"github.com/siderolabs/talos/pkg/machinery/constants"
 	"github.com/siderolabs/talos/pkg/machinery/resources/block"
-
-	configdoc "github.com/siderolabs/talos/pkg/machinery/config/config"
 
 	"cleanslate.dev/cleanslate/internal/lab/blocks"
 )

@@ -1,8 +1,6 @@
 package node
 
-import (
-	"errors"
-)
+import "errors"
 
 // CreateVolumeGroup writes one LVM volume group, with some data in it, across whole disks and activates it.
 func (n *Node) CreateVolumeGroup(name string, firstNames ...string) error {

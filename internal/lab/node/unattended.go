@@ -9,7 +9,7 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/config/config"
 	"github.com/siderolabs/talos/pkg/machinery/config/types/v1alpha1"
 
-	"cleanslate.dev/cleanslate/internal/yamldoc"
+	"cleanslate.dev/cleanslate/internal/domain/yamldoc"
 )
 
 // unattendedInstall is what Talos 1.14 may have in place of machine.install.

@@ -1,7 +1,7 @@
 package qemu
 
 import (
-	"context"
+	context "context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -12,11 +12,11 @@ import (
 	"github.com/siderolabs/gen/xslices"
 
 	"cleanslate.dev/cleanslate/api/pb"
-	"cleanslate.dev/cleanslate/internal/disk"
+	"cleanslate.dev/cleanslate/internal/domain/disk"
+	"cleanslate.dev/cleanslate/internal/infra/talos"
+	"cleanslate.dev/cleanslate/internal/infra/wipeagent"
 	"cleanslate.dev/cleanslate/internal/lab"
 	"cleanslate.dev/cleanslate/internal/lab/drive"
-	"cleanslate.dev/cleanslate/internal/program"
-	"cleanslate.dev/cleanslate/internal/talos"
 )
 
 // Modules is a configuration patch that loads what the methods below need of the kernel.
@@ -137,7 +137,7 @@ func (m *Machine) inside(names []string, steps func(found []*pb.Disk) []string) 
 }
 
 // buildGuest has the product pack the program, and so builds it under the name that the product looks for.
-func (m *Machine) buildGuest(ctx context.Context) (*program.Program, error) {
+func (m *Machine) buildGuest(ctx context.Context) (*wipeagent.Agent, error) {
 	build := exec.CommandContext(ctx, "go", "build", "-ldflags", "-s -w", "-o", filepath.Join(m.dir, "cleanslate-wipe"), "cleanslate.dev/cleanslate/internal/lab/qemu/guest")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 
@@ -145,5 +145,5 @@ func (m *Machine) buildGuest(ctx context.Context) (*program.Program, error) {
 		return nil, fmt.Errorf("building the guest's program: %w: %s", err, output)
 	}
 
-	return program.NewSet(m.dir).For(lab.DefaultTalos, "amd64", nil)
+	return wipeagent.NewBuilds(m.dir).For(lab.DefaultTalos, "amd64", nil)
 }

@@ -2,7 +2,7 @@ package story
 
 import (
 	"bufio"
-	"context"
+	context "context"
 	"errors"
 	"fmt"
 	"io"
@@ -14,7 +14,7 @@ import (
 	"syscall"
 
 	"cleanslate.dev/cleanslate/api/client"
-	"cleanslate.dev/cleanslate/internal/datadir"
+	"cleanslate.dev/cleanslate/internal/state/datadir"
 )
 
 // Programs is the folder of the programs that a stage runs.

@@ -3,8 +3,8 @@
 package device
 
 import (
-	"sync"
-	"unsafe"
+	sync "sync"
+	unsafe "unsafe"
 
 	"golang.org/x/sys/unix"
 )

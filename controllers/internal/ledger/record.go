@@ -1,0 +1,112 @@
+package ledger
+
+import (
+	"cmp"
+	context "context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/cosi-project/runtime/pkg/resource"
+	"github.com/siderolabs/gen/xslices"
+	"google.golang.org/protobuf/proto"
+
+	"cleanslate.dev/cleanslate/api/omni"
+	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/api/resources"
+	"cleanslate.dev/cleanslate/controllers/internal/job"
+	"cleanslate.dev/cleanslate/internal/domain/disk"
+	"cleanslate.dev/cleanslate/internal/domain/teardown"
+	"cleanslate.dev/cleanslate/internal/infra/wipeagent"
+	"cleanslate.dev/cleanslate/internal/service/record"
+	"cleanslate.dev/cleanslate/internal/state/query"
+	"cleanslate.dev/cleanslate/internal/state/store"
+	"cleanslate.dev/cleanslate/internal/wipe/event"
+	"cleanslate.dev/cleanslate/internal/wipe/scan"
+)
+
+// NewRecord starts the record of a wipe that a step makes: who asked for it, and on what occasion.
+func NewRecord(ctx context.Context, j *job.Job, res resource.Resource, wipe *pb.Wipe) (*pb.Record, error) {
+	account := &pb.Record{
+		Cluster: omni.ClusterOf(res), Incarnation: resources.IncarnationOf(res), Wipe: proto.CloneOf(wipe),
+	}
+
+	t, teardownErr := query.LoadTeardown(store.Shared(ctx), j, resources.TeardownOf(res))
+	sync, syncErr := query.Lookup(store.Shared(ctx), j, resources.NewTemplateSync, account.Cluster)
+	debt, debtErr := query.Lookup(ctx, j, resources.NewDebt, j.ID)
+
+	if err := cmp.Or(teardownErr, syncErr, debtErr); err != nil {
+		return nil, err
+	}
+
+	switch {
+	case teardown.Closed(debt):
+		account.Cluster, account.RequestedBy, account.Occasion = debt.Cluster, debt.RequestedBy, "a teardown that went on without the machine"
+	case debt.GetOwed():
+		account.Cluster, account.RequestedBy, account.Occasion = debt.Cluster, debt.RequestedBy, "the return of an abandoned machine"
+	case t.GetPlan().GetMachine() != "":
+		account.RequestedBy, account.Occasion = t.Request.GetRequestedBy(), "the machine's leaving"
+	case t.TeardownSpec != nil:
+		account.RequestedBy, account.Occasion = t.Request.GetRequestedBy(), "the cluster's deletion"
+	default:
+		account.Occasion = "existingData: wipe"
+
+		if slices.ContainsFunc(sync.GetMachines()[j.ID].GetWipedOnJoin(), func(d *pb.DiskIdentity) bool { return disk.Matches(d, account.Wipe.Identity) }) {
+			account.RequestedBy = sync.By
+		}
+	}
+
+	account.RequestedBy = cmp.Or(account.RequestedBy, "an unrecorded client")
+
+	return account, nil
+}
+
+func StoreRecord(ctx context.Context, j *job.Job, signer *record.Signer, fresh *resources.WipeRecord, account *pb.Record) error {
+	signed, err := signer.Sign(account)
+	if err != nil {
+		return fmt.Errorf("signing the record %s: %w", account.Wipe.Record, err)
+	}
+
+	fresh.Metadata().Labels().Set(omni.LabelCluster, account.Cluster)
+
+	return job.Put(ctx, j, fresh, func(s *pb.WipeRecordSpec) {
+		s.Record, s.Signature, s.KeyId = signed.Record, signed.Signature, signed.KeyId
+	})
+}
+
+func DescribeAgentWipe(r *pb.Record, agent *wipeagent.Agent, t wipeagent.Target, done *event.Done) {
+	r.Wipe.ToolVersion, r.Notes = fmt.Sprintf("cleanslate-wipe %s (sha256:%x)", done.Version, agent.Digest), done.Warnings
+	r.Wipe.NotRechecked = uint64(done.Trusted)
+	r.Wipe.Verification = "every label found zeroed and read back, and a new scan finds nothing"
+	r.Ranges = ByteRanges(done.Ranges)
+
+	if t.Full {
+		r.Wipe.Verification, r.Ranges = "every byte zeroed and read back", []*pb.ByteRange{{Length: t.Drive.Size()}}
+	}
+
+	if done.Trusted > 0 {
+		r.Wipe.Verification = "zeroed in several runs, but " + teardown.DescribeNotRechecked(r.Wipe)
+	}
+
+	for _, note := range []struct {
+		text  string
+		holds bool
+	}{
+		{"took down " + strings.Join(done.TakenDown, ", "), len(done.TakenDown) > 0},
+		{"the disk was also told to discard all blocks", done.Discarded},
+		{"the disk made the zeroes itself", done.Mechanism == "offload"},
+		{fmt.Sprintf("resumed at byte %d", t.Resume), t.Resume > 0},
+		{"Talos restarted the machine during each try at reading the whole disk again", done.Trusted > 0},
+		{"every byte was zeroed, because a quick wipe could not have reached all labels", t.Full && r.Wipe.Method == pb.WipeMethod_WIPE_METHOD_QUICK},
+	} {
+		if note.holds {
+			r.Notes = append(r.Notes, note.text)
+		}
+	}
+}
+
+func ByteRanges(ranges []scan.Range) []*pb.ByteRange {
+	return xslices.Map(ranges, func(span scan.Range) *pb.ByteRange {
+		return &pb.ByteRange{Offset: uint64(span.Offset), Length: uint64(span.Length)}
+	})
+}

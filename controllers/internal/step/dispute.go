@@ -1,0 +1,47 @@
+package step
+
+import (
+	context "context"
+	"errors"
+	"slices"
+
+	"github.com/cosi-project/runtime/pkg/resource"
+
+	"cleanslate.dev/cleanslate/api/resources"
+	"cleanslate.dev/cleanslate/controllers/internal/job"
+	"cleanslate.dev/cleanslate/internal/service/connect"
+	"cleanslate.dev/cleanslate/internal/state/query"
+)
+
+var kubernetesSteps = []resource.Type{resources.HookRunType, resources.NodeStepType, resources.StorageFinalizerType}
+
+// awaitUndisputed holds a leaving machine's steps in Kubernetes while the machine is in dispute. It may have left and joined the
+// cluster again since this state was written, and then its Node and its volumes are those of a member.
+func awaitUndisputed(ctx context.Context, j *job.Job, step resource.Resource) error {
+	id := resources.MachineOf(step)
+	if id == "" || !slices.Contains(kubernetesSteps, step.Metadata().Type()) {
+		return nil
+	}
+
+	if abandoned, err := query.Lookup(ctx, j, resources.NewDebt, id); abandoned != nil || err != nil {
+		return err
+	}
+
+	// The watcher's word would not do: just after a start, it is as old as the state.
+	node, err := connect.Dial(ctx, j, id)
+	if err == nil {
+		node.Close()
+
+		return nil
+	}
+
+	if _, silent := errors.AsType[*connect.UnreachableError](err); silent {
+		return nil
+	}
+
+	if disputed, ok := errors.AsType[*connect.DisputeError](err); ok {
+		return job.Wait(disputed.WaitsFor(), disputed.WayOut)
+	}
+
+	return err
+}

@@ -1,0 +1,132 @@
+package inventory
+
+import (
+	"cmp"
+	context "context"
+	"slices"
+
+	"github.com/siderolabs/gen/xslices"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
+
+	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/internal/domain/machineconfig"
+	"cleanslate.dev/cleanslate/internal/infra/power"
+	"cleanslate.dev/cleanslate/internal/infra/talos"
+)
+
+// sight is what one connection has shown of a machine. Its disks, which are large, are nil once they have been stored.
+type sight struct {
+	*pb.MachineSpec
+
+	controlPlane bool
+}
+
+// observeBoot reads what stays the same for as long as a connection lasts.
+func observeBoot(ctx context.Context, node *talos.Node) (*sight, error) {
+	running, err := node.Installation(ctx)
+	seen := &sight{MachineSpec: &pb.MachineSpec{TalosVersion: "v" + running.Version.String(), Arch: running.Arch, Schematic: running.Schematic, Platform: running.Platform}}
+
+	if err != nil || !node.Configured {
+		return seen, err
+	}
+
+	if seen.BootId, err = node.BootID(ctx); err != nil {
+		return seen, err
+	}
+
+	seen.FetchesConfig, err = node.FetchesConfig(ctx)
+
+	return seen, err
+}
+
+// observe reads again what has changed.
+func observe(ctx context.Context, node *talos.Node, changed talos.Aspect, seen *sight) (err error) {
+	if changed&talos.AspectStatus != 0 {
+		status, err := node.Status(ctx)
+		if err != nil {
+			return err
+		}
+
+		seen.Stage, seen.Ready, seen.UnmetConditions = status.Stage, status.Ready, status.Unmet
+	}
+
+	if changed&talos.AspectDisks != 0 {
+		if seen.Disks, err = node.Disks(ctx); err != nil {
+			return err
+		}
+	}
+
+	if changed&talos.AspectPlatform != 0 {
+		instance, err := node.ProviderID(ctx)
+		if err != nil {
+			return err
+		}
+
+		seen.ProviderId, _ = power.ParseID(instance) // a platform that has no provider here counts as none
+	}
+
+	if changed&talos.AspectConfig != 0 && node.Configured {
+		live, err := node.Config(ctx)
+		if err != nil {
+			return err
+		}
+
+		seen.KubernetesImages, seen.controlPlane = machineconfig.KubernetesImages(live), live.Machine().Type().IsControlPlane()
+	}
+
+	if seen.controlPlane && seen.Stage == talos.StageRunning {
+		etcd, _ := node.EtcdStatus(ctx) // without an answer, the last ID stands
+		seen.EtcdMember = etcd.ID
+	}
+
+	return nil
+}
+
+func record(m *pb.MachineSpec, node *talos.Node, seen *sight) {
+	if seen.Disks != nil {
+		m.Disks = seen.Disks
+	}
+
+	m.Dispute = nil
+	m.TalosVersion, m.Arch, m.Platform = seen.TalosVersion, seen.Arch, seen.Platform
+	m.Schematic, m.KubernetesImages = seen.Schematic, seen.KubernetesImages
+	m.Stage, m.Ready, m.UnmetConditions = seen.Stage, seen.Ready, seen.UnmetConditions
+
+	if node.Configured {
+		m.ConfiguredAddress, m.BootId, m.EtcdMember = node.Address, seen.BootId, cmp.Or(seen.EtcdMember, m.EtcdMember)
+		m.FetchesConfig = seen.FetchesConfig
+		setMode(m, pb.MachineMode_MACHINE_MODE_CONFIGURED)
+	} else {
+		m.MaintenanceAddress = node.Address
+		setMode(m, pb.MachineMode_MACHINE_MODE_MAINTENANCE)
+	}
+
+	m.CertSans = certSANs(m, node)
+
+	if seen.ProviderId != "" && !power.SameInstance(m.ProviderId, seen.ProviderId) {
+		m.ProviderId, m.InstanceSeen = seen.ProviderId, false
+	}
+
+	m.OwnProviderId = seen.ProviderId != ""
+
+	power.Judge(m)
+}
+
+// certSANs keeps a name for as long as the machine is dialled by it: once it is in the configuration, the certificate has it.
+func certSANs(m *pb.MachineSpec, node *talos.Node) []string {
+	sans := xslices.Filter(m.CertSans, func(san string) bool {
+		return san == talos.SAN(m.MaintenanceAddress) || san == talos.SAN(m.ConfiguredAddress)
+	})
+
+	if san := talos.SAN(node.Address); !node.NamesItsAddress() && !slices.Contains(sans, san) {
+		sans = append(sans, san)
+	}
+
+	return sans
+}
+
+func setMode(m *pb.MachineSpec, mode pb.MachineMode) {
+	if m.Mode != mode {
+		m.Mode, m.ModeSince = mode, timestamppb.Now()
+	}
+}

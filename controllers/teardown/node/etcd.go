@@ -1,0 +1,203 @@
+package node
+
+import (
+	"cmp"
+	context "context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"cleanslate.dev/cleanslate/api/omni"
+	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/api/resources"
+	"cleanslate.dev/cleanslate/controllers/internal/job"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/domain/rollout"
+	"cleanslate.dev/cleanslate/internal/infra/power"
+	"cleanslate.dev/cleanslate/internal/infra/talos"
+	"cleanslate.dev/cleanslate/internal/service/connect"
+	"cleanslate.dev/cleanslate/internal/state/query"
+)
+
+const wayOutQuorum = "bring the other control planes back, or add one; see `talosctl etcd status`"
+
+// survivors is etcd as the other control planes have it.
+type survivors struct {
+	members []rollout.EtcdMember
+	// healthy has the IDs of those that answered, and have a leader and a vote.
+	healthy []uint64
+	// answered has the IDs of all that answered.
+	answered []uint64
+	// healthyMachine is one of the machines whose member is healthy.
+	healthyMachine string
+}
+
+// leaveEtcd takes a control plane out of etcd if quorum survives that, and ends when a survivor has seen it go.
+func leaveEtcd(ctx context.Context, j *job.Job, res *resources.NodeStep) (string, error) {
+	machine, self := resources.MachineOf(res), object.Spec(res).EtcdMember
+
+	others, err := askSurvivors(ctx, j, omni.ClusterOf(res), machine)
+
+	switch {
+	case err != nil:
+		return "", err
+	case others.members == nil:
+		return withoutEtcd(ctx, j, res, others)
+	case self != 0 && !others.has(self) && object.Spec(res).ThroughSurvivor:
+		return fmt.Sprintf("member %x was removed through another control plane, and %d remain", self, len(others.members)), nil
+	case self != 0 && !others.has(self):
+		return fmt.Sprintf("member %x has left, and %d remain", self, len(others.members)), nil
+	case !slices.ContainsFunc(others.members, func(m rollout.EtcdMember) bool { return !slices.Contains(others.answered, m.ID) }):
+		return "it is no member of etcd", nil
+	}
+
+	seen, seenErr := query.Lookup(ctx, j, resources.NewMachine, machine)
+	debt, debtErr := query.Lookup(ctx, j, resources.NewDebt, machine)
+
+	switch err = cmp.Or(seenErr, debtErr); {
+	case err != nil:
+		return "", err
+	case debt != nil || power.IsOff(seen) || seen.Mode == pb.MachineMode_MACHINE_MODE_MAINTENANCE:
+		return removeMember(ctx, j, others, seen.EtcdMember)
+	}
+
+	node, _, err := job.Dial(ctx, j, machine)
+	if err != nil {
+		return "", err
+	}
+
+	defer node.Close()
+
+	status, err := node.EtcdStatus(ctx)
+	if err != nil {
+		return "", job.Wait("etcd on the machine: "+err.Error(), "if it is broken for good, run `talosctl etcd remove-member` on another control plane")
+	}
+
+	if err = others.checkQuorum(status.ID); err != nil {
+		return "", job.Wait(err.Error(), wayOutQuorum)
+	}
+
+	if err = job.Change(ctx, j, resources.NewNodeStep, j.ID, func(s *pb.NodeStepSpec) { s.EtcdMember = status.ID }); err != nil {
+		return "", err
+	}
+
+	return "", cmp.Or(node.LeaveEtcd(ctx, status), job.Wait("the other control planes to see it leave etcd", wayOutQuorum))
+}
+
+// withoutEtcd waits for a working etcd, unless the machine has never had one to leave.
+func withoutEtcd(ctx context.Context, j *job.Job, res *resources.NodeStep, others survivors) (string, error) {
+	machine := resources.MachineOf(res)
+
+	incarnation, err := query.Lookup(ctx, j, resources.NewIncarnation, omni.ClusterOf(res))
+	if err != nil {
+		return "", err
+	}
+
+	seen, err := query.Lookup(ctx, j, resources.NewMachine, machine)
+	if err != nil {
+		return "", err
+	}
+
+	// The machine that was bootstrapped stays, since no other would found etcd in its place.
+	if incarnation.GetCameUp() || incarnation.GetBootstrapMachine() == machine || seen.GetEtcdMember() != 0 || len(others.answered) > 0 {
+		return "", job.Wait("another control plane with a working etcd", wayOutQuorum)
+	}
+
+	return "Kubernetes was never seen to come up, nor the machine to join etcd", nil
+}
+
+// removeMember takes out the member of a machine that cannot leave by itself. It goes by the ID that the machine gave
+// while it ran, so it never takes another member that happens to be down.
+func removeMember(ctx context.Context, j *job.Job, others survivors, id uint64) (string, error) {
+	switch {
+	case id == 0:
+		return "", job.Wait("etcd to have no member that does not answer: the machine's own was never seen",
+			"if one is this machine's, run `talosctl etcd remove-member` on another control plane; else "+wayOutQuorum)
+	case !others.has(id):
+		return "it is no member of etcd", nil
+	}
+
+	if err := others.checkQuorum(id); err != nil {
+		return "", job.Wait(err.Error(), wayOutQuorum)
+	}
+
+	err := job.Change(ctx, j, resources.NewNodeStep, j.ID, func(s *pb.NodeStepSpec) { s.EtcdMember, s.ThroughSurvivor = id, true })
+	if err != nil {
+		return "", err
+	}
+
+	survivor, err := connect.Dial(ctx, j, others.healthyMachine)
+	if err != nil {
+		return "", job.Wait(err.Error(), wayOutQuorum)
+	}
+
+	defer survivor.Close()
+
+	return "", cmp.Or(survivor.RemoveEtcdMember(ctx, id), job.Wait("the other control planes to see it removed from etcd", wayOutQuorum))
+}
+
+func (s survivors) has(id uint64) bool {
+	return slices.ContainsFunc(s.members, func(m rollout.EtcdMember) bool { return m.ID == id })
+}
+
+func (s survivors) checkQuorum(leaver uint64) error {
+	voters, healthy := 0, 0
+
+	for _, member := range s.members {
+		if member.ID != leaver && !member.Learner {
+			voters++
+
+			if slices.Contains(s.healthy, member.ID) {
+				healthy++
+			}
+		}
+	}
+
+	if 2*healthy <= voters {
+		return fmt.Errorf("etcd's quorum to be safe: of the %d voters that would remain, %d are healthy", voters, healthy)
+	}
+
+	return nil
+}
+
+func askSurvivors(ctx context.Context, j *job.Job, cluster, leaver string) (survivors, error) {
+	var s survivors
+
+	members, err := query.List[*omni.ClusterMachine](ctx, j, query.InCluster(cluster))
+
+	for _, member := range members {
+		if !omni.IsControlPlane(member) || member.Metadata().ID() == leaver {
+			continue
+		}
+
+		node, dialErr := connect.Dial(ctx, j, member.Metadata().ID())
+		if dialErr != nil {
+			if _, silent := errors.AsType[*connect.UnreachableError](dialErr); !silent {
+				return s, dialErr
+			}
+
+			continue
+		}
+
+		s.ask(ctx, node)
+		node.Close()
+	}
+
+	return s, err
+}
+
+// ask counts a machine whose etcd does not answer as neither healthy nor accounted for.
+func (s *survivors) ask(ctx context.Context, node *talos.Node) {
+	status, err := node.EtcdStatus(ctx)
+	if err != nil {
+		return
+	}
+
+	if s.answered = append(s.answered, status.ID); !status.Healthy {
+		return
+	}
+
+	if members, err := node.EtcdMembers(ctx); err == nil {
+		s.members, s.healthy, s.healthyMachine = members, append(s.healthy, status.ID), node.UUID
+	}
+}

@@ -1,0 +1,127 @@
+package release
+
+import (
+	"cmp"
+	context "context"
+	"slices"
+	"time"
+
+	"github.com/siderolabs/talos/pkg/machinery/config"
+	"google.golang.org/protobuf/proto"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
+
+	"cleanslate.dev/cleanslate/api/omni"
+	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/api/resources"
+	"cleanslate.dev/cleanslate/controllers/internal/job"
+	"cleanslate.dev/cleanslate/internal/service/connect"
+	"cleanslate.dev/cleanslate/internal/state/query"
+	"cleanslate.dev/cleanslate/internal/state/store"
+)
+
+// countFrom returns the time from which a machine's pods have been stopping in plain sight. It starts again with each
+// boot and each spell out of sight, since nothing shows that the pods got any of the time in between.
+func countFrom(last *pb.Stopping, boot string, machine *pb.MachineSpec, now time.Time) *pb.Stopping {
+	if last.GetSince() != nil && last.BootId == boot && last.Sighting == machine.GetSighting() {
+		return last
+	}
+
+	return &pb.Stopping{Since: timestamppb.New(now), BootId: boot, Sighting: machine.GetSighting(), GracePeriod: last.GetGracePeriod()}
+}
+
+// timeToStop is how long after countFrom a machine is rebooted.
+func timeToStop(stopping *pb.Stopping, kubelet time.Duration) time.Duration {
+	return stopTime + max(stopping.GetGracePeriod().AsDuration(), kubelet)
+}
+
+// kubeletGrace returns what a configuration gives the pods at a shutdown, if it sets that.
+func kubeletGrace(live config.Provider) time.Duration {
+	text, _ := live.Machine().Kubelet().ExtraConfig()["shutdownGracePeriod"].(string)
+	grace, _ := time.ParseDuration(text) // the kubelet would not have started with one that is faulty
+
+	return grace
+}
+
+func (r *release) storeStopping(ctx context.Context, stopping *pb.Stopping) error {
+	if proto.Equal(stopping, r.spec.Stopping) {
+		return nil
+	}
+
+	r.spec.Stopping = stopping
+
+	return job.Change(ctx, r.Job, resources.NewDiskRelease, r.ID, func(s *pb.DiskReleaseSpec) { s.Stopping = stopping })
+}
+
+// noteGrace stores the longest grace period of some pods. While Kubernetes does not answer, it is asked again each time.
+func (r *release) noteGrace(ctx context.Context, pods []string) error {
+	if r.spec.Stopping.GetGracePeriod() != nil {
+		return nil
+	}
+
+	t, teardownErr := query.LoadTeardown(store.Shared(ctx), r, resources.TeardownOf(r.res))
+	incarnation, incarnationErr := query.Lookup(ctx, r, resources.NewIncarnation, omni.ClusterOf(r.res))
+
+	if err := cmp.Or(teardownErr, incarnationErr); err != nil {
+		return err
+	}
+
+	stopping, planned := proto.CloneOf(cmp.Or(r.spec.Stopping, &pb.Stopping{})), t.GetPlan().GetMachines()
+
+	if i := slices.IndexFunc(planned, func(m *pb.MachinePlan) bool { return m.Id == r.ID }); i >= 0 {
+		stopping.GracePeriod = planned[i].Drain.GetGracePeriod()
+	}
+
+	if stopping.GracePeriod == nil && incarnation.GetCameUp() {
+		stopping.GracePeriod = r.askForGrace(ctx, incarnation, pods)
+	}
+
+	return r.storeStopping(ctx, stopping)
+}
+
+// askForGrace returns nil if Kubernetes does not say. It may be gone by now, which must not hold up the wipe.
+func (r *release) askForGrace(ctx context.Context, incarnation *pb.IncarnationSpec, pods []string) *durationpb.Duration {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+
+	cluster, err := connect.Kubernetes(ctx, r, omni.ClusterOf(r.res), incarnation)
+	if err != nil {
+		return nil
+	}
+
+	defer cluster.Close()
+
+	longest, err := cluster.LongestGrace(ctx, pods)
+	if err != nil {
+		return nil
+	}
+
+	return durationpb.New(longest)
+}
+
+// outwait waits for something to stop, and reboots the machine if it does not.
+func (r *release) outwait(ctx context.Context, waitsFor string) error {
+	if !r.node.Configured {
+		return job.Wait(waitsFor, "reboot the machine, or "+r.wayToGiveUp())
+	}
+
+	live, liveErr := r.node.Config(ctx)
+	machine, machineErr := query.Lookup(store.Shared(ctx), r, resources.NewMachine, r.ID)
+
+	if err := cmp.Or(liveErr, machineErr); err != nil {
+		return err
+	}
+
+	stopping := countFrom(r.spec.Stopping, r.boot, machine, time.Now())
+	if err := r.storeStopping(ctx, stopping); err != nil {
+		return err
+	}
+
+	// A machine that has only just come back is not yet known to have been away.
+	limit := timeToStop(stopping, kubeletGrace(live))
+	if time.Since(stopping.Since.AsTime()) < limit || machine.GetMode() != pb.MachineMode_MACHINE_MODE_CONFIGURED {
+		return job.Wait(waitsFor, "the machine is rebooted if this takes "+limit.String()+"; `talosctl reboot` ends it sooner")
+	}
+
+	return r.reboot(ctx, nil, job.Wait(waitsFor, "stop it by hand with talosctl, or "+r.wayToGiveUp()))
+}

@@ -1,0 +1,78 @@
+package release
+
+import (
+	"cmp"
+	context "context"
+	"time"
+
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
+
+	"cleanslate.dev/cleanslate/api/omni"
+	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/api/resources"
+	"cleanslate.dev/cleanslate/controllers/internal/job"
+	"cleanslate.dev/cleanslate/controllers/internal/step"
+	"cleanslate.dev/cleanslate/internal/domain/disk"
+	"cleanslate.dev/cleanslate/internal/domain/machineconfig"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
+	"cleanslate.dev/cleanslate/internal/service/connect"
+	"cleanslate.dev/cleanslate/internal/state/query"
+)
+
+var errLeavingMaintenance = job.Wait("the machine to take a configuration for its wipe", wait.WayOutUnreachable)
+
+// leaveMaintenance sends a machine in maintenance mode a configuration that serves only the wipe; the reset removes
+// it again. It returns nil if it sends none: without a system disk, a configuration would install Talos.
+func (r *release) leaveMaintenance(ctx context.Context, talosVersion string) error {
+	if time.Since(r.spec.WipeOnlySent.AsTime()) < step.ResendAfter {
+		return errLeavingMaintenance
+	}
+
+	// A joining machine gets its configuration from provisioning.
+	if resources.TeardownOf(r.res) == "" {
+		return errLeavingMaintenance
+	}
+
+	disks, err := r.node.Disks(ctx)
+
+	system := disk.Group(disks).System()
+	if system == nil {
+		return err
+	}
+
+	text, err := r.wipeOnly(ctx, talosVersion, system)
+	if err == nil {
+		err = job.Change(ctx, r.Job, resources.NewDiskRelease, r.ID, func(s *pb.DiskReleaseSpec) { s.WipeOnlySent = timestamppb.Now() })
+	}
+
+	if err != nil {
+		return err
+	}
+
+	return cmp.Or(r.node.Apply(ctx, text), errLeavingMaintenance)
+}
+
+func (r *release) wipeOnly(ctx context.Context, talosVersion string, system *disk.Drive) ([]byte, error) {
+	cluster, clusterErr := query.Find[*omni.Cluster](ctx, r, omni.ClusterOf(r.res))
+	secrets, secretsErr := connect.Secrets(ctx, r, resources.IncarnationOf(r.res))
+
+	if err := cmp.Or(clusterErr, secretsErr); err != nil {
+		return nil, err
+	}
+
+	kubernetesVersion := r.chain.Debts[r.ID].GetKubernetesVersion()
+	if cluster != nil {
+		kubernetesVersion = cluster.TypedSpec().Value.KubernetesVersion
+	}
+
+	cfg, err := machineconfig.WipeOnly(secrets, talosVersion, kubernetesVersion)
+	if err == nil {
+		cfg, err = machineconfig.WithInstallDisk(cfg, disk.DevPath(system.Name()))
+	}
+
+	if err != nil {
+		return nil, err
+	}
+
+	return machineconfig.Encode(cfg)
+}

@@ -1,0 +1,160 @@
+package teardown
+
+import (
+	"cmp"
+	context "context"
+	"slices"
+
+	"github.com/cosi-project/runtime/pkg/resource"
+	"google.golang.org/protobuf/proto"
+
+	"cleanslate.dev/cleanslate/api/omni"
+	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/api/resources"
+	"cleanslate.dev/cleanslate/controllers/internal/job"
+	"cleanslate.dev/cleanslate/controllers/internal/step"
+	"cleanslate.dev/cleanslate/internal/domain/clusterspec"
+	"cleanslate.dev/cleanslate/internal/domain/mark"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/domain/teardown"
+	"cleanslate.dev/cleanslate/internal/state/query"
+	"cleanslate.dev/cleanslate/internal/state/store"
+)
+
+// removeMachines takes machines and sets out of a living cluster.
+func (c reconciler) removeMachines(ctx context.Context) error {
+	sets, setsErr := query.List[*omni.MachineSet](ctx, c, query.InCluster(c.ID))
+	nodes, nodesErr := query.List[*omni.MachineSetNode](ctx, c, query.InCluster(c.ID))
+
+	err := cmp.Or(setsErr, nodesErr)
+	if err != nil {
+		return err
+	}
+
+	leaving := map[string]*omni.MachineSetNode{}
+
+	for _, node := range nodes {
+		if object.IsTearingDown(node) {
+			leaving[teardown.MachineTeardownID(node)] = node
+		}
+	}
+
+	for _, t := range c.leaving {
+		err = cmp.Or(err, c.syncRemoval(ctx, t, leaving[t.ID]))
+
+		delete(leaving, t.ID)
+	}
+
+	for _, node := range nodes {
+		if leaving[teardown.MachineTeardownID(node)] != nil {
+			err = cmp.Or(err, c.planRemoval(ctx, node))
+		}
+	}
+
+	for _, set := range sets {
+		if object.IsTearingDown(set) && !slices.ContainsFunc(nodes, func(n *omni.MachineSetNode) bool { return clusterspec.SetOf(n) == set.Metadata().ID() }) {
+			err = cmp.Or(err, c.whileLeaving(ctx, set, func(f *resource.Finalizers) { f.Remove(object.ChainFinalizer) }))
+		}
+	}
+
+	return err
+}
+
+// planRemoval plans the teardown of a machine that has begun to leave. The plan follows the declarations only while it awaits approval.
+func (c reconciler) planRemoval(ctx context.Context, node *omni.MachineSetNode) error {
+	before, syncErr := query.Find[*resources.TemplateSync](store.Shared(ctx), c, c.ID)
+	t, teardownErr := query.LoadTeardown(ctx, c, teardown.MachineTeardownID(node))
+	report, reportErr := query.Lookup(ctx, c, resources.NewTeardownReport, t.ID)
+
+	// Half a template would give the wrong plan.
+	if err := cmp.Or(syncErr, teardownErr, reportErr); err != nil || report != nil || (object.Spec(before).GetOpen() && t.FixedPlan() == nil) {
+		return err
+	}
+
+	planned, err := c.planner(t).Removal(ctx, t, node.Metadata().ID())
+	if err != nil {
+		return err
+	}
+
+	// The sync that has begun meanwhile causes another run.
+	after, err := query.Find[*resources.TemplateSync](store.Shared(ctx), c, c.ID)
+	if err != nil || (after != nil && (before == nil || !after.Metadata().Version().Equal(before.Metadata().Version()))) {
+		return err
+	}
+
+	// It never became a member.
+	if len(planned.Plan.Machines) == 0 {
+		_, err = c.commit(ctx, node)
+
+		return cmp.Or(err, job.Remove(ctx, c.Job, resources.NewTeardownRequest(t.ID)))
+	}
+
+	fixed := t.Request.GetFixed() != nil
+
+	if t.TeardownSpec = planned; !fixed && t.Approved() {
+		return c.fix(ctx, t, planned)
+	}
+
+	return job.Put(ctx, c.Job, job.Inherit(resources.NewTeardown(t.ID), c.parent(t.ID, node.Metadata().ID())), func(s *pb.TeardownSpec) {
+		s.Plan, s.Hooks, s.Fixed = planned.Plan, planned.Hooks, fixed
+	})
+}
+
+// syncRemoval takes a machine's teardown one step further. The node is nil if the machine is no longer leaving.
+func (c reconciler) syncRemoval(ctx context.Context, t teardown.Teardown, node *omni.MachineSetNode) error {
+	if done, err := c.clearMachine(ctx, t); done || err != nil {
+		return err
+	}
+
+	switch fixed := t.Request.GetFixed(); {
+	case t.Cancelled:
+	case node == nil:
+		return c.cancel(ctx, t)
+	case t.Frozen, t.Fixed && fixed != nil && proto.Equal(teardown.Fix(t.TeardownSpec), teardown.Fix(fixed)):
+	case fixed != nil || t.Approved():
+		// No step begins until the Teardown has the plan that its request has fixed.
+		return c.planRemoval(ctx, node)
+	default:
+		if err := c.planRemoval(ctx, node); err != nil {
+			return err
+		}
+	}
+
+	return c.advance(ctx, t)
+}
+
+// cancel stops the steps of a machine that was put back. If it was cordoned, that is then undone.
+func (c reconciler) cancel(ctx context.Context, t teardown.Teardown) error {
+	if gone, err := step.ClearAll(ctx, c.Job, query.InTeardown(t.ID), step.OwnTypes); !gone {
+		return err
+	}
+
+	// An operator who gave up on it meant this teardown.
+	if err := job.Remove(ctx, c.Job, resources.NewDebt(t.Plan.Machine)); err != nil {
+		return err
+	}
+
+	if err := job.Change(ctx, c.Job, resources.NewMachine, t.Plan.Machine, func(m *pb.MachineSpec) { mark.Renew(m.Claim) }); err != nil {
+		return err
+	}
+
+	if !t.Plan.Machines[0].Joined || (t.TakesTurns() && !t.Started) {
+		return job.Remove(ctx, c.Job, resources.NewTeardown(t.ID))
+	}
+
+	return job.Change(ctx, c.Job, resources.NewTeardown, t.ID, func(s *pb.TeardownSpec) { s.Cancelled = true })
+}
+
+// freezeMachine stops the provisioning of a machine, and then makes its plan final.
+func (c reconciler) freezeMachine(ctx context.Context, t teardown.Teardown) error {
+	member, err := query.LoadMember(ctx, c, t.Plan.Machine)
+	if err != nil {
+		return err
+	}
+
+	if stopped, err := c.commit(ctx, member.Node); !stopped {
+		return err
+	}
+
+	return c.freeze(ctx, t, []*clusterspec.Member{member})
+}

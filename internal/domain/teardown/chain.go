@@ -1,0 +1,76 @@
+package teardown
+
+import (
+	"slices"
+
+	"github.com/siderolabs/talos/pkg/machinery/constants"
+
+	"cleanslate.dev/cleanslate/api/pb"
+)
+
+// Chain is the steps that exist, each under its resource's ID, and the disks that they act on.
+type Chain struct {
+	Hooks    map[string]*pb.HookRunSpec
+	Nodes    map[string]*pb.NodeStepSpec
+	Storage  map[string]*pb.StorageFinalizerSpec
+	PowerOns map[string]*pb.PowerOnSpec
+	Releases map[string]*pb.DiskReleaseSpec
+	Wipes    map[string]*pb.DiskWipeSpec
+	Resets   map[string]*pb.MachineResetSpec
+	Owned    map[string]*pb.OwnedDiskSpec
+	Debts    map[string]*pb.DebtSpec
+}
+
+// Finished tells whether a step exists and has finished.
+func Finished(step *pb.Step) bool { return step.GetFinished() != nil }
+
+// Released tells whether a machine's disks, as they are bound now, have been freed.
+func (c Chain) Released(machine string) bool {
+	release := c.Releases[machine]
+
+	for id, generation := range release.GetDisks() {
+		if generation != c.Owned[id].GetGeneration() {
+			return false
+		}
+	}
+
+	return Finished(release.GetStep())
+}
+
+// Wiped tells whether nothing is owed on these disks, as they are bound now.
+func (c Chain) Wiped(disks ...string) bool {
+	for _, id := range disks {
+		if wipe := c.Wipes[id]; !Finished(wipe.GetStep()) || wipe.Generation != c.Owned[id].GetGeneration() {
+			return false
+		}
+	}
+
+	return true
+}
+
+// Written tells whether a release or a wipe may have erased some of a disk.
+func (c Chain) Written(id string) bool {
+	_, unlabelled := c.Releases[c.Owned[id].GetMachine()].GetUnlabelled()[id]
+	wipe := c.Wipes[id]
+
+	return unlabelled || (wipe.GetWipe().GetStarted() != nil && wipe.Generation == c.Owned[id].GetGeneration())
+}
+
+// IsReset tells whether a machine has been wiped of these disks, and reset.
+func (c Chain) IsReset(machine string, disks []string) bool {
+	return c.Wiped(disks...) && Finished(c.Resets[machine].GetStep())
+}
+
+// IsDone tells whether a teardown waits for a machine no longer.
+func (c Chain) IsDone(machine *pb.MachinePlan) bool {
+	return c.Debts[machine.Id].GetOwed() || c.IsReset(machine.Id, OwnedIDs(machine))
+}
+
+// IsStateWiped tells whether a machine has lost its configuration for good, even if its reset was not seen to end.
+func IsStateWiped(reset *pb.MachineResetSpec) bool {
+	return slices.ContainsFunc(reset.GetSystem().GetWipes(), func(w *pb.Wipe) bool {
+		return w.Identity.GetPartitionLabel() == constants.StatePartitionLabel && w.Finished != nil
+	})
+}
+
+func IsOpen(wipe *pb.Wipe) bool { return wipe.Finished == nil && wipe.Failure == "" }

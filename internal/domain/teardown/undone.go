@@ -1,0 +1,101 @@
+package teardown
+
+import (
+	"slices"
+	"strings"
+
+	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/internal/domain/disk"
+)
+
+// An outcome, or a part of it after "; ", starts with one of these if its step ended without having done its work. Reports store them.
+const (
+	OutcomeNotDone  = "not done: "
+	OutcomeSkipped  = "skipped by "
+	OutcomeTimedOut = "timed out after "
+	OutcomeFailed   = "failed: "
+	OutcomeNot      = "NOT "
+)
+
+var undoneMarks = []string{OutcomeNotDone, OutcomeSkipped, OutcomeTimedOut, OutcomeFailed, OutcomeNot}
+
+func LeftUndone(outcome string) bool {
+	for part := range strings.SplitSeq(outcome, "; ") {
+		if slices.ContainsFunc(undoneMarks, func(mark string) bool { return strings.HasPrefix(part, mark) }) {
+			return true
+		}
+	}
+
+	return false
+}
+
+// Undone names the steps of a report that ended without having done their work. Wipes and abandoned machines have fields of their own.
+func Undone(report *pb.TeardownReportSpec) []string {
+	var names []string
+
+	note := func(name, outcome string) {
+		if LeftUndone(outcome) && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+
+	for _, hook := range report.Hooks {
+		note(HookPrefix+hook.Name, hook.Step.GetOutcome())
+	}
+
+	for _, step := range report.Steps {
+		note(step.Action, step.Step.GetOutcome())
+	}
+
+	note(StepStorage, report.StorageOutcome)
+
+	for _, machine := range report.Machines {
+		if !machine.Abandoned {
+			note(StepReset, machine.Outcome)
+		}
+	}
+
+	return names
+}
+
+// Shortfalls words all that a plan promised and its teardown has left undone: steps, wipes and machines.
+func Shortfalls(shown *pb.Plan, report *pb.TeardownReportSpec) []string {
+	var all []string
+
+	for _, name := range Undone(report) {
+		if name != StepDrain || !drainWasHopeless(shown, report) {
+			all = append(all, "the step "+name)
+		}
+	}
+
+	for _, machine := range report.Machines {
+		for _, wipe := range slices.Concat(machine.Wipes, machine.SystemWipes) {
+			switch {
+			case wipe.Failure != "":
+				all = append(all, "the wipe of "+wipe.Identity.GetPartitionLabel()+" on machine "+machine.Id)
+			case wipe.Finished == nil:
+				all = append(all, "the wipe of the disk with "+disk.Describe(wipe.Identity))
+			case wipe.NotRechecked > 0:
+				all = append(all, "the last read-back of the disk with "+disk.Describe(wipe.Identity))
+			}
+		}
+
+		if machine.Abandoned || machine.Gone != "" || machine.ResetOwed {
+			all = append(all, "the reset of machine "+machine.Id)
+		}
+	}
+
+	return all
+}
+
+// drainWasHopeless tells whether a cluster's drain found Kubernetes as silent as its plan had shown it. That plan promised none.
+func drainWasHopeless(shown *pb.Plan, report *pb.TeardownReportSpec) bool {
+	return shown.VolumesUnknown && report.Machine == "" && slices.ContainsFunc(report.Steps, func(s *pb.NodeStepSpec) bool {
+		return s.Action == StepDrain && strings.HasPrefix(s.Step.GetOutcome(), OutcomeNotDone)
+	})
+}
+
+// WarnOfUnmanagedNode words a Node that a teardown leaves alone.
+func WarnOfUnmanagedNode(node string) string {
+	return "the Node " + node + " is none of the cluster's machines, so it is neither drained nor reset, and keeps its data"
+}

@@ -1,0 +1,142 @@
+package kube
+
+import (
+	"cmp"
+	context "context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/siderolabs/gen/xslices"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"cleanslate.dev/cleanslate/api/pb"
+)
+
+// Drain describes the stopping of pods on some machines.
+type Drain struct {
+	// Grace returns the grace period that is declared for the pods of a machine, or nil.
+	Grace    func(machine string) *durationpb.Duration
+	Waiting  Waiting
+	Machines []string
+	Policy   *pb.StoragePolicy
+}
+
+func isDaemon(pod *corev1.Pod) bool {
+	owner := metav1.GetControllerOfNoCopy(pod)
+
+	return owner != nil && owner.Kind == "DaemonSet"
+}
+
+// running returns the pods on some Nodes that the API can stop and that have not ended.
+func running(view View, nodes []*corev1.Node) []*corev1.Pod {
+	return xslices.Filter(view.Pods, func(pod *corev1.Pod) bool {
+		_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
+
+		return isOn(pod, nodes) && !static && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
+	})
+}
+
+// firstRank returns those of some pods that no other among them needs to outlast.
+func firstRank(pods []*corev1.Pod, system *System) []*corev1.Pod {
+	now := rankDriver
+
+	for _, pod := range pods {
+		now = min(now, system.rankOf(pod))
+	}
+
+	return xslices.Filter(pods, func(pod *corev1.Pod) bool { return system.rankOf(pod) == now })
+}
+
+// Evict moves the pods off the machines of a living cluster, as their disruption budgets allow. The storage system's
+// go last, and a DaemonSet's stay. kubectl's drain package is not used because its evictions carry no UID.
+func (c *Cluster) Evict(ctx context.Context, d Drain) error {
+	system, err := c.system(ctx, d.Policy.Namespaces)
+	if err != nil {
+		return err
+	}
+
+	sender := c.deleter()
+
+	return c.until(ctx, func(view View) (bool, error) {
+		system.learn(view)
+
+		machines := machinesByNode(view.Nodes)
+
+		pods := firstRank(slices.DeleteFunc(running(view, NodesOf(view.Nodes, d.Machines...)), isDaemon), system)
+		if len(pods) == 0 {
+			return true, nil
+		}
+
+		return false, d.Waiting.tell(ctx, "pods to leave: "+some(pods), each(pods, func(pod *corev1.Pod) error {
+			return sender.send(ctx, podObject(pod), "evicting", func(ctx context.Context) error { return c.evict(ctx, pod, d.Grace(machines[pod.Spec.NodeName])) })
+		}))
+	})
+}
+
+func (c *Cluster) evict(ctx context.Context, pod *corev1.Pod, grace *durationpb.Duration) error {
+	// An eviction with a stale UID fails, but only after it has used up the budget.
+	now, err := c.metadata.Resource(podResource).Namespace(pod.Namespace).Get(ctx, pod.Name, metav1.GetOptions{})
+	if err != nil || now.UID != pod.UID {
+		return err
+	}
+
+	eviction := &policyv1.Eviction{
+		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
+		DeleteOptions: new(options(pod.UID, metav1.DeletePropagationBackground, grace)),
+	}
+
+	// The client would sit out each refusal's Retry-After, and say nothing meanwhile.
+	err = c.typed.core.Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
+		MaxRetries(0).Body(eviction).Do(ctx).Error()
+
+	if cause, ok := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); ok {
+		return errors.New(strings.Replace(cause.Message, "The ", "the ", 1))
+	}
+
+	// This conflict is the budget's, and passes. Another pod of the name shows at the next try.
+	if apierrors.IsConflict(err) {
+		return errors.New(err.Error())
+	}
+
+	return err
+}
+
+// AwaitDetach returns when no volume is attached to the machines but for the pods that are left on them.
+func (c *Cluster) AwaitDetach(ctx context.Context, d Drain) error {
+	return c.until(ctx, func(view View) (bool, error) { return d.detached(ctx, view, NodesOf(view.Nodes, d.Machines...)) })
+}
+
+func (d Drain) detached(ctx context.Context, view View, nodes []*corev1.Node) (bool, error) {
+	users, inUse := usersByClaim(running(view, nodes)), map[string]bool{}
+
+	for _, claim := range view.Claims {
+		for _, pod := range users[nameOf(claim)] {
+			inUse[claim.Spec.VolumeName+" on "+pod.Spec.NodeName] = true
+		}
+	}
+
+	var attached []string
+
+	for _, attachment := range view.Attachments {
+		if where := describeAttachment(attachment); !inUse[where] && slices.ContainsFunc(nodes, func(n *corev1.Node) bool { return n.Name == attachment.Spec.NodeName }) {
+			attached = append(attached, where)
+		}
+	}
+
+	if len(attached) == 0 {
+		return true, nil
+	}
+
+	return false, d.Waiting.tell(ctx, "volumes to be detached: "+Some(attached), nil)
+}
+
+func describeAttachment(a *storagev1.VolumeAttachment) string {
+	return fmt.Sprintf("%s on %s", *cmp.Or(a.Spec.Source.PersistentVolumeName, &a.Name), a.Spec.NodeName)
+}

@@ -1,0 +1,127 @@
+package kube
+
+import (
+	"cmp"
+	context "context"
+	"fmt"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+	"sigs.k8s.io/yaml"
+
+	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/internal/domain/yamldoc"
+)
+
+// Deleting one of these deletes volumes, or all objects of a namespace or a kind.
+var holdsData = []string{"Namespace", "CustomResourceDefinition", "PersistentVolumeClaim", "PersistentVolume"}
+
+// ParseManifest returns the objects of some YAML documents.
+func ParseManifest(text string) ([]*unstructured.Unstructured, error) {
+	documents, err := yamldoc.Parse([]byte(text))
+	if err != nil {
+		return nil, err
+	}
+
+	var objects []*unstructured.Unstructured
+
+	for len(documents) > 0 {
+		document, object := documents[0], &unstructured.Unstructured{}
+		documents = documents[1:]
+
+		if strings.HasSuffix(document.Key("kind").Text(), "List") && document.Key("items").Exists() {
+			for i := 0; document.Key("items").Item(i).Exists(); i++ {
+				documents = slices.Insert(documents, i, document.Key("items").Item(i))
+			}
+
+			continue
+		}
+
+		data, err := document.YAML()
+		if cmp.Or(err, yaml.Unmarshal(data, object)) != nil || object.GetAPIVersion() == "" || object.GetName() == "" {
+			return nil, document.Errorf("this is not a Kubernetes object with an apiVersion, a kind and a metadata.name")
+		}
+
+		objects = append(objects, object)
+	}
+
+	return objects, nil
+}
+
+// Applier applies and deletes the objects of manifests.
+type Applier struct {
+	catalog *catalog
+}
+
+// Applier is good for one pass: it does not learn of kinds that are defined later.
+func (c *Cluster) Applier() Applier { return Applier{c.catalog()} }
+
+func (a Applier) client(ctx context.Context, o *pb.AppliedObject) (dynamic.ResourceInterface, error) {
+	resource, namespaced, err := a.catalog.find(ctx, o.ApiVersion, o.Kind)
+
+	if o.Namespace = cmp.Or(o.Namespace, metav1.NamespaceDefault); !namespaced {
+		o.Namespace = ""
+	}
+
+	return a.catalog.cluster.dynamic.Resource(resource).Namespace(o.Namespace), err
+}
+
+// Describe names an applied object.
+func Describe(o *pb.AppliedObject) string {
+	return o.Kind + " " + nameOf(&metav1.ObjectMeta{Namespace: o.Namespace, Name: o.Name})
+}
+
+// Apply applies objects on the server side, and returns those that it could. A failure keeps no other from being
+// applied, so what needs a namespace or a definition that comes after it succeeds in the next pass.
+func (a Applier) Apply(ctx context.Context, objects []*unstructured.Unstructured) ([]*pb.AppliedObject, error) {
+	var (
+		applied []*pb.AppliedObject
+		first   error
+	)
+
+	for _, object := range objects {
+		o := &pb.AppliedObject{ApiVersion: object.GetAPIVersion(), Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: object.GetName()}
+
+		err := a.catalog.cluster.call(ctx, "applying "+Describe(o), func(ctx context.Context) error {
+			client, err := a.client(ctx, o)
+			if err != nil {
+				return err
+			}
+
+			object.SetNamespace(o.Namespace)
+
+			live, err := client.Apply(ctx, o.Name, object, metav1.ApplyOptions{FieldManager: "cleanslate", Force: true})
+			if err == nil {
+				o.Uid, applied = string(live.GetUID()), append(applied, o)
+			} else if o.Kind == "Secret" && apierrors.ReasonForError(err) != metav1.StatusReasonUnknown {
+				return fmt.Errorf("refused as %s", apierrors.ReasonForError(err)) // the message can quote its data
+			}
+
+			return err
+		})
+		first = cmp.Or(first, err)
+	}
+
+	return applied, first
+}
+
+// Prune deletes an object that no manifest has any more, unless it can hold data. It tells whether it was left.
+func (a Applier) Prune(ctx context.Context, o *pb.AppliedObject) (left bool, err error) {
+	if slices.Contains(holdsData, o.Kind) {
+		return true, nil
+	}
+
+	return false, ignore(a.catalog.cluster.call(ctx, "deleting "+Describe(o), func(ctx context.Context) error {
+		client, err := a.client(ctx, o)
+		if err != nil {
+			return err
+		}
+
+		return client.Delete(ctx, o.Name, options(types.UID(o.Uid), metav1.DeletePropagationBackground, nil))
+	}), apierrors.IsNotFound, apierrors.IsConflict)
+}

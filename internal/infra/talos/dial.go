@@ -1,0 +1,225 @@
+// Package talos talks to one Talos machine at a time.
+package talos
+
+import (
+	"cmp"
+	context "context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	sync "sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cosi-project/runtime/pkg/safe"
+	"github.com/google/uuid"
+	"github.com/siderolabs/talos/pkg/machinery/client"
+	"github.com/siderolabs/talos/pkg/machinery/resources/hardware"
+	grpc "google.golang.org/grpc"
+
+	"cleanslate.dev/cleanslate/internal/infra/panics"
+	"cleanslate.dev/cleanslate/internal/infra/queue"
+)
+
+const (
+	headStart   = 2 * time.Second
+	dialTimeout = headStart + 5*time.Second
+	callTimeout = 30 * time.Second
+	// The server holds a connection to each machine, and nearly all are idle. For reading, TLS has a buffer already.
+	bufferSize = 4 << 10
+)
+
+var (
+	errConnectionLost = errors.New("the connection was lost")
+	// Otherwise a thousand handshakes would share the cores, and all time out.
+	handshakes = queue.New(64)
+)
+
+// Node is the use of one connection to a machine whose UUID has been read over it.
+//
+// It never reconnects. A disk name read through a Node is thus used in the same boot or not at all: after a
+// reboot the name may be another disk's, and the address another machine's.
+type Node struct {
+	*connection
+
+	close func()
+
+	UUID    string
+	Address string
+	// Configured is set if the machine was reached with a cluster's credentials, and unset in maintenance mode.
+	Configured bool
+}
+
+// Route is one way to try a machine. Without credentials, it is tried as a machine in maintenance mode.
+type Route struct {
+	Credentials *tls.Config
+	Address     string
+	// Realm names whose credentials they are. A shared connection serves only a route with its address and realm.
+	Realm string
+}
+
+// Dial returns a connection to the machine with this UUID. With an empty UUID, any machine will do. The first route has a
+// head start, and then all are tried at once.
+func Dial(ctx context.Context, id string, routes []Route) (node *Node, err error) {
+	if node = borrow(ctx, id, routes); node == nil {
+		node, err = connect(ctx, id, routes)
+	}
+
+	if err == nil {
+		queue.Answered(ctx)
+	}
+
+	return node, err
+}
+
+func connect(ctx context.Context, id string, routes []Route) (*Node, error) {
+	turn, leave := handshakes.Enter(ctx)
+	defer leave()
+
+	queue.Await(ctx)
+
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+
+	type attempt struct {
+		node    *Node
+		err     error
+		address string
+	}
+
+	attempts := make(chan attempt, len(routes))
+
+	waiting, endWait := context.WithTimeout(ctx, headStart)
+	defer endWait()
+
+	for i, route := range routes {
+		go func() {
+			if i > 0 {
+				<-waiting.Done()
+			}
+
+			node, err := panics.Result(func() (*Node, error) { return route.open(ctx, id, dialOnce(turn), leave) })
+			attempts <- attempt{node, err, route.Address}
+		}()
+	}
+
+	var (
+		found    *Node
+		failures []Failure
+	)
+
+	for range routes {
+		switch a := <-attempts; {
+		case a.err != nil:
+			failures = append(failures, failureOf(a.address, a.err))
+
+			endWait()
+		case found == nil:
+			found = a.node
+
+			cancel()
+		default:
+			a.node.Close()
+		}
+	}
+
+	if found == nil {
+		return nil, &DialError{Failures: failures}
+	}
+
+	return found, nil
+}
+
+// open calls shaken once the machine has done its part of the handshake, since what follows only waits.
+func (r Route) open(ctx context.Context, want string, dial dialer, shaken func()) (*Node, error) {
+	if ctx.Err() != nil {
+		return nil, fmt.Errorf("%s: %w", r.Address, errNoAnswer)
+	}
+
+	conn := &connection{route: r, users: 1}
+
+	credentials := cmp.Or(r.Credentials.Clone(), &tls.Config{})
+	credentials.InsecureSkipVerify = true // verify takes its place
+	credentials.VerifyConnection = func(state tls.ConnectionState) error {
+		shaken()
+		conn.unnamed.Store(!names(state.PeerCertificates[0], r.Address))
+
+		return r.verify(state.PeerCertificates)
+	}
+
+	c, err := client.New(ctx, client.WithEndpoints(r.Address), client.WithTLSConfig(credentials),
+		client.WithGRPCDialOptions(grpc.WithContextDialer(dial), grpc.WithDisableServiceConfig(),
+			grpc.WithChainUnaryInterceptor(announce), grpc.WithChainStreamInterceptor(openStream),
+			grpc.WithReadBufferSize(0), grpc.WithWriteBufferSize(bufferSize)))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", r.Address, err)
+	}
+
+	conn.client = c
+
+	return conn.node(ctx, want)
+}
+
+// node takes over one use of the connection.
+func (c *connection) node(ctx context.Context, want string) (*Node, error) {
+	node := &Node{connection: c, close: sync.OnceFunc(c.leave), Address: c.route.Address, Configured: c.route.Credentials != nil}
+
+	if err := node.identify(ctx, want); err != nil {
+		node.Close()
+
+		return nil, fmt.Errorf("%s: %w", node.Address, err)
+	}
+
+	return node, nil
+}
+
+func (n *Node) identify(ctx context.Context, want string) error {
+	info, err := safe.StateGetByID[*hardware.SystemInformation](ctx, n.client.COSI, hardware.SystemInformationID)
+	if err != nil {
+		return explainDial(err)
+	}
+
+	id, err := uuid.Parse(info.TypedSpec().UUID)
+	if err != nil || id == uuid.Nil || id == uuid.Max {
+		return fmt.Errorf("%w (%q)", errNoUUID, info.TypedSpec().UUID)
+	}
+
+	if n.UUID = id.String(); want != "" && want != n.UUID {
+		return fmt.Errorf("%w, %s, answers there", errOtherMachine, n.UUID)
+	}
+
+	return nil
+}
+
+type dialer func(context.Context, string) (net.Conn, error)
+
+// dialOnce lends out its turn to shake hands while the address is silent.
+func dialOnce(turn context.Context) dialer {
+	var used atomic.Bool
+
+	return func(ctx context.Context, address string) (net.Conn, error) {
+		if used.Load() {
+			return nil, errConnectionLost
+		}
+
+		// A machine whose power is cut closes no connection. This way it is missed within half a minute.
+		tcp := net.Dialer{KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 10 * time.Second, Interval: 5 * time.Second, Count: 3}}
+
+		queue.Await(turn)
+		defer queue.Answered(turn)
+
+		conn, err := tcp.DialContext(ctx, "tcp", address)
+		if err == nil && used.Swap(true) {
+			return nil, errors.Join(errConnectionLost, conn.Close())
+		}
+
+		return conn, err
+	}
+}
+
+// Realm is that of the route by which the machine was reached.
+func (n *Node) Realm() string { return n.route.Realm }
+
+// Close ends the use of the connection.
+func (n *Node) Close() { n.close() }

@@ -1,0 +1,218 @@
+package wipeagent
+
+import (
+	"cmp"
+	context "context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/siderolabs/gen/xslices"
+	codes "google.golang.org/grpc/codes"
+
+	"cleanslate.dev/cleanslate/internal/domain/disk"
+	"cleanslate.dev/cleanslate/internal/infra/queue"
+	"cleanslate.dev/cleanslate/internal/infra/talos"
+	"cleanslate.dev/cleanslate/internal/wipe/event"
+	"cleanslate.dev/cleanslate/internal/wipe/scan"
+)
+
+const (
+	// A scan takes moments, unless a disk hangs or a thousand machines wait for the image.
+	scanTimeout = 5 * time.Minute
+	// The container's /dev has copies of the nodes. Talos sees a lock, or the close after a write, only on the machine's own.
+	machineDev = "/host/dev"
+)
+
+// Request is one run that wipes.
+type Request struct {
+	Targets []Target
+	// WrittenOff are owned drives that are not to be written. They do not keep a group or array from being wiped.
+	WrittenOff disk.Drives
+	// Marks has, by kernel name, what the program must find on a disk that it has opened.
+	Marks map[string][]string
+	// Recheck has a resumed wipe read back what earlier runs zeroed.
+	Recheck bool
+	// Mounted lets the targets be system volumes that are in use. The machine is then good only for a reset.
+	Mounted bool
+}
+
+// Target is a drive to wipe. The program checks its identity again, on the device that it has opened.
+type Target struct {
+	Drive  *disk.Drive
+	Resume uint64
+	Full   bool
+}
+
+// Wipe wipes some drives of a machine at once, and passes on what the program says of each, by its index. A drive
+// is done only if an event says so.
+func (p *Agent) Wipe(ctx context.Context, node *talos.Node, request Request, hear func(target int, e event.Event) error) error {
+	args := []string{"quick", "--yes", fmt.Sprintf("--recheck=%t", request.Recheck)}
+	if request.Mounted {
+		args = append(args, "--mounted")
+	}
+
+	var drives disk.Drives
+
+	members := xslices.FlatMap(request.WrittenOff, (*disk.Drive).Names)
+
+	for _, t := range request.Targets {
+		drives = append(drives, t.Drive)
+
+		for _, one := range t.Drive.Separate() {
+			// A multipath map also stands on the disk's other paths. The disk is written through the first only.
+			members = append(members, one.Names()[1:]...)
+
+			if path := disk.DevPath(one.Name()); t.Full {
+				args = append(args, "--full", path, "--resume", fmt.Sprintf("%s=%d", path, t.Resume))
+			}
+		}
+	}
+
+	for _, member := range members {
+		args = append(args, "--member", disk.DevPath(member))
+	}
+
+	return p.run(ctx, node, args, drives, request.Marks, hear)
+}
+
+// Scan returns, by kernel name, what is on some drives: nothing, for a blank one.
+func (p *Agent) Scan(ctx context.Context, node *talos.Node, drives disk.Drives) (map[string]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, scanTimeout)
+	defer cancel()
+
+	var (
+		found   = map[string]string{}
+		refused error
+	)
+
+	err := p.run(ctx, node, []string{"scan", "--past-bad-sectors"}, drives, nil, func(i int, e event.Event) error {
+		if e.Scanned != nil {
+			found[drives[i].Name()] = e.Scanned.Formats()
+		}
+
+		// What it may read counts, also where it may not write.
+		err := scanFailure(drives[i], e)
+		if _, isRefusal := errors.AsType[*RefusalError](err); isRefusal {
+			refused, err = err, nil
+		}
+
+		return err
+	})
+
+	return found, cmp.Or(err, refused)
+}
+
+// errScanning marks a failure that the program has reported for one disk, such as a sector that it cannot read.
+var errScanning = errors.New("scanning")
+
+func scanFailure(drive *disk.Drive, e event.Event) error {
+	switch {
+	case e.Failed != nil && e.Failed.Cause == event.CauseDenied:
+		return &RefusalError{Reason: e.Failed.Message}
+	case e.Scanned != nil && e.Scanned.Denied != "":
+		return &RefusalError{Reason: e.Scanned.Denied}
+	case e.Failed != nil:
+		return fmt.Errorf("%w %s: %s", errScanning, drive, e.Failed.Message)
+	default:
+		return nil
+	}
+}
+
+func expectation(drive *disk.Drive, marks map[string][]string) string {
+	query := url.Values{"size": {strconv.FormatUint(drive.Size(), 10)}}
+
+	for key, value := range map[string]string{"serial": drive.Identity.Serial, "wwid": drive.Identity.Wwid} {
+		if value != "" {
+			query.Set(key, value)
+		}
+	}
+
+	if expected, read := marks[drive.Name()]; read {
+		query.Set("content", scan.Digest(expected...))
+	}
+
+	return query.Encode()
+}
+
+func (p *Agent) run(ctx context.Context, node *talos.Node, command []string, drives disk.Drives, marks map[string][]string, hear func(int, event.Event) error) error {
+	args := slices.Concat([]string{entrypoint}, command, []string{"--dev", machineDev, "--linger", "-o", "json"})
+	runs := make([]driveRun, len(drives))
+
+	var (
+		names   []*nameRun
+		driveOf []int
+	)
+
+	listener := listener{hear: func(i int, e event.Event) error {
+		if e.Progress == nil {
+			queue.Moved(ctx)
+		}
+
+		for _, joined := range runs[driveOf[i]].hear(names[i], e) {
+			if err := hear(driveOf[i], joined); err != nil {
+				return err
+			}
+		}
+
+		return nil
+	}}
+
+	for i, drive := range drives {
+		for _, one := range drive.Separate() {
+			path, n := disk.DevPath(one.Name()), &nameRun{name: one.Name()}
+			args, listener.paths = append(args, "--expect", path+"="+expectation(one, marks), path), append(listener.paths, path)
+			runs[i].names, names, driveOf = append(runs[i].names, n), append(names, n), append(driveOf, i)
+		}
+	}
+
+	code, err := node.Run(ctx, p.image, args, listener.read)
+
+	if talos.Code(err) == codes.NotFound {
+		if err = node.Import(ctx, p.archive); err == nil {
+			code, err = node.Run(ctx, p.image, args, listener.read)
+		}
+	}
+
+	if err == nil && listener.ended < len(names) {
+		return fmt.Errorf("%s ended early, with code %d: %s", name, code, cmp.Or(listener.stray, "it said nothing"))
+	}
+
+	return asRefusal(err)
+}
+
+// listener sorts a run's output by device.
+type listener struct {
+	hear func(int, event.Event) error
+	// stray is the first line that is no event, such as that of a crash.
+	stray string
+	paths []string
+	ended int
+}
+
+func (l *listener) read(line []byte) (enough bool, err error) {
+	var e event.Event
+
+	if json.Unmarshal(line, &e) != nil {
+		l.stray = cmp.Or(l.stray, string(line[:min(len(line), 200)]))
+
+		return false, nil //nolint:nilerr // it matters only if the events stay away
+	}
+
+	i := slices.Index(l.paths, e.Device)
+
+	switch {
+	case i < 0 && e.Failed != nil:
+		return true, errors.New(name + ": " + e.Failed.Message)
+	case i < 0:
+		return true, fmt.Errorf("%s speaks of %q, which it was not given", name, e.Device)
+	case e.Done != nil || e.Failed != nil:
+		l.ended++
+	}
+
+	return l.ended == len(l.paths), l.hear(i, e)
+}

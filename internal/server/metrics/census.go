@@ -1,0 +1,86 @@
+package metrics
+
+import (
+	"cmp"
+	context "context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/cosi-project/runtime/pkg/resource"
+	"github.com/cosi-project/runtime/pkg/state"
+
+	"cleanslate.dev/cleanslate/api/omni"
+	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/api/resources"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/domain/teardown"
+	"cleanslate.dev/cleanslate/internal/service/progress"
+	"cleanslate.dev/cleanslate/internal/state/query"
+)
+
+type census struct {
+	blocked                  map[string]bool
+	longest                  time.Duration
+	teardowns, debtors, owed int
+}
+
+func take(ctx context.Context, st state.State) (census, error) {
+	teardowns, teardownsErr := query.Specs(ctx, st, resources.NewTeardown)
+	debts, debtsErr := progress.Debts(ctx, st)
+	steps, stepsErr := query.Children(ctx, st, state.WithLabelQuery(resource.LabelExists(resources.LabelTeardown)), slices.Collect(maps.Keys(stepName))...)
+	unplanned, unplannedErr := awaitingPlans(ctx, st)
+
+	c := census{teardowns: len(teardowns) + len(unplanned), debtors: len(debts), blocked: map[string]bool{}}
+
+	for _, request := range unplanned {
+		c.blocked[request.Metadata().ID()], c.longest = true, max(c.longest, time.Since(request.Metadata().Updated()))
+	}
+
+	note := func(teardown string, blocker *pb.Blocker) {
+		if blocker != nil && teardowns[teardown] != nil {
+			c.blocked[teardown], c.longest = true, max(c.longest, time.Since(blocker.Since.AsTime()))
+		}
+	}
+
+	for id, teardown := range teardowns {
+		note(id, teardown.Blocker)
+	}
+
+	for _, step := range steps {
+		note(resources.TeardownOf(step), stepOf(step).GetBlocker())
+	}
+
+	for _, debt := range debts {
+		c.owed += len(debt.Disks)
+	}
+
+	return c, cmp.Or(teardownsErr, debtsErr, stepsErr, unplannedErr)
+}
+
+// awaitingPlans lists the requests of the teardowns that have no plan yet. Provisioning must let go first, and an upgrade can
+// hold that up.
+func awaitingPlans(ctx context.Context, st state.State) ([]*resources.TeardownRequest, error) {
+	requests, requestsErr := query.List[*resources.TeardownRequest](ctx, st)
+	planned, plannedErr := query.Specs(ctx, st, resources.NewTeardown)
+	reported, reportedErr := query.Specs(ctx, st, resources.NewTeardownReport)
+	lives, livesErr := query.Specs(ctx, st, resources.NewIncarnation)
+	nodes, nodesErr := query.List[*omni.MachineSetNode](ctx, st)
+
+	// The request of a machine that was put back, or that goes with its cluster, counts for nothing.
+	asked, due := object.ByID(requests), map[string]bool{}
+
+	for _, life := range lives {
+		due[life.Id] = true
+	}
+
+	for _, node := range nodes {
+		due[teardown.MachineTeardownID(node)] = object.IsTearingDown(node) && asked[lives[omni.ClusterOf(node)].GetId()] == nil
+	}
+
+	return slices.DeleteFunc(requests, func(request *resources.TeardownRequest) bool {
+		id := request.Metadata().ID()
+
+		return !due[id] || planned[id] != nil || reported[id] != nil
+	}), cmp.Or(requestsErr, plannedErr, reportedErr, livesErr, nodesErr)
+}

@@ -1,0 +1,68 @@
+package audit
+
+import (
+	context "context"
+	"errors"
+	"testing"
+
+	"github.com/cosi-project/runtime/pkg/safe"
+	"github.com/cosi-project/runtime/pkg/state"
+	"github.com/cosi-project/runtime/pkg/state/impl/inmem"
+	"github.com/cosi-project/runtime/pkg/state/impl/namespaced"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/zap/zaptest"
+	grpc "google.golang.org/grpc"
+
+	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/api/resources"
+)
+
+func open(t *testing.T, st state.State) *Log {
+	trail, err := Open(t.Context(), st, zaptest.NewLogger(t), Bounds{Accepted: 2, Refused: 1})
+	require.NoError(t, err)
+
+	return trail
+}
+
+func call(t *testing.T, trail *Log, disk string, refusal error) {
+	_, err := trail.Unary(t.Context(), &pb.WriteOffDiskRequest{Id: disk}, &grpc.UnaryServerInfo{FullMethod: pb.CleanslateService_WriteOffDisk_FullMethodName},
+		func(context.Context, any) (any, error) { return &pb.WriteOffDiskResponse{}, refusal })
+	require.Equal(t, refusal, err)
+}
+
+func stored(t *testing.T, st state.State) []string {
+	entries, err := safe.StateListAll[*resources.AuditEntry](t.Context(), st)
+	require.NoError(t, err)
+
+	return safe.ToSlice(entries, func(e *resources.AuditEntry) string {
+		return e.TypedSpec().Value.Subject + " " + e.TypedSpec().Value.Outcome.String()
+	})
+}
+
+func TestTheOldestEntriesGoAndRefusalsPushOutNoChange(t *testing.T) {
+	st := state.WrapCore(namespaced.NewState(inmem.Build))
+	trail := open(t, st)
+
+	call(t, trail, "a", nil)
+	call(t, trail, "b", nil)
+
+	trail = open(t, st)
+	call(t, trail, "c", nil)
+
+	for _, disk := range []string{"x", "y", "z"} {
+		call(t, trail, disk, errors.New("no"))
+	}
+
+	assert.Equal(t, []string{"id=b CALL_OUTCOME_ACCEPTED", "id=c CALL_OUTCOME_ACCEPTED", "id=z CALL_OUTCOME_REFUSED"}, stored(t, st))
+}
+
+func TestACallThatACrashCutShortStaysOnRecord(t *testing.T) {
+	st := state.WrapCore(namespaced.NewState(inmem.Build))
+
+	_, err := open(t, st).begin(t.Context(), pb.CleanslateService_WriteOffDisk_FullMethodName, &pb.WriteOffDiskRequest{Id: "a"})
+	require.NoError(t, err)
+
+	open(t, st)
+	assert.Equal(t, []string{"id=a CALL_OUTCOME_INTERRUPTED"}, stored(t, st))
+}

@@ -1,0 +1,137 @@
+package auth
+
+import (
+	"cmp"
+	context "context"
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/base64"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/siderolabs/gen/xslices"
+	codes "google.golang.org/grpc/codes"
+	status "google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
+
+	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/internal/domain/limit"
+)
+
+const (
+	usualTokenLife   = time.Hour
+	longestTokenLife = 30 * 24 * time.Hour
+	signInLife       = 5 * time.Minute
+
+	// The prefix lets secret scanners know a token. After it come a pb.Key and its HMAC.
+	tokenPrefix = "cst_"
+	wayOutToken = "get a new one with `cleanslate token`, or a new link with `cleanslate ui`"
+)
+
+// NewToken returns a token of the caller's. The server keeps no list of them: each counts for as long as its key does.
+func (k *Keyring) NewToken(ctx context.Context, request *pb.CreateTokenRequest) (*pb.Token, error) {
+	caller, ttl := CallerKey(ctx), usualTokenLife
+	if request.GetTtl() != nil {
+		ttl = request.Ttl.AsDuration()
+	}
+
+	claim := &pb.Key{Name: caller.Name, Fingerprint: caller.Fingerprint, Role: cmp.Or(request.GetRole(), caller.Role), Expires: timestamppb.New(time.Now().Add(ttl))}
+
+	switch {
+	case ttl <= 0 || ttl > longestTokenLife:
+		return nil, status.Errorf(codes.InvalidArgument, "a token's ttl must be above zero and at most %.0fh", longestTokenLife.Hours())
+	case claim.Role < reader || claim.Role > admin:
+		return nil, status.Error(codes.InvalidArgument, "a token's role must be reader, operator or admin")
+	case claim.Role > caller.Role:
+		return nil, denied(caller, "such a token", claim.Role)
+	case caller.Expires != nil && caller.Expires.AsTime().Before(claim.Expires.AsTime()):
+		claim.Expires = caller.Expires
+	}
+
+	encoded, err := proto.Marshal(claim)
+	secret := tokenPrefix + base64.RawURLEncoding.EncodeToString(append(encoded, k.mac(encoded)...))
+
+	return &pb.Token{Secret: secret, Name: claim.Name, Role: claim.Role, Expires: claim.Expires}, err
+}
+
+func (k *Keyring) mac(claim []byte) []byte {
+	hash := hmac.New(sha256.New, k.tokenKey)
+	hash.Write(claim)
+
+	return hash.Sum(nil)
+}
+
+func (k *Keyring) verifyToken(header string) (*account, error) {
+	words := strings.Fields(header)
+	if len(words) != 2 || !strings.EqualFold(words[0], "bearer") {
+		return nil, status.Error(codes.Unauthenticated, `the header must be "Authorization: Bearer TOKEN", with what "cleanslate token" prints`)
+	}
+
+	data, err := base64.RawURLEncoding.Strict().DecodeString(strings.TrimPrefix(words[1], tokenPrefix))
+	claim, end := &pb.Key{}, max(len(data)-sha256.Size, 0)
+
+	if err != nil || !hmac.Equal(data[end:], k.mac(data[:end])) || proto.Unmarshal(data[:end], claim) != nil {
+		return nil, status.Error(codes.Unauthenticated, "the token is not one of this server's; "+wayOutToken)
+	}
+
+	issuer := k.find(claim.Name)
+	if issuer == nil || issuer.Fingerprint != claim.Fingerprint {
+		return nil, status.Errorf(codes.Unauthenticated, "the token's key, %q, was revoked; ask an admin for a new one", claim.Name)
+	}
+
+	claim.Role = min(claim.Role, issuer.Role)
+	bearer := &account{Key: claim, life: issuer.life, watches: issuer.watches, issuer: issuer}
+
+	return bearer, cmp.Or(issuer.ended(), bearer.ended())
+}
+
+// signIn is a code that has not been used. It is not stored, so a restart cannot make a used one good again.
+type signIn struct {
+	token *pb.Token
+	made  time.Time
+	code  string
+}
+
+func (s signIn) lapsed() bool { return time.Since(s.made) > signInLife }
+
+// NewSignIn returns a code that is good for one token of the caller's.
+func (k *Keyring) NewSignIn(ctx context.Context, request *pb.CreateTokenRequest) (string, error) {
+	token, err := k.NewToken(ctx, request)
+	if err != nil {
+		return "", err
+	}
+
+	k.mu.Lock()
+	defer k.mu.Unlock()
+
+	k.signIns = slices.DeleteFunc(k.signIns, signIn.lapsed)
+
+	if len(xslices.Filter(k.signIns, func(s signIn) bool { return s.token.Name == token.Name })) >= limit.SignIns {
+		return "", status.Errorf(codes.ResourceExhausted, "the key %q has %d unused sign-in links; use one, or wait %s", token.Name, limit.SignIns, signInLife)
+	}
+
+	code := rand.Text()
+	k.signIns = append(k.signIns, signIn{token: token, made: time.Now(), code: code})
+
+	return code, nil
+}
+
+// SignIn uses a code up.
+func (k *Keyring) SignIn(code string) (*pb.Token, error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+
+	i := slices.IndexFunc(k.signIns, func(s signIn) bool { return subtle.ConstantTimeCompare([]byte(s.code), []byte(code)) == 1 })
+	if i < 0 || k.signIns[i].lapsed() {
+		return nil, status.Error(codes.Unauthenticated, "this sign-in link has been used, or is too old; get a new one with `cleanslate ui`")
+	}
+
+	token := k.signIns[i].token
+	k.signIns = slices.Delete(k.signIns, i, i+1)
+
+	return token, nil
+}

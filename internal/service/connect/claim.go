@@ -1,0 +1,166 @@
+package connect
+
+import (
+	"cmp"
+	context "context"
+	"errors"
+	"fmt"
+
+	"google.golang.org/protobuf/proto"
+
+	"cleanslate.dev/cleanslate/api/omni"
+	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/api/resources"
+	"cleanslate.dev/cleanslate/internal/domain/mark"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
+	"cleanslate.dev/cleanslate/internal/infra/talos"
+	"cleanslate.dev/cleanslate/internal/state/query"
+	"cleanslate.dev/cleanslate/internal/state/store"
+)
+
+var errLeavingMaintenance = errors.New("it is leaving maintenance mode")
+
+// DisputeError is a machine that answers, and is not what the state takes it for.
+type DisputeError struct {
+	Dispute *pb.Dispute
+	Machine string
+	WayOut  string
+}
+
+func (e *DisputeError) Error() string {
+	return fmt.Sprintf("machine %s is left alone: %s", e.Machine, e.Dispute.Found)
+}
+
+// WaitsFor words the dispute as a wait.
+func (e *DisputeError) WaitsFor() string {
+	return fmt.Sprintf("your word on machine %s: %s", e.Machine, e.Dispute.Found)
+}
+
+// NewDisputeError adds the remedies that a machine has in its present place.
+func NewDisputeError(ctx context.Context, r query.Reader, id string, dispute *pb.Dispute) error {
+	node, nodeErr := query.Find[*omni.MachineSetNode](store.Shared(ctx), r, id)
+	member, memberErr := query.Find[*omni.ClusterMachine](store.Shared(ctx), r, id)
+	debt, debtErr := query.Lookup(store.Shared(ctx), r, resources.NewDebt, id)
+	e := &DisputeError{Dispute: dispute, Machine: id, WayOut: wait.WayOutTakeOver}
+
+	switch err := cmp.Or(nodeErr, memberErr, debtErr); {
+	case err != nil:
+		return err
+	case debt.GetOwed():
+		e.WayOut = wait.WayOutDisputedDebt(id)
+	case member != nil && node != nil && object.IsTearingDown(node):
+		e.WayOut = wait.WayOutDisputed(omni.ClusterOf(member), id)
+	case member != nil:
+		e.WayOut = wait.WayOutDisputedMember
+	}
+
+	return e
+}
+
+// Expect reads what the state has on a machine. Its MachineSpec must not be changed.
+func Expect(ctx context.Context, r query.Reader, id string) (mark.Expectation, error) {
+	ctx = store.Shared(ctx)
+	machine, machineErr := query.Lookup(ctx, r, resources.NewMachine, id)
+	member, memberErr := query.Find[*omni.ClusterMachine](ctx, r, id)
+	node, nodeErr := query.Find[*omni.MachineSetNode](ctx, r, id)
+	binding, bindingErr := query.Lookup(ctx, r, resources.NewDiskBinding, id)
+	debt, debtErr := query.Lookup(ctx, r, resources.NewDebt, id)
+	expected := mark.Expectation{Machine: machine, Membership: mark.Membership{Incarnation: debt.GetIncarnation()}}
+
+	if member != nil {
+		expected.Membership = mark.Membership{
+			Incarnation: resources.IncarnationOf(member), Joined: member.Metadata().Created().UnixMilli(),
+			Joining: binding.GetPhase() != pb.BindingPhase_BINDING_PHASE_READY && !object.HasLabel(member, resources.LabelImported),
+			Leaving: node != nil && object.IsTearingDown(node),
+		}
+	}
+
+	return expected, cmp.Or(machineErr, memberErr, nodeErr, bindingErr, debtErr)
+}
+
+// Finding is a machine held against the state.
+type Finding struct {
+	Expected mark.Expectation
+	Seen     mark.Evidence
+	// Dispute is nil if the two agree.
+	Dispute *pb.Dispute
+}
+
+// Accept makes a machine's claim expect what was seen. It does not, and says so, if the claim has changed since it was read.
+func (f Finding) Accept(m *pb.MachineSpec) bool {
+	if !proto.Equal(m.Claim, f.Expected.Machine.GetClaim()) {
+		return false
+	}
+
+	m.Claim = f.Expected.Accept(f.Seen)
+
+	return true
+}
+
+// Examine holds a machine against the state. It reads the machine's disks unless it is given them.
+func Examine(ctx context.Context, r query.Reader, node *talos.Node, disks []*pb.Disk) (Finding, error) {
+	return examine(ctx, r, node, disks, true)
+}
+
+// verify fails unless a machine is what the state takes it for.
+func verify(ctx context.Context, r query.Reader, node *talos.Node) error {
+	found, err := examine(ctx, r, node, nil, false)
+	if err != nil || found.Dispute == nil {
+		return err
+	}
+
+	return NewDisputeError(ctx, r, node.UUID, found.Dispute)
+}
+
+// examine spares itself the disks where the mark is proof enough, unless they are wanted.
+func examine(ctx context.Context, r query.Reader, node *talos.Node, disks []*pb.Disk, wantDisks bool) (Finding, error) {
+	expected, err := Expect(ctx, r, node.UUID)
+	if err != nil {
+		return Finding{}, err
+	}
+
+	values, err := node.Meta(ctx)
+	if err != nil {
+		return Finding{}, &UnreachableError{Machine: node.UUID, Err: err}
+	}
+
+	seen := mark.Evidence{Mark: mark.Find(values), Disks: disks, Configured: node.Configured}
+
+	if disks == nil && (wantDisks || !node.Configured || !expected.Proves(seen.Mark)) {
+		if seen.Disks, err = node.Disks(ctx); err != nil {
+			return Finding{}, &UnreachableError{Machine: node.UUID, Err: err}
+		}
+	}
+
+	found := Finding{Expected: expected, Seen: seen, Dispute: expected.Judge(seen)}
+	if found.Dispute == nil {
+		return found, nil
+	}
+
+	// This server may have marked the machine between the two reads.
+	now, err := query.Lookup(store.Shared(ctx), r, resources.NewMachine, node.UUID)
+	if err == nil && !proto.Equal(now.GetClaim(), expected.Machine.GetClaim()) {
+		return examine(ctx, r, node, nil, wantDisks)
+	}
+
+	return found, cmp.Or(err, checkMode(ctx, node))
+}
+
+// checkMode fails for a connection that has outlived maintenance mode, and may show the STATE of a configuration just sent.
+func checkMode(ctx context.Context, node *talos.Node) error {
+	if node.Configured {
+		return nil
+	}
+
+	status, err := node.Status(ctx)
+	if err == nil && status.Stage != talos.StageMaintenance {
+		err = errLeavingMaintenance
+	}
+
+	if err != nil {
+		return &UnreachableError{Machine: node.UUID, Err: err}
+	}
+
+	return nil
+}

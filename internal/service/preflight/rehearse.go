@@ -1,0 +1,184 @@
+package preflight
+
+import (
+	"cmp"
+	context "context"
+	"errors"
+	"slices"
+
+	"github.com/cosi-project/runtime/pkg/resource"
+	"github.com/cosi-project/runtime/pkg/state"
+	"github.com/cosi-project/runtime/pkg/state/impl/inmem"
+	"github.com/cosi-project/runtime/pkg/state/impl/namespaced"
+	"github.com/siderolabs/gen/xslices"
+
+	"cleanslate.dev/cleanslate/api/omni"
+	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/api/resources"
+	"cleanslate.dev/cleanslate/internal/domain/clusterspec"
+	"cleanslate.dev/cleanslate/internal/domain/disk"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/domain/policy"
+	"cleanslate.dev/cleanslate/internal/domain/teardown"
+	"cleanslate.dev/cleanslate/internal/infra/wipeagent"
+	"cleanslate.dev/cleanslate/internal/service/admission"
+	"cleanslate.dev/cleanslate/internal/service/plan"
+	"cleanslate.dev/cleanslate/internal/service/template"
+	"cleanslate.dev/cleanslate/internal/state/query"
+)
+
+// Stage is the server that a template is tried against.
+type Stage struct {
+	State  state.State
+	Guard  *admission.Guard
+	Agents *wipeagent.Builds
+}
+
+// Rehearsal is a sync that was made to a copy of the state, through the same guard as a real one.
+type Rehearsal struct {
+	after    state.State
+	cluster  *omni.Cluster
+	Changes  []template.Change
+	Findings Findings
+}
+
+// Members returns the machines that the cluster has after the sync, those from classes too.
+func (r Rehearsal) Members(ctx context.Context) ([]*clusterspec.Member, error) {
+	members, err := query.Members(ctx, r.after, r.cluster)
+
+	return slices.DeleteFunc(members, func(m *clusterspec.Member) bool { return object.IsTearingDown(m.Node) }), err
+}
+
+// wipingSets names the sets that take machines from a class and declare `existingData: wipe`. No sync can show the disks of a
+// machine that is taken later.
+func wipingSets(rendered []resource.Resource) []string {
+	var sets []string
+
+	for _, prospect := range prospects(rendered) {
+		entries, _ := prospect.Entries() // Inspect has checked them
+
+		if slices.ContainsFunc(entries, func(e policy.Entry) bool { return e.ExistingData == disk.Wipe }) {
+			sets = append(sets, prospect.Set.Metadata().ID())
+		}
+	}
+
+	return sets
+}
+
+// Check finds all that Rehearse does, tries the declarations on the machines' disks, and plans what would leave.
+func (s Stage) Check(ctx context.Context, rendered []resource.Resource) (*pb.CheckTemplateResponse, error) {
+	rehearsal, err := s.Rehearse(ctx, rendered)
+	if err != nil || rehearsal.Findings.Failed() {
+		return &pb.CheckTemplateResponse{Findings: rehearsal.Findings}, err
+	}
+
+	members, err := rehearsal.Members(ctx)
+	if err != nil {
+		return nil, err
+	}
+
+	response, err := tryDisks(ctx, rehearsal.after, s.State, rehearsal.cluster, members, rehearsal.Findings)
+	if err != nil {
+		return nil, err
+	}
+
+	response.WipingSets = wipingSets(rendered)
+	response.Changes = xslices.Map(rehearsal.Changes, template.Change.Summary)
+
+	removals, err := s.Removals(ctx, rehearsal)
+	if err != nil {
+		return nil, err
+	}
+
+	response.Removals = xslices.Map(removals, (*pb.TeardownSpec).GetPlan)
+	response.RemovalsDigest = teardown.RemovalsDigest(response.Removals)
+
+	for _, shown := range response.Removals {
+		err = cmp.Or(err, plan.AddVolumes(ctx, s.State, shown))
+	}
+
+	return response, err
+}
+
+// Removals plans the teardown of each machine that a sync takes out, and that has anything to lose.
+func (s Stage) Removals(ctx context.Context, rehearsal Rehearsal) ([]*pb.TeardownSpec, error) {
+	var plans []*pb.TeardownSpec
+
+	for _, change := range rehearsal.Changes {
+		if change.Action != template.Delete || change.Resource.Metadata().Type() != omni.MachineSetNodeType {
+			continue
+		}
+
+		planned, err := plan.Planner{Reader: rehearsal.after, Agents: s.Agents}.Machine(ctx, change.Resource.Metadata().ID())
+		if err != nil {
+			return nil, err
+		}
+
+		if plan := planned.Plan; len(plan.Machines) > 0 && (plan.Machines[0].Joined || teardown.Destroys(plan.Machines[0])) {
+			// The copy of a node is younger than the node.
+			node, _ := query.Find[*omni.MachineSetNode](ctx, s.State, plan.Machine)
+			if node != nil {
+				plan.Teardown = teardown.MachineTeardownID(node)
+			}
+
+			plan.Digest, plans = teardown.PlanDigest(plan), append(plans, planned)
+		}
+	}
+
+	return plans, nil
+}
+
+// Rehearse finds what needs no machine to find.
+func (s Stage) Rehearse(ctx context.Context, rendered []resource.Resource) (Rehearsal, error) {
+	if len(rendered) == 0 || rendered[0].Metadata().Type() != omni.ClusterType {
+		return Rehearsal{}, errors.New("a template's resources start with its Cluster")
+	}
+
+	r := Rehearsal{Findings: Inspect(rendered), cluster: ofType[*omni.Cluster](rendered)[0]}
+	if r.Findings.Failed() {
+		return r, nil
+	}
+
+	var err error
+
+	if r.after, err = clone(ctx, s.State); err != nil {
+		return r, err
+	}
+
+	r.Changes, err = template.Diff(ctx, r.after, rendered)
+	guarded := s.Guard.Over(r.after)
+
+	for _, change := range r.Changes {
+		r.Findings.add(change.Resource.Metadata(), change.Apply(ctx, guarded), false)
+
+		// All else would only fail for the same reason.
+		if r.Findings.Failed() && change.Resource.Metadata().Type() == omni.ClusterType {
+			break
+		}
+	}
+
+	return r, err
+}
+
+// clone copies what the guard and a plan read.
+func clone(ctx context.Context, st state.State) (state.State, error) {
+	scratch := state.WrapCore(namespaced.NewState(inmem.Build))
+
+	for _, typ := range slices.Concat(clusterspec.Declared, []resource.Type{
+		omni.ClusterMachineType, resources.MachineType, resources.IncarnationType, resources.TeardownRequestType,
+		resources.DiskBindingType, resources.OwnedDiskType, resources.MachineConfigType, resources.DebtType,
+	}) {
+		list, err := st.List(ctx, object.Kind(typ))
+		if err != nil {
+			return nil, err
+		}
+
+		for _, res := range list.Items {
+			if err = scratch.Create(ctx, res); err != nil {
+				return nil, err
+			}
+		}
+	}
+
+	return scratch, nil
+}

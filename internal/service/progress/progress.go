@@ -1,0 +1,282 @@
+package progress
+
+import (
+	"cmp"
+	context "context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/cosi-project/runtime/pkg/resource"
+
+	"cleanslate.dev/cleanslate/api/omni"
+	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/api/resources"
+	"cleanslate.dev/cleanslate/internal/domain/binding"
+	"cleanslate.dev/cleanslate/internal/domain/clusterspec"
+	"cleanslate.dev/cleanslate/internal/domain/machineconfig"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/domain/policy"
+	"cleanslate.dev/cleanslate/internal/domain/teardown"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
+	"cleanslate.dev/cleanslate/internal/infra/talos"
+	"cleanslate.dev/cleanslate/internal/state/query"
+)
+
+// The steps of provisioning.
+const (
+	StepBootstrap = "bootstrap"
+	StepDisks     = "disks"
+	StepJoin      = "join"
+)
+
+// Inputs lists the types that Progress reads.
+var Inputs = append([]resource.Type{
+	omni.ClusterType, omni.MachineSetType, omni.MachineSetNodeType, omni.ConfigPatchType, omni.ExtensionsConfigurationType, omni.KernelArgsType,
+	resources.MachineType, resources.IncarnationType, resources.DiskBindingType, resources.MachineConfigType,
+	resources.TeardownRequestType, resources.TeardownType, resources.TeardownReportType,
+	omni.ClusterMachineType, omni.MachineClassType, omni.MachineLabelsType, omni.KubernetesManifestGroupType, resources.ManifestSyncType,
+}, query.ChainReads...)
+
+// OfCluster says how far a cluster has come. It compares what was done with what is declared at this moment, so
+// a cluster is never shown as ready for a change that the controllers have yet to see.
+func OfCluster(ctx context.Context, r query.Reader, cluster *omni.Cluster) (*pb.WatchClusterResponse, error) {
+	name := cluster.Metadata().ID()
+
+	incarnation, incarnationErr := query.Lookup(ctx, r, resources.NewIncarnation, name)
+	chain, chainErr := query.LoadChain(ctx, r, query.InCluster(name))
+	doomed, doomedErr := query.DeletionRequested(ctx, r, cluster)
+
+	err := cmp.Or(incarnationErr, chainErr, doomedErr)
+	if err != nil {
+		return nil, err
+	}
+
+	progress := &pb.WatchClusterResponse{Cluster: name, Incarnation: incarnation.GetId(), Phase: pb.ClusterPhase_CLUSTER_PHASE_READY}
+
+	if doomed {
+		progress.Phase = pb.ClusterPhase_CLUSTER_PHASE_TEARING_DOWN
+		progress.Tasks, err = teardownTasks(ctx, r, incarnation.GetId(), "", chain)
+
+		return progress, cmp.Or(err, explainFreeze(ctx, r, name, progress.Tasks))
+	}
+
+	members, err := query.Members(ctx, r, cluster)
+	if err != nil {
+		return nil, err
+	}
+
+	staying := slices.DeleteFunc(slices.Clone(members), func(m *clusterspec.Member) bool { return object.IsTearingDown(m.Node) })
+
+	allocating, allocatingErr := allocationTasks(ctx, r, name)
+	joining, joiningErr := provisionTasks(ctx, r, cluster, staying, incarnation, chain)
+	applying, applyingErr := manifestTasks(ctx, r, name)
+	err = cmp.Or(allocatingErr, joiningErr, applyingErr)
+
+	if progress.Tasks = slices.Concat(allocating, joining, applying); slices.ContainsFunc(progress.Tasks, isOpen) {
+		progress.Phase = pb.ClusterPhase_CLUSTER_PHASE_PROVISIONING
+	}
+
+	for _, member := range members {
+		// A machine that was put back has a teardown until it is uncordoned.
+		stored, teardownErr := query.Lookup(ctx, r, resources.NewTeardown, teardown.MachineTeardownID(member.Node))
+		if err = cmp.Or(err, teardownErr); err == nil && (object.IsTearingDown(member.Node) || stored != nil) {
+			var tasks []*pb.Task
+
+			tasks, err = teardownTasks(ctx, r, teardown.MachineTeardownID(member.Node), member.ID(), chain)
+			progress.Phase, progress.Tasks = pb.ClusterPhase_CLUSTER_PHASE_SHRINKING, append(progress.Tasks, tasks...)
+		}
+	}
+
+	if err == nil && progress.Phase == pb.ClusterPhase_CLUSTER_PHASE_SHRINKING {
+		err = explainFreeze(ctx, r, name, progress.Tasks)
+	}
+
+	return progress, err
+}
+
+// explainFreeze shows an upgrade that keeps a teardown from starting.
+func explainFreeze(ctx context.Context, r query.Reader, cluster string, tasks []*pb.Task) error {
+	configs, err := query.Specs(ctx, r, resources.NewMachineConfig, query.InCluster(cluster))
+
+	for _, id := range slices.Sorted(maps.Keys(configs)) {
+		if configs[id].Upgrade == nil || configs[id].Blocker == nil {
+			continue
+		}
+
+		for _, t := range tasks {
+			if t.Step == teardown.StepFreeze && t.State == pb.TaskState_TASK_STATE_RUNNING && cmp.Or(t.Machine, id) == id {
+				t.State, t.Blocker = pb.TaskState_TASK_STATE_WAITING, configs[id].Blocker
+			}
+		}
+	}
+
+	return err
+}
+
+func task(step, machine string, started, done bool, blocker *pb.Blocker) *pb.Task {
+	t := &pb.Task{Step: step, Machine: machine, Blocker: blocker}
+
+	switch {
+	case done:
+		t.State = pb.TaskState_TASK_STATE_DONE
+	case blocker != nil:
+		t.State = pb.TaskState_TASK_STATE_WAITING
+	case started:
+		t.State = pb.TaskState_TASK_STATE_RUNNING
+	default:
+		t.State = pb.TaskState_TASK_STATE_PENDING
+	}
+
+	return t
+}
+
+func provisionTasks(ctx context.Context, r query.Reader, cluster *omni.Cluster, members []*clusterspec.Member, incarnation *pb.IncarnationSpec, chain teardown.Chain) ([]*pb.Task, error) {
+	bootstrap := task(StepBootstrap, "", incarnation.GetBootstrapRequested(), incarnation.GetBootstrapped(), incarnation.GetBlocker())
+	bootstrap.Detail = incarnation.GetEndpoint()
+	tasks := []*pb.Task{bootstrap}
+
+	declared, endpointErr := policy.Endpoint(cluster)
+	custom, customErr := query.Customizations(ctx, r, cluster, members)
+
+	err := cmp.Or(endpointErr, customErr)
+	if err != nil {
+		return nil, err
+	}
+
+	for _, member := range members {
+		id := member.ID()
+
+		machine, machineErr := query.Lookup(ctx, r, resources.NewMachine, id)
+		bound, bindingErr := query.Lookup(ctx, r, resources.NewDiskBinding, id)
+		config, configErr := query.Lookup(ctx, r, resources.NewMachineConfig, id)
+		debt, debtErr := query.Lookup(ctx, r, resources.NewDebt, id)
+		inputs, inputsErr := member.BoundInputs(cmp.Or(declared, incarnation.GetEndpoint()), machine, binding.State{Entries: bound.GetEntries(), Owned: chain.Owned}, custom[id])
+
+		if err = cmp.Or(machineErr, bindingErr, configErr, debtErr, inputsErr); err != nil {
+			return nil, err
+		}
+
+		if debt.GetOwed() {
+			tasks = append(tasks, task(StepJoin, id, false, false, &pb.Blocker{WaitsFor: "its last reset to be verified", WayOut: teardown.WayOutDebt, Since: debt.AbandonedAt}))
+
+			continue
+		}
+
+		tasks = append(tasks, withDiskTrouble(disksTask(member, bound), bound, machine, chain))
+
+		if release, ok := chain.Releases[id]; ok {
+			tasks = append(tasks, diskTasks(id, slices.Sorted(maps.Keys(release.Disks)), chain)...)
+		}
+
+		tasks = append(tasks, joinTask(member, incarnation.GetImported() || clusterspec.UpToDate(inputs, machine, config), machine, config))
+	}
+
+	return tasks, nil
+}
+
+// A member's task is done even with a blocker: an entry that cannot be bound is shown, and holds nothing up.
+func disksTask(member *clusterspec.Member, binding *pb.DiskBindingSpec) *pb.Task {
+	if binding.GetDeclarations() != member.Declarations() {
+		return task(StepDisks, member.ID(), true, false, binding.GetBlocker())
+	}
+
+	t := task(StepDisks, member.ID(), true, binding.Phase == pb.BindingPhase_BINDING_PHASE_READY, binding.Blocker)
+
+	owned, awaited := 0, ""
+
+	for _, entry := range binding.Entries {
+		if owned += len(entry.OwnedDisks); entry.Awaited != "" {
+			awaited += "; the volume " + entry.Awaited + " has not appeared"
+		}
+	}
+
+	t.Detail = fmt.Sprintf("%d owned%s", owned, awaited)
+
+	return t
+}
+
+// withDiskTrouble opens a member's finished task again if an owned disk is missing or has changed.
+func withDiskTrouble(t *pb.Task, bound *pb.DiskBindingSpec, machine *pb.MachineSpec, chain teardown.Chain) *pb.Task {
+	if isOpen(t) {
+		return t
+	}
+
+	if trouble, count := firstDiskTrouble(bound, machine, chain); trouble != nil {
+		t.State, t.Blocker = pb.TaskState_TASK_STATE_WAITING, trouble
+		t.Detail += fmt.Sprintf("; %d missing or changed", count)
+	}
+
+	return t
+}
+
+func joinTask(member *clusterspec.Member, current bool, machine *pb.MachineSpec, config *pb.MachineConfigSpec) *pb.Task {
+	blocker := config.GetBlocker()
+	running := machine.GetMode() == pb.MachineMode_MACHINE_MODE_CONFIGURED && machine.Stage == talos.StageRunning && machine.Ready
+
+	switch {
+	case current && running:
+		blocker = nil
+	case current && blocker == nil:
+		blocker = notRunning(member.ID(), machine)
+	}
+
+	// A lock holds a change back on purpose, so the machine counts as it runs.
+	t := task(StepJoin, member.ID(), config.GetSent() != nil, running && (current || (member.Locked() && config.GetApplied() != "")), blocker)
+	t.Detail = machine.GetStage()
+
+	if t.State == pb.TaskState_TASK_STATE_DONE {
+		t.Detail = strings.Join(append([]string{t.Detail}, departures(member, current, machine, config)...), "; ")
+	}
+
+	return t
+}
+
+// departures words how a machine that counts as done differs from its template.
+func departures(member *clusterspec.Member, current bool, machine *pb.MachineSpec, config *pb.MachineConfigSpec) []string {
+	var notes []string
+
+	if !current {
+		notes = append(notes, "locked, so changes wait")
+	} else if note := config.GetInstallation().GetNote(); note != "" {
+		notes = append(notes, note)
+	}
+
+	declared := member.Cluster.TypedSpec().Value.KubernetesVersion
+
+	if running := machineconfig.Images(machine.KubernetesImages).Versions(); len(running) > 0 && !slices.Equal(running, []string{declared}) {
+		notes = append(notes, fmt.Sprintf("it runs Kubernetes v%s, and kubernetes.version is v%s", strings.Join(running, " and v"), declared))
+	}
+
+	return notes
+}
+
+func notRunning(id string, machine *pb.MachineSpec) *pb.Blocker {
+	if machine.GetDispute() != nil {
+		return disputeBlocker(id, machine, wait.WayOutDisputedMember)
+	}
+
+	if machine.GetMode() != pb.MachineMode_MACHINE_MODE_CONFIGURED {
+		return &pb.Blocker{WaitsFor: "the machine to answer as a member", WayOut: wait.WayOutUnreachable, Since: machine.GetModeSince()}
+	}
+
+	return &pb.Blocker{
+		WaitsFor: strings.Join(append([]string{"Talos to be ready: it is " + machine.Stage}, machine.UnmetConditions...), "; "),
+		WayOut:   "see `cleanslate get machine " + id + " -o yaml` and `talosctl dashboard`",
+		Since:    machine.ModeSince,
+	}
+}
+
+// MachinesOf counts the machines that some tasks are for. Each machine's tasks stand together.
+func MachinesOf(tasks []*pb.Task) (machines int) {
+	last := ""
+
+	for _, t := range tasks {
+		if t.Machine != last {
+			machines, last = machines+1, t.Machine
+		}
+	}
+
+	return machines
+}

@@ -1,0 +1,126 @@
+package progress
+
+import (
+	context "context"
+	"slices"
+	"strings"
+
+	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/api/resources"
+	"cleanslate.dev/cleanslate/internal/domain/disk"
+	"cleanslate.dev/cleanslate/internal/domain/teardown"
+	"cleanslate.dev/cleanslate/internal/state/query"
+)
+
+// teardownTasks shows the teardown of a cluster, or of one machine.
+func teardownTasks(ctx context.Context, r query.Reader, id, machine string, chain teardown.Chain) ([]*pb.Task, error) {
+	t, err := query.LoadTeardown(ctx, r, id)
+	if err != nil {
+		return nil, err
+	}
+
+	// Once there is a report the steps are being removed, and what is left of them would mislead.
+	if report, err := query.Lookup(ctx, r, resources.NewTeardownReport, id); err != nil || report != nil || id == "" {
+		return nil, err
+	}
+
+	if t.TeardownSpec == nil {
+		return []*pb.Task{task(teardown.StepFreeze, machine, true, false, nil)}, nil
+	}
+
+	var tasks []*pb.Task
+
+	current, _ := t.Current(chain)
+
+	for _, stage := range t.Steps() {
+		first := len(tasks)
+
+		switch stage.Kind {
+		case teardown.KindMachines:
+			tasks = append(tasks, machineTasks(t.Plan, chain)...)
+		case teardown.KindGate, teardown.KindFreeze:
+			tasks = append(tasks, task(stage.Name, machine, stage == current, t.Passed(stage, chain), nil))
+		default:
+			tasks = append(tasks, stepTask(stage.Name, machine, t.Status(stage, chain), t.Passed(stage, chain)))
+		}
+
+		// What holds up the teardown as a whole is shown on the first task that it keeps from going on.
+		if i := slices.IndexFunc(tasks[first:], isOpen); stage == current && t.Blocker != nil && i >= 0 {
+			tasks[first+i].State, tasks[first+i].Blocker = pb.TaskState_TASK_STATE_WAITING, t.Blocker
+		}
+	}
+
+	return tasks, nil
+}
+
+func isOpen(t *pb.Task) bool { return t.State != pb.TaskState_TASK_STATE_DONE }
+
+func machineTasks(plan *pb.Plan, chain teardown.Chain) []*pb.Task {
+	var workers, controlPlanes []*pb.Task
+
+	for _, machine := range plan.Machines {
+		tasks := append(diskTasks(machine.Id, teardown.OwnedIDs(machine), chain), resetTask(machine.Id, chain.Resets[machine.Id]))
+
+		if on := chain.PowerOns[machine.Id].GetStep(); on != nil {
+			tasks = slices.Insert(tasks, 0, stepTask(teardown.StepPowerOn, machine.Id, on, teardown.Finished(on)))
+		}
+
+		if debt := chain.Debts[machine.Id]; debt.GetOwed() {
+			tasks = []*pb.Task{{Step: teardown.StepAbandon, Machine: machine.Id, State: pb.TaskState_TASK_STATE_DONE, Detail: teardown.Owing(debt), Unwiped: true}}
+		}
+
+		if machine.ControlPlane {
+			controlPlanes = append(controlPlanes, tasks...)
+		} else {
+			workers = append(workers, tasks...)
+		}
+	}
+
+	return append(workers, controlPlanes...)
+}
+
+func resetTask(machine string, reset *pb.MachineResetSpec) *pb.Task {
+	t := stepTask(teardown.StepReset, machine, reset.GetStep(), teardown.Finished(reset.GetStep()))
+
+	for _, wipe := range reset.GetSystem().GetWipes() {
+		label := wipe.Identity.GetPartitionLabel()
+		if t.Undone = t.Undone || wipe.Failure != ""; wipe.Started == nil || wipe.Finished != nil || wipe.Failure != "" || t.Detail != "" {
+			continue
+		}
+
+		if t.Detail = "wiping " + label; wipe.Method == pb.WipeMethod_WIPE_METHOD_FULL {
+			t.BytesDone, t.BytesTotal = reset.System.Verified[label], wipe.Size
+		}
+	}
+
+	return t
+}
+
+func diskTasks(machine string, disks []string, chain teardown.Chain) []*pb.Task {
+	if len(disks) == 0 {
+		return nil
+	}
+
+	tasks := []*pb.Task{stepTask(teardown.StepRelease, machine, chain.Releases[machine].GetStep(), chain.Released(machine))}
+
+	for _, id := range disks {
+		wipe := stepTask(teardown.StepWipe, machine, chain.Wipes[id].GetStep(), chain.Wiped(id))
+		wipe.Disk, wipe.Unwiped = id, chain.Wiped(id) && chain.Wipes[id].Wipe.GetFinished() == nil
+
+		if spec := chain.Wipes[id]; spec.GetWipe().GetMechanism() == pb.WipeMechanism_WIPE_MECHANISM_PROGRAM_FULL {
+			wipe.BytesDone, wipe.BytesTotal = spec.Verified, spec.Wipe.Size
+		}
+
+		wipe.Detail = strings.TrimSuffix(disk.Describe(chain.Owned[id].GetIdentity())+": "+wipe.Detail, ": ")
+		tasks = append(tasks, wipe)
+	}
+
+	return tasks
+}
+
+func stepTask(name, machine string, step *pb.Step, done bool) *pb.Task {
+	t := task(name, machine, step != nil, done, step.GetBlocker())
+	t.Detail, t.Undone = step.GetOutcome(), teardown.LeftUndone(step.GetOutcome())
+
+	return t
+}

@@ -1,0 +1,48 @@
+package restore
+
+import (
+	"github.com/cosi-project/runtime/pkg/resource"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
+
+	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/api/resources"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/infra/power"
+)
+
+// Paused is what a restore has put on hold.
+type Paused struct {
+	Teardowns, Machines int
+}
+
+// Pause changes the resources of a backup so that none of its intent is acted on unchecked. Since then a teardown may have been
+// cancelled, a template may have changed, and any machine may have served another cluster.
+func Pause(all []resource.Resource) Paused {
+	var held Paused
+
+	for _, res := range all {
+		switch res := res.(type) {
+		case *resources.Machine:
+			m := object.Spec(res)
+			m.Restored, m.Confirmed, held.Machines = true, nil, held.Machines+1
+
+			if m.Reading.GetState() != power.Gone {
+				m.Reading = nil
+			}
+
+			power.Judge(m)
+		case *resources.MachineConfig:
+			object.Spec(res).Restored = true
+		case *resources.Incarnation:
+			object.Spec(res).Restored = true
+		case *resources.TemplateSync:
+			object.Spec(res).Restored = true
+		case *resources.TeardownRequest:
+			if spec := object.Spec(res); !spec.Forget {
+				spec.Amendments, held.Teardowns = append(spec.Amendments, &pb.Amendment{By: "restore", At: timestamppb.Now(), Pause: true}), held.Teardowns+1
+			}
+		}
+	}
+
+	return held
+}

@@ -1,0 +1,63 @@
+package query
+
+import (
+	"cmp"
+	context "context"
+	"maps"
+	"slices"
+
+	"github.com/siderolabs/gen/xslices"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"cleanslate.dev/cleanslate/api/omni"
+	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/api/resources"
+	"cleanslate.dev/cleanslate/internal/domain/clusterspec"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+)
+
+// Offer lists the machines of a class that are free: in maintenance mode, in no set, neither forgotten nor restored, and with no wipe owed.
+func Offer(ctx context.Context, r Reader, className string) (ids []string, exists bool, err error) {
+	class, err := Find[*omni.MachineClass](ctx, r, className)
+	if class == nil {
+		return nil, false, err
+	}
+
+	selectors, selectorsErr := clusterspec.ClassSelectors(class)
+	machines, machinesErr := Specs(ctx, r, resources.NewMachine)
+	labelled, labelledErr := List[*omni.MachineLabels](ctx, r)
+	nodes, nodesErr := List[*omni.MachineSetNode](ctx, r)
+	debts, debtsErr := Specs(ctx, r, resources.NewDebt)
+	labelsOf, taken := object.ByID(labelled), object.ByID(nodes)
+
+	return xslices.Filter(slices.Sorted(maps.Keys(machines)), func(id string) bool {
+		set := labels.Set{omni.LabelArch: machines[id].Arch}
+		if own := labelsOf[id]; own != nil {
+			set = labels.Merge(own.Metadata().Labels().Raw(), set)
+		}
+
+		return machines[id].Mode == pb.MachineMode_MACHINE_MODE_MAINTENANCE && !machines[id].Forgotten && !machines[id].Restored &&
+			taken[id] == nil && debts[id] == nil &&
+			slices.ContainsFunc(selectors, func(s labels.Selector) bool { return s.Matches(set) })
+	}), true, cmp.Or(selectorsErr, machinesErr, labelledErr, nodesErr, debtsErr)
+}
+
+// Allocations reads those of a cluster's sets that stay, control planes first.
+func Allocations(ctx context.Context, r Reader, cluster string) ([]clusterspec.Allocation, error) {
+	sets, setsErr := List[*omni.MachineSet](ctx, r, InCluster(cluster))
+	nodes, nodesErr := List[*omni.MachineSetNode](ctx, r, InCluster(cluster))
+
+	var all []clusterspec.Allocation
+
+	for _, set := range sets {
+		switch a := clusterspec.NewAllocation(set, nodes); {
+		case object.IsTearingDown(set) || (clusterspec.AllocationOf(set) == nil && len(a.Staying) == 0):
+		case omni.IsControlPlane(set):
+			all = slices.Insert(all, 0, a)
+		default:
+			all = append(all, a)
+		}
+	}
+
+	return all, cmp.Or(setsErr, nodesErr)
+}

@@ -1,0 +1,133 @@
+package query
+
+import (
+	"cmp"
+	context "context"
+
+	"github.com/cosi-project/runtime/pkg/resource"
+	"github.com/cosi-project/runtime/pkg/safe"
+	"github.com/cosi-project/runtime/pkg/state"
+
+	"cleanslate.dev/cleanslate/api/omni"
+	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/api/resources"
+	"cleanslate.dev/cleanslate/internal/domain/binding"
+	"cleanslate.dev/cleanslate/internal/domain/clusterspec"
+	"cleanslate.dev/cleanslate/internal/domain/disk"
+	"cleanslate.dev/cleanslate/internal/domain/object"
+)
+
+// LoadMember reads what is declared for a machine.
+func LoadMember(ctx context.Context, r Reader, id string) (*clusterspec.Member, error) {
+	node, err := safe.ReaderGetByID[*omni.MachineSetNode](ctx, r, id)
+	if err != nil {
+		return nil, err
+	}
+
+	name := omni.ClusterOf(node)
+
+	cluster, err := safe.ReaderGetByID[*omni.Cluster](ctx, r, name)
+	if err != nil {
+		return nil, err
+	}
+
+	set, err := safe.ReaderGetByID[*omni.MachineSet](ctx, r, clusterspec.SetOf(node))
+	if err != nil {
+		return nil, err
+	}
+
+	patches, err := List[*omni.ConfigPatch](ctx, r, mayConcern(name, id)...)
+
+	return clusterspec.NewMember(cluster, set, node, patches), err
+}
+
+// mayConcern limits a list to what a cluster has, less that which is for another machine alone.
+func mayConcern(cluster, machine string) []state.ListOption {
+	inCluster := resource.LabelEqual(omni.LabelCluster, cluster)
+
+	return []state.ListOption{
+		state.WithLabelQuery(inCluster, resource.LabelExists(omni.LabelClusterMachine, resource.NotMatches)),
+		state.WithLabelQuery(inCluster, resource.LabelEqual(omni.LabelClusterMachine, machine)),
+	}
+}
+
+// Members reads what is declared for each machine of a cluster, control planes first.
+func Members(ctx context.Context, r Reader, cluster *omni.Cluster) ([]*clusterspec.Member, error) {
+	inCluster := InCluster(cluster.Metadata().ID())
+
+	nodes, nodesErr := List[*omni.MachineSetNode](ctx, r, inCluster)
+	sets, setsErr := List[*omni.MachineSet](ctx, r, inCluster)
+	patches, patchesErr := List[*omni.ConfigPatch](ctx, r, inCluster)
+
+	return clusterspec.Assemble(cluster, sets, nodes, patches), cmp.Or(nodesErr, setsErr, patchesErr)
+}
+
+// DeletionRequested tells whether a cluster's deletion has been asked for.
+func DeletionRequested(ctx context.Context, r Reader, cluster *omni.Cluster) (bool, error) {
+	incarnation, err := Lookup(ctx, r, resources.NewIncarnation, cluster.Metadata().ID())
+	if err != nil || incarnation == nil {
+		return object.IsTearingDown(cluster), err
+	}
+
+	request, err := Lookup(ctx, r, resources.NewTeardownRequest, incarnation.Id)
+
+	return object.IsTearingDown(cluster) || request != nil, err
+}
+
+// IsBeingRemoved tells whether a machine is leaving its cluster, or the cluster's deletion has been asked for.
+func IsBeingRemoved(ctx context.Context, r Reader, machine string) (bool, error) {
+	member, err := LoadMember(ctx, r, machine)
+	if err != nil {
+		return false, err
+	}
+
+	if object.IsTearingDown(member.Node) {
+		return true, nil
+	}
+
+	return DeletionRequested(ctx, r, member.Cluster)
+}
+
+// InstallChoice returns the install disk that is declared for a machine apart from its patches, or nil.
+func InstallChoice(ctx context.Context, r Reader, machine string) (*disk.Selector, error) {
+	config, err := Find[*omni.MachineInstallDiskConfig](ctx, r, machine)
+	if config == nil || object.IsTearingDown(config) {
+		return nil, err
+	}
+
+	return clusterspec.InstallSelector(config)
+}
+
+// LoadCustomization reads what is declared for one machine's image.
+func LoadCustomization(ctx context.Context, r Reader, m *clusterspec.Member) (clusterspec.Customization, error) {
+	lists, listsErr := List[*omni.ExtensionsConfiguration](ctx, r, mayConcern(omni.ClusterOf(m.Node), m.ID())...)
+	args, argsErr := Find[*omni.KernelArgs](ctx, r, m.ID())
+
+	return m.Customization(lists, args), cmp.Or(listsErr, argsErr)
+}
+
+// Customizations reads what is declared for the images of a cluster's machines, by machine.
+func Customizations(ctx context.Context, r Reader, cluster *omni.Cluster, members []*clusterspec.Member) (map[string]clusterspec.Customization, error) {
+	lists, listsErr := List[*omni.ExtensionsConfiguration](ctx, r, InCluster(cluster.Metadata().ID()))
+	args, argsErr := List[*omni.KernelArgs](ctx, r)
+
+	index, all := object.ByID(args), make(map[string]clusterspec.Customization, len(members))
+
+	for _, member := range members {
+		all[member.ID()] = member.Customization(lists, index[member.ID()])
+	}
+
+	return all, cmp.Or(listsErr, argsErr)
+}
+
+// Binding reads what is bound on a machine.
+func Binding(ctx context.Context, r Reader, id string) (binding.State, error) {
+	spec, specErr := Lookup(ctx, r, resources.NewDiskBinding, id)
+	owned, ownedErr := Specs(ctx, r, resources.NewOwnedDisk, OnMachine(id))
+	member, memberErr := Find[*omni.ClusterMachine](ctx, r, id)
+
+	return binding.State{
+		Entries: spec.GetEntries(), Owned: owned, Install: spec.GetInstallDisk(), InstallSelector: spec.GetInstallSelector(), Scans: spec.GetScans(),
+		Member: spec.GetPhase() == pb.BindingPhase_BINDING_PHASE_READY || (member != nil && object.HasLabel(member, resources.LabelImported)),
+	}, cmp.Or(specErr, ownedErr, memberErr)
+}

@@ -1,0 +1,182 @@
+package replica
+
+import (
+	context "context"
+	"encoding/json"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/client/v3/concurrency"
+
+	"cleanslate.dev/cleanslate/internal/infra/act"
+	"cleanslate.dev/cleanslate/internal/state/store"
+)
+
+const (
+	leaseSeconds = 8
+	// A leader trusts its lease for less than etcd does, counted from before it asked.
+	trusted  = 6 * time.Second
+	renewal  = time.Second
+	callTime = 1500 * time.Millisecond
+)
+
+// ErrDeposed ends the term of a leader that can no longer be sure of its lease.
+var ErrDeposed = errors.New("the lease has run out")
+
+// Address is how other replicas reach one.
+type Address struct {
+	// ID is that of the process.
+	ID       string `json:"id"`
+	Endpoint string `json:"endpoint"`
+	// Certificate is the replica's own, in DER, or empty without TLS.
+	Certificate []byte `json:"certificate"`
+}
+
+// Election is one replica's part in it.
+type Election struct {
+	Seal *store.Seal
+	Etcd store.Etcd
+	Self Address
+}
+
+func (e Election) prefix() string { return e.Etcd.Prefix + "/leader" }
+
+// lease is what a replica knows of its own.
+type lease struct {
+	renewed atomic.Pointer[time.Time]
+	end     context.CancelCauseFunc
+}
+
+// check needs no word from etcd, so a leader that was frozen knows at its first step. Only the wall clock counts the
+// time for which a computer slept.
+func (l *lease) check() error {
+	if at := *l.renewed.Load(); time.Since(at) > trusted || time.Since(at.Round(0)) > trusted {
+		l.end(ErrDeposed)
+
+		return ErrDeposed
+	}
+
+	return nil
+}
+
+func (l *lease) keep(ctx context.Context, client *clientv3.Client, id clientv3.LeaseID) {
+	for l.check() == nil {
+		asked := time.Now()
+		callCtx, cancel := context.WithTimeout(ctx, callTime)
+
+		if _, err := client.KeepAliveOnce(callCtx, id); err == nil && l.check() == nil {
+			l.renewed.Store(&asked)
+		}
+
+		cancel()
+
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(renewal - time.Since(asked)):
+		}
+	}
+}
+
+// Term waits to be elected, and leads until that ends or the lease does. The leader's context refuses each act from
+// then on, and the fence each write.
+func (e Election) Term(ctx context.Context, lead func(ctx context.Context, fence clientv3.Cmp) error) error {
+	self, err := json.Marshal(e.Self)
+	if err == nil {
+		self, err = e.Seal.Encrypt(self)
+	}
+
+	if err != nil {
+		return err
+	}
+
+	l := &lease{}
+	l.renewed.Store(new(time.Now()))
+
+	ctx, l.end = context.WithCancelCause(ctx)
+	defer l.end(nil)
+
+	grantCtx, cancel := context.WithTimeout(ctx, callTime)
+	defer cancel()
+
+	granted, err := e.Etcd.Grant(grantCtx, leaseSeconds)
+	if err != nil {
+		return errors.Join(store.ErrEtcd, err)
+	}
+
+	defer e.revoke(context.WithoutCancel(ctx), granted.ID)
+
+	go l.keep(ctx, e.Etcd.Client, granted.ID)
+
+	session, err := concurrency.NewSession(e.Etcd.Client, concurrency.WithLease(granted.ID), concurrency.WithContext(ctx))
+	if err != nil {
+		return errors.Join(store.ErrEtcd, err)
+	}
+
+	context.AfterFunc(session.Ctx(), func() { l.end(ErrDeposed) })
+
+	election, won := concurrency.NewElection(session, e.prefix()), make(chan error, 1)
+
+	// A campaign that is cancelled goes on to resign, for as long as etcd is away.
+	go func() { won <- election.Campaign(ctx, string(self)) }()
+
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case err = <-won:
+	}
+
+	if err != nil {
+		return errors.Join(store.ErrEtcd, err)
+	}
+
+	err = lead(act.With(ctx, func(act.Point) error { return l.check() }), clientv3.Compare(clientv3.CreateRevision(election.Key()), "=", election.Rev()))
+
+	return errors.Join(context.Cause(ctx), err)
+}
+
+// revoke lets the next replica take over at once. If it fails, the lease runs out by itself.
+func (e Election) revoke(ctx context.Context, id clientv3.LeaseID) {
+	ctx, cancel := context.WithTimeout(ctx, callTime)
+	defer cancel()
+
+	_, _ = e.Etcd.Revoke(ctx, id)
+}
+
+// Follow tells of each new leader, and of none with an empty address, until the context ends. Once etcd has been silent for
+// as long as a lease lasts, none is known.
+func (e Election) Follow(ctx context.Context, tell func(Address)) {
+	for told, heard := int64(0), time.Now(); ctx.Err() == nil; {
+		// Asking again each second also gets past a member of etcd that hangs.
+		roundCtx, cancel := context.WithTimeout(ctx, renewal)
+
+		if reply, err := e.Etcd.Get(roundCtx, e.prefix()+"/", clientv3.WithFirstCreate()...); err == nil {
+			var (
+				leader Address
+				term   int64
+			)
+
+			for _, entry := range reply.Kvs {
+				if text, err := e.Seal.Decrypt(entry.Value); err == nil && json.Unmarshal(text, &leader) == nil {
+					term = entry.CreateRevision
+				}
+			}
+
+			if heard = time.Now(); term != told {
+				told = term
+
+				tell(leader)
+			}
+
+			<-e.Etcd.Watch(roundCtx, e.prefix()+"/", clientv3.WithPrefix(), clientv3.WithRev(reply.Header.Revision+1))
+		} else if <-roundCtx.Done(); told != 0 && time.Since(heard) > leaseSeconds*time.Second {
+			told = 0
+
+			tell(Address{})
+		}
+
+		cancel()
+	}
+}

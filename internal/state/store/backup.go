@@ -1,0 +1,158 @@
+package store
+
+import (
+	"bufio"
+	"cmp"
+	context "context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+
+	"github.com/cosi-project/runtime/pkg/resource"
+	"github.com/cosi-project/runtime/pkg/state"
+	"github.com/cosi-project/state-etcd/pkg/state/impl/etcd"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"cleanslate.dev/cleanslate/internal/state/datadir"
+)
+
+// archive is a backup's file, as JSON. All but its stamp is sealed.
+type archive struct {
+	Stamp     string   `json:"stamp"`
+	Files     []byte   `json:"files"`
+	Resources [][]byte `json:"resources"`
+	Digest    []byte   `json:"digest"`
+}
+
+func (a archive) digest() []byte {
+	hash := sha256.New()
+
+	for _, part := range append([][]byte{a.Files}, a.Resources...) {
+		hash.Write(part)
+	}
+
+	return hash.Sum(nil)
+}
+
+// WriteBackup writes the state as it was at one moment, and some files by their names.
+func (s *Store) WriteBackup(ctx context.Context, w io.Writer, files map[string]string) error {
+	stamp, sealed, snapshotErr := s.backend.snapshot(ctx)
+	text, filesErr := json.Marshal(files)
+	sealedFiles, sealErr := s.Seal.Encrypt(text)
+
+	if err := cmp.Or(snapshotErr, filesErr, sealErr); err != nil {
+		return err
+	}
+
+	a := archive{Stamp: string(stamp), Files: sealedFiles, Resources: sealed}
+	a.Digest = a.digest()
+
+	return json.NewEncoder(w).Encode(a)
+}
+
+// Backup is one that has been opened.
+type Backup struct {
+	Seal      *Seal
+	Files     map[string]string
+	Resources []resource.Resource
+}
+
+// ReadBackup checks and decrypts all of a backup.
+func ReadBackup(path, keyFile string) (*Backup, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+
+	var a archive
+
+	err = cmp.Or(json.NewDecoder(bufio.NewReader(file)).Decode(&a), file.Close())
+	unusable := fmt.Errorf("%s is no whole backup; make one with `cleanslate backup`", path)
+
+	if a.Stamp == "" {
+		return nil, unusable
+	}
+
+	seal, sealErr := unseal([]byte(a.Stamp), keyFile, path)
+	if sealErr != nil {
+		return nil, sealErr
+	}
+
+	b := &Backup{Seal: seal}
+	files, filesErr := seal.Decrypt(a.Files)
+	all, allErr := seal.openAll(a.Resources)
+
+	if b.Resources = all; cmp.Or(err, filesErr, allErr, json.Unmarshal(files, &b.Files)) != nil || !slices.Equal(a.Digest, a.digest()) {
+		return nil, unusable
+	}
+
+	return b, nil
+}
+
+// ToFolder stores a backup in a folder that has no state. The state comes last, so no server opens it without its files.
+func (b *Backup) ToFolder(dir datadir.Dir) error {
+	path := dir.Path(datadir.State)
+
+	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+		return cmp.Or(err, fmt.Errorf("%s exists, and is not overwritten; restore into a new --data-dir", path))
+	}
+
+	for _, name := range datadir.Identity {
+		if err := dir.Write(name, b.Files[name]); err != nil {
+			return err
+		}
+	}
+
+	return createFile(path, b.Seal, b.Resources)
+}
+
+// ToEtcd stores a backup under a prefix that has nothing. The stamp comes last, so no server opens a part of it.
+func (b *Backup) ToEtcd(ctx context.Context, e Etcd) error {
+	ctx, cancel := context.WithTimeout(ctx, 10*loadTimeout)
+	defer cancel()
+
+	countCtx, cancelCount := context.WithTimeout(ctx, 2*etcdTimeout)
+	defer cancelCount()
+
+	switch reply, err := e.Get(countCtx, e.Prefix+"/", clientv3.WithPrefix(), clientv3.WithCountOnly()); {
+	case err != nil:
+		return e.silent(err)
+	case reply.Count > 0:
+		return fmt.Errorf("%s exists, and is not overwritten; restore under a new --etcd-prefix", e)
+	}
+
+	for _, res := range b.Resources {
+		if err := etcd.NewState(e.Client, verbatim{b.Seal, res}, etcd.WithKeyPrefix(e.resourcePrefix())).Create(ctx, res.DeepCopy(), state.WithCreateOwner(res.Metadata().Owner())); err != nil {
+			return err
+		}
+	}
+
+	for name, text := range b.Files {
+		if _, err := e.ShareFile(ctx, b.Seal, name, text); err != nil {
+			return err
+		}
+	}
+
+	stamp, err := b.Seal.stamp()
+	if err == nil {
+		_, err = e.share(ctx, "stamp", stamp)
+	}
+
+	return err
+}
+
+// verbatim keeps a resource's time of creation, which names teardowns, and which state-etcd would set anew.
+type verbatim struct {
+	*Seal
+
+	res resource.Resource
+}
+
+func (v verbatim) MarshalResource(resource.Resource) ([]byte, error) {
+	return v.Seal.MarshalResource(v.res)
+}

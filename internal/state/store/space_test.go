@@ -1,0 +1,90 @@
+package store
+
+import (
+	context "context"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/cosi-project/runtime/pkg/resource"
+	"github.com/cosi-project/runtime/pkg/safe"
+	"github.com/cosi-project/runtime/pkg/state"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/api/resources"
+)
+
+func TestAListOfOneMachineWaitsForItsOwnWritesAlone(t *testing.T) {
+	st, hasty := open(t, filepath.Join(t.TempDir(), "state.db")), Hasty(t.Context())
+
+	labelled := func(machine string) *resources.OwnedDisk {
+		res := resources.NewOwnedDisk(machine)
+		res.Metadata().Labels().Set(resources.LabelMachine, machine)
+
+		return res
+	}
+
+	moved, removed := labelled("left"), labelled("removed")
+
+	for _, res := range []resource.Resource{moved, removed, labelled("untouched")} {
+		require.NoError(t, st.Create(t.Context(), res))
+	}
+
+	// While this is open, nothing reaches the file.
+	hold, err := st.backend.(*file).db.Begin(true)
+	require.NoError(t, err)
+
+	moved.Metadata().Labels().Set(resources.LabelMachine, "reached")
+	assert.NoError(t, st.Update(hasty, moved))
+	assert.NoError(t, st.Destroy(hasty, removed.Metadata()))
+	assert.NoError(t, st.Create(hasty, labelled("created")))
+
+	machines, answered := []string{"left", "reached", "removed", "created", "untouched"}, make(chan string, 5)
+
+	for _, machine := range machines {
+		go func() {
+			_, err := st.List(t.Context(), moved.Metadata(), state.WithLabelQuery(resource.LabelEqual(resources.LabelMachine, machine)))
+			assert.NoError(t, err)
+
+			answered <- machine
+		}()
+	}
+
+	assert.Equal(t, "untouched", <-answered)
+	assert.Never(t, func() bool { return len(answered) > 0 }, 200*time.Millisecond, 10*time.Millisecond)
+	require.NoError(t, hold.Rollback())
+
+	for range machines[1:] {
+		<-answered
+	}
+}
+
+func TestVersionsShareWhatIsUnchangedAndNoChangeReachesAnOldOne(t *testing.T) {
+	st, machine := open(t, filepath.Join(t.TempDir(), "state.db")), resources.NewMachine("a")
+	machine.TypedSpec().Value.Disks = []*pb.Disk{{Name: "sda"}, {Name: "sdb"}}
+	require.NoError(t, st.Create(t.Context(), machine))
+
+	read := func(ctx context.Context) []*pb.Disk {
+		res, err := safe.StateGetByID[*resources.Machine](ctx, st, "a")
+		require.NoError(t, err)
+
+		return res.TypedSpec().Value.Disks
+	}
+
+	shared := Shared(t.Context())
+	before := read(shared)
+
+	require.NoError(t, st.Modify(shared, resources.NewMachine("a"), func(res resource.Resource) error {
+		res.(*resources.Machine).TypedSpec().Value.Disks[1].Serial = "new"
+
+		return nil
+	}))
+
+	read(t.Context())[0].Serial = "a reader's own"
+
+	after := read(shared)
+	assert.Same(t, before[0], after[0])
+	assert.Equal(t, []string{"", "", "", "new"}, []string{before[0].Serial, before[1].Serial, after[0].Serial, after[1].Serial})
+}

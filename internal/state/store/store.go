@@ -1,0 +1,137 @@
+// Package store is the COSI state of the server: all of it in memory, and each write also encrypted in a bbolt file or in etcd.
+package store
+
+import (
+	context "context"
+	"errors"
+	"fmt"
+	"slices"
+	sync "sync"
+	"sync/atomic"
+
+	"github.com/cosi-project/runtime/pkg/resource"
+	"github.com/cosi-project/runtime/pkg/resource/meta"
+	"github.com/cosi-project/runtime/pkg/state"
+	"github.com/cosi-project/runtime/pkg/state/impl/inmem"
+	"github.com/cosi-project/runtime/pkg/state/impl/namespaced"
+	"github.com/cosi-project/runtime/pkg/state/registry"
+
+	"cleanslate.dev/cleanslate/api/omni"
+	"cleanslate.dev/cleanslate/api/resources"
+)
+
+var persistent = []resource.Namespace{resources.DefaultNamespace, resources.SecretNamespace}
+
+// backend keeps the resources of one writer.
+type backend interface {
+	// put and remove may return before the write is safe. await returns once all under a key are. old may be nil.
+	put(ctx context.Context, old, res resource.Resource) error
+	remove(ctx context.Context, res resource.Resource) error
+	await(k key) error
+	// snapshot returns the stamp and the sealed resources as they were at one moment.
+	snapshot(ctx context.Context) (stamp []byte, sealed [][]byte, err error)
+	close() error
+}
+
+// failure is the write after which memory and the backend may differ, for good.
+type failure struct {
+	done chan struct{}
+	err  error
+	once sync.Once
+}
+
+func newFailure() *failure { return &failure{done: make(chan struct{})} }
+
+func (f *failure) fail(err error) error {
+	f.once.Do(func() {
+		f.err = err
+		close(f.done)
+	})
+
+	return f.err
+}
+
+func (f *failure) check() error {
+	select {
+	case <-f.done:
+		return f.err
+	default:
+		return nil
+	}
+}
+
+// Store is the state. Each write is safe when it returns.
+type Store struct {
+	state.State
+
+	Seal    *Seal
+	backend backend
+	failure *failure
+	writes  atomic.Uint64
+}
+
+func assemble(ctx context.Context, b backend, seal *Seal, failure *failure, loaded []resource.Resource) (*Store, error) {
+	s := &Store{Seal: seal, backend: b, failure: failure}
+	spaces := map[resource.Namespace]*space{}
+
+	for _, name := range persistent {
+		spaces[name] = newSpace(s, name, loaded)
+	}
+
+	s.State = state.WrapCore(namespaced.NewState(func(name resource.Namespace) state.CoreState {
+		if spaces[name] != nil {
+			return spaces[name]
+		}
+
+		return inmem.NewStateWithOptions(inmem.WithHistoryMaxCapacity(fullDepth))(name)
+	}))
+
+	if err := define(ctx, s.State); err != nil {
+		return nil, errors.Join(err, b.close())
+	}
+
+	return s, nil
+}
+
+// Err returns the error of the write after which the store is of no more use, if there was one.
+func (s *Store) Err() error { return s.failure.check() }
+
+// Failure waits for a write to fail, after which the store is of no more use, or for the context to end.
+func (s *Store) Failure(ctx context.Context) error {
+	select {
+	case <-s.failure.done:
+	case <-ctx.Done():
+	}
+
+	return s.failure.check()
+}
+
+// Writes counts the writes since the store was opened.
+func (s *Store) Writes() uint64 { return s.writes.Load() }
+
+// Close releases the backend.
+func (s *Store) Close() error { return s.backend.close() }
+
+// define publishes the types that clients can list.
+func define(ctx context.Context, st state.State) error {
+	if err := registry.NewResourceRegistry(st).RegisterDefault(ctx); err != nil {
+		return err
+	}
+
+	for _, spec := range slices.Concat(omni.Definitions(), resources.Definitions()) {
+		if spec.DefaultNamespace == resources.SecretNamespace {
+			continue
+		}
+
+		definition, err := meta.NewResourceDefinition(spec)
+		if err == nil {
+			err = st.Create(ctx, definition, state.WithCreateOwner(meta.Owner))
+		}
+
+		if err != nil {
+			return fmt.Errorf("defining %s: %w", spec.Type, err)
+		}
+	}
+
+	return nil
+}
