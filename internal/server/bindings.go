@@ -52,7 +52,12 @@ func (s *service) isBound(ctx context.Context, name string) (bool, error) {
 			return false, err
 		}
 
-		if bound != nil && bound.Declarations != member.Declarations() && !power.Silent(machine) && !fleet.Leaving(member.Node) {
+		debt, err := fleet.Lookup(ctx, s.state, resources.NewDebt, member.ID())
+		if err != nil {
+			return false, err
+		}
+
+		if debt == nil && bound.GetDeclarations() != member.Declarations() && !power.Silent(machine) && !fleet.Leaving(member.Node) {
 			return false, nil
 		}
 	}
