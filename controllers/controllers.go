@@ -9,6 +9,7 @@ import (
 	"github.com/cosi-project/runtime/pkg/controller/generic/destroy"
 	"github.com/cosi-project/runtime/pkg/state"
 	"github.com/siderolabs/gen/optional"
+	"k8s.io/utils/clock"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
@@ -26,10 +27,15 @@ import (
 	"cleanslate.dev/cleanslate/internal/infra/power"
 	"cleanslate.dev/cleanslate/internal/infra/wipeagent"
 	"cleanslate.dev/cleanslate/internal/service/record"
+	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
-// Options are what the controllers need from outside the state.
+// Options are what the controllers work with.
 type Options struct {
+	State store.View
+	// Guarded is the state as clients see it. Allocation declares things in it, as a client does.
+	Guarded  state.State
+	Clock    clock.Clock
 	Agents   *wipeagent.Builds
 	Signer   *record.Signer
 	Provider power.Provider
@@ -39,8 +45,8 @@ type Options struct {
 	RebootTimeout time.Duration
 }
 
-// All returns every controller. They read through the guarded state, and Allocation declares things in it, as a client does.
-func All(guarded state.State, o Options) []controller.QController {
+// All returns every controller.
+func All(o Options) []controller.QController {
 	var all []controller.QController
 
 	for _, c := range []*job.Controller{
@@ -54,7 +60,7 @@ func All(guarded state.State, o Options) []controller.QController {
 		inventory.NewPower(o.Provider),
 
 		provision.NewIncarnation(),
-		provision.NewAllocation(guarded),
+		provision.NewAllocation(o.Guarded),
 		provision.NewMembership(),
 		provision.NewBinding(o.Agents, o.Signer),
 		provision.NewConfig(o.ImageFactory, o.RebootTimeout),
@@ -72,7 +78,7 @@ func All(guarded state.State, o Options) []controller.QController {
 		reset.NewController(o.Agents, o.Signer, o.Provider, o.RebootTimeout),
 		owed.NewController(o.Signer),
 	} {
-		all = append(all, c.ReadingFrom(guarded))
+		all = append(all, c.On(o.State, o.Clock))
 	}
 
 	// A client that is interrupted never sends its final Destroy.

@@ -1,7 +1,6 @@
 package client
 
 import (
-	"cmp"
 	context "context"
 	"fmt"
 	"time"
@@ -13,7 +12,6 @@ import (
 	"cleanslate.dev/cleanslate/api/pb"
 )
 
-
 // IssueKey makes a key and has the server admit its public half. It returns the only copy of the key, in the form
 // that New takes. With a ttl of 0 the key never expires.
 func (c *Client) IssueKey(ctx context.Context, name string, role pb.Role, ttl time.Duration) (string, *pb.Key, error) {
@@ -23,10 +21,13 @@ func (c *Client) IssueKey(ctx context.Context, name string, role pb.Role, ttl ti
 		return "", nil, fmt.Errorf("making a key: %w", err)
 	}
 
-	public, publicErr := pair.ArmorPublic()
-	secret, secretErr := serviceaccount.Encode(name, pair)
+	public, err := pair.ArmorPublic()
+	if err != nil {
+		return "", nil, fmt.Errorf("making a key: %w", err)
+	}
 
-	if err = cmp.Or(publicErr, secretErr); err != nil {
+	secret, err := serviceaccount.Encode(name, pair)
+	if err != nil {
 		return "", nil, fmt.Errorf("making a key: %w", err)
 	}
 

@@ -22,6 +22,93 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// RemedyAction is a command of cleanslate that can end a wait.
+type RemedyAction int32
+
+const (
+	// The remedy is only advice, or a command of another program.
+	RemedyAction_REMEDY_ACTION_UNSPECIFIED       RemedyAction = 0
+	RemedyAction_REMEDY_ACTION_RESUME            RemedyAction = 1
+	RemedyAction_REMEDY_ACTION_RELEASE_HOLD      RemedyAction = 2
+	RemedyAction_REMEDY_ACTION_SKIP_STEP         RemedyAction = 3
+	RemedyAction_REMEDY_ACTION_RETRY_STEP        RemedyAction = 4
+	RemedyAction_REMEDY_ACTION_APPROVE           RemedyAction = 5
+	RemedyAction_REMEDY_ACTION_ABANDON           RemedyAction = 6
+	RemedyAction_REMEDY_ACTION_CONFIRM_STOPPED   RemedyAction = 7
+	RemedyAction_REMEDY_ACTION_CONFIRM_GONE      RemedyAction = 8
+	RemedyAction_REMEDY_ACTION_REBIND_DISK       RemedyAction = 9
+	RemedyAction_REMEDY_ACTION_WRITE_OFF_DISK    RemedyAction = 10
+	RemedyAction_REMEDY_ACTION_WRITE_OFF_MACHINE RemedyAction = 11
+	RemedyAction_REMEDY_ACTION_ADD_MACHINE       RemedyAction = 12
+	RemedyAction_REMEDY_ACTION_TAKE_OVER         RemedyAction = 13
+	RemedyAction_REMEDY_ACTION_TRUST_BACKUP      RemedyAction = 14
+)
+
+// Enum value maps for RemedyAction.
+var (
+	RemedyAction_name = map[int32]string{
+		0:  "REMEDY_ACTION_UNSPECIFIED",
+		1:  "REMEDY_ACTION_RESUME",
+		2:  "REMEDY_ACTION_RELEASE_HOLD",
+		3:  "REMEDY_ACTION_SKIP_STEP",
+		4:  "REMEDY_ACTION_RETRY_STEP",
+		5:  "REMEDY_ACTION_APPROVE",
+		6:  "REMEDY_ACTION_ABANDON",
+		7:  "REMEDY_ACTION_CONFIRM_STOPPED",
+		8:  "REMEDY_ACTION_CONFIRM_GONE",
+		9:  "REMEDY_ACTION_REBIND_DISK",
+		10: "REMEDY_ACTION_WRITE_OFF_DISK",
+		11: "REMEDY_ACTION_WRITE_OFF_MACHINE",
+		12: "REMEDY_ACTION_ADD_MACHINE",
+		13: "REMEDY_ACTION_TAKE_OVER",
+		14: "REMEDY_ACTION_TRUST_BACKUP",
+	}
+	RemedyAction_value = map[string]int32{
+		"REMEDY_ACTION_UNSPECIFIED":       0,
+		"REMEDY_ACTION_RESUME":            1,
+		"REMEDY_ACTION_RELEASE_HOLD":      2,
+		"REMEDY_ACTION_SKIP_STEP":         3,
+		"REMEDY_ACTION_RETRY_STEP":        4,
+		"REMEDY_ACTION_APPROVE":           5,
+		"REMEDY_ACTION_ABANDON":           6,
+		"REMEDY_ACTION_CONFIRM_STOPPED":   7,
+		"REMEDY_ACTION_CONFIRM_GONE":      8,
+		"REMEDY_ACTION_REBIND_DISK":       9,
+		"REMEDY_ACTION_WRITE_OFF_DISK":    10,
+		"REMEDY_ACTION_WRITE_OFF_MACHINE": 11,
+		"REMEDY_ACTION_ADD_MACHINE":       12,
+		"REMEDY_ACTION_TAKE_OVER":         13,
+		"REMEDY_ACTION_TRUST_BACKUP":      14,
+	}
+)
+
+func (x RemedyAction) Enum() *RemedyAction {
+	p := new(RemedyAction)
+	*p = x
+	return p
+}
+
+func (x RemedyAction) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (RemedyAction) Descriptor() protoreflect.EnumDescriptor {
+	return file_cleanslate_v1_machine_proto_enumTypes[0].Descriptor()
+}
+
+func (RemedyAction) Type() protoreflect.EnumType {
+	return &file_cleanslate_v1_machine_proto_enumTypes[0]
+}
+
+func (x RemedyAction) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use RemedyAction.Descriptor instead.
+func (RemedyAction) EnumDescriptor() ([]byte, []int) {
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{0}
+}
+
 type MachineMode int32
 
 const (
@@ -58,11 +145,11 @@ func (x MachineMode) String() string {
 }
 
 func (MachineMode) Descriptor() protoreflect.EnumDescriptor {
-	return file_cleanslate_v1_machine_proto_enumTypes[0].Descriptor()
+	return file_cleanslate_v1_machine_proto_enumTypes[1].Descriptor()
 }
 
 func (MachineMode) Type() protoreflect.EnumType {
-	return &file_cleanslate_v1_machine_proto_enumTypes[0]
+	return &file_cleanslate_v1_machine_proto_enumTypes[1]
 }
 
 func (x MachineMode) Number() protoreflect.EnumNumber {
@@ -71,7 +158,7 @@ func (x MachineMode) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use MachineMode.Descriptor instead.
 func (MachineMode) EnumDescriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{0}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{1}
 }
 
 type MarkPhase int32
@@ -112,11 +199,11 @@ func (x MarkPhase) String() string {
 }
 
 func (MarkPhase) Descriptor() protoreflect.EnumDescriptor {
-	return file_cleanslate_v1_machine_proto_enumTypes[1].Descriptor()
+	return file_cleanslate_v1_machine_proto_enumTypes[2].Descriptor()
 }
 
 func (MarkPhase) Type() protoreflect.EnumType {
-	return &file_cleanslate_v1_machine_proto_enumTypes[1]
+	return &file_cleanslate_v1_machine_proto_enumTypes[2]
 }
 
 func (x MarkPhase) Number() protoreflect.EnumNumber {
@@ -125,7 +212,7 @@ func (x MarkPhase) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use MarkPhase.Descriptor instead.
 func (MarkPhase) EnumDescriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{1}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{2}
 }
 
 type BindingPhase int32
@@ -167,11 +254,11 @@ func (x BindingPhase) String() string {
 }
 
 func (BindingPhase) Descriptor() protoreflect.EnumDescriptor {
-	return file_cleanslate_v1_machine_proto_enumTypes[2].Descriptor()
+	return file_cleanslate_v1_machine_proto_enumTypes[3].Descriptor()
 }
 
 func (BindingPhase) Type() protoreflect.EnumType {
-	return &file_cleanslate_v1_machine_proto_enumTypes[2]
+	return &file_cleanslate_v1_machine_proto_enumTypes[3]
 }
 
 func (x BindingPhase) Number() protoreflect.EnumNumber {
@@ -180,15 +267,28 @@ func (x BindingPhase) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use BindingPhase.Descriptor instead.
 func (BindingPhase) EnumDescriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{2}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{3}
 }
 
 // Blocker says what something waits for, since when, and what ends the wait.
 type Blocker struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	WaitsFor      string                 `protobuf:"bytes,1,opt,name=waits_for,json=waitsFor,proto3" json:"waits_for,omitempty"`
-	WayOut        string                 `protobuf:"bytes,2,opt,name=way_out,json=wayOut,proto3" json:"way_out,omitempty"`
-	Since         *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=since,proto3" json:"since,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// For people. It is made of reason, subjects and cause.
+	WaitsFor string `protobuf:"bytes,1,opt,name=waits_for,json=waitsFor,proto3" json:"waits_for,omitempty"`
+	// For people. It is made of remedies.
+	WayOut string `protobuf:"bytes,2,opt,name=way_out,json=wayOut,proto3" json:"way_out,omitempty"`
+	// Since when it has waited for this reason.
+	Since *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=since,proto3" json:"since,omitempty"`
+	// The kind of wait, such as MachineUnreachable. The manual lists them under Troubleshooting.
+	Reason string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	// What the reason's message names: machines, disks, counts.
+	Subjects []string `protobuf:"bytes,5,rep,name=subjects,proto3" json:"subjects,omitempty"`
+	// The error behind the wait, if there is one.
+	Cause string `protobuf:"bytes,6,opt,name=cause,proto3" json:"cause,omitempty"`
+	// The likeliest is first.
+	Remedies []*WaitRemedy `protobuf:"bytes,7,rep,name=remedies,proto3" json:"remedies,omitempty"`
+	// Circumstances, such as a timeout that has passed.
+	Notes         []string `protobuf:"bytes,8,rep,name=notes,proto3" json:"notes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -240,6 +340,156 @@ func (x *Blocker) GetWayOut() string {
 func (x *Blocker) GetSince() *timestamppb.Timestamp {
 	if x != nil {
 		return x.Since
+	}
+	return nil
+}
+
+func (x *Blocker) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Blocker) GetSubjects() []string {
+	if x != nil {
+		return x.Subjects
+	}
+	return nil
+}
+
+func (x *Blocker) GetCause() string {
+	if x != nil {
+		return x.Cause
+	}
+	return ""
+}
+
+func (x *Blocker) GetRemedies() []*WaitRemedy {
+	if x != nil {
+		return x.Remedies
+	}
+	return nil
+}
+
+func (x *Blocker) GetNotes() []string {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
+}
+
+// WaitRemedy is one thing that ends a wait.
+type WaitRemedy struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Action RemedyAction           `protobuf:"varint,1,opt,name=action,proto3,enum=cleanslate.v1.RemedyAction" json:"action,omitempty"`
+	// What to do or, with a command, when to run that.
+	Advice string `protobuf:"bytes,2,opt,name=advice,proto3" json:"advice,omitempty"`
+	// The command line. For an action it is made of the fields below, and a word in capitals is one that only the operator knows.
+	Command string `protobuf:"bytes,3,opt,name=command,proto3" json:"command,omitempty"`
+	Cluster string `protobuf:"bytes,4,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Machine string `protobuf:"bytes,5,opt,name=machine,proto3" json:"machine,omitempty"`
+	// The ID of an OwnedDisk.
+	Disk string `protobuf:"bytes,6,opt,name=disk,proto3" json:"disk,omitempty"`
+	// The step, the hold or the machine's address.
+	Name string `protobuf:"bytes,7,opt,name=name,proto3" json:"name,omitempty"`
+	// The teardown or incarnation that it is meant for.
+	Teardown string `protobuf:"bytes,8,opt,name=teardown,proto3" json:"teardown,omitempty"`
+	// More arguments of a rebind.
+	Flags         []string `protobuf:"bytes,9,rep,name=flags,proto3" json:"flags,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WaitRemedy) Reset() {
+	*x = WaitRemedy{}
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WaitRemedy) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WaitRemedy) ProtoMessage() {}
+
+func (x *WaitRemedy) ProtoReflect() protoreflect.Message {
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WaitRemedy.ProtoReflect.Descriptor instead.
+func (*WaitRemedy) Descriptor() ([]byte, []int) {
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *WaitRemedy) GetAction() RemedyAction {
+	if x != nil {
+		return x.Action
+	}
+	return RemedyAction_REMEDY_ACTION_UNSPECIFIED
+}
+
+func (x *WaitRemedy) GetAdvice() string {
+	if x != nil {
+		return x.Advice
+	}
+	return ""
+}
+
+func (x *WaitRemedy) GetCommand() string {
+	if x != nil {
+		return x.Command
+	}
+	return ""
+}
+
+func (x *WaitRemedy) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *WaitRemedy) GetMachine() string {
+	if x != nil {
+		return x.Machine
+	}
+	return ""
+}
+
+func (x *WaitRemedy) GetDisk() string {
+	if x != nil {
+		return x.Disk
+	}
+	return ""
+}
+
+func (x *WaitRemedy) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *WaitRemedy) GetTeardown() string {
+	if x != nil {
+		return x.Teardown
+	}
+	return ""
+}
+
+func (x *WaitRemedy) GetFlags() []string {
+	if x != nil {
+		return x.Flags
 	}
 	return nil
 }
@@ -304,7 +554,7 @@ type MachineSpec struct {
 
 func (x *MachineSpec) Reset() {
 	*x = MachineSpec{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[1]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -316,7 +566,7 @@ func (x *MachineSpec) String() string {
 func (*MachineSpec) ProtoMessage() {}
 
 func (x *MachineSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[1]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -329,7 +579,7 @@ func (x *MachineSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MachineSpec.ProtoReflect.Descriptor instead.
 func (*MachineSpec) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{1}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *MachineSpec) GetMaintenanceAddress() string {
@@ -566,7 +816,7 @@ type Mark struct {
 
 func (x *Mark) Reset() {
 	*x = Mark{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[2]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -578,7 +828,7 @@ func (x *Mark) String() string {
 func (*Mark) ProtoMessage() {}
 
 func (x *Mark) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[2]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -591,7 +841,7 @@ func (x *Mark) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mark.ProtoReflect.Descriptor instead.
 func (*Mark) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{2}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Mark) GetHolder() string {
@@ -649,7 +899,7 @@ type Claim struct {
 
 func (x *Claim) Reset() {
 	*x = Claim{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[3]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -661,7 +911,7 @@ func (x *Claim) String() string {
 func (*Claim) ProtoMessage() {}
 
 func (x *Claim) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[3]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -674,7 +924,7 @@ func (x *Claim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Claim.ProtoReflect.Descriptor instead.
 func (*Claim) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{3}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Claim) GetHolder() string {
@@ -731,7 +981,7 @@ type Dispute struct {
 
 func (x *Dispute) Reset() {
 	*x = Dispute{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[4]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -743,7 +993,7 @@ func (x *Dispute) String() string {
 func (*Dispute) ProtoMessage() {}
 
 func (x *Dispute) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[4]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -756,7 +1006,7 @@ func (x *Dispute) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Dispute.ProtoReflect.Descriptor instead.
 func (*Dispute) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{4}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Dispute) GetFound() string {
@@ -790,7 +1040,7 @@ type AgentCheck struct {
 
 func (x *AgentCheck) Reset() {
 	*x = AgentCheck{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[5]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -802,7 +1052,7 @@ func (x *AgentCheck) String() string {
 func (*AgentCheck) ProtoMessage() {}
 
 func (x *AgentCheck) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[5]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -815,7 +1065,7 @@ func (x *AgentCheck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentCheck.ProtoReflect.Descriptor instead.
 func (*AgentCheck) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{5}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *AgentCheck) GetBootId() string {
@@ -869,7 +1119,7 @@ type FenceSpec struct {
 
 func (x *FenceSpec) Reset() {
 	*x = FenceSpec{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[6]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -881,7 +1131,7 @@ func (x *FenceSpec) String() string {
 func (*FenceSpec) ProtoMessage() {}
 
 func (x *FenceSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[6]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -894,7 +1144,7 @@ func (x *FenceSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FenceSpec.ProtoReflect.Descriptor instead.
 func (*FenceSpec) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{6}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *FenceSpec) GetCluster() string {
@@ -957,7 +1207,7 @@ type IncarnationSpec struct {
 
 func (x *IncarnationSpec) Reset() {
 	*x = IncarnationSpec{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[7]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -969,7 +1219,7 @@ func (x *IncarnationSpec) String() string {
 func (*IncarnationSpec) ProtoMessage() {}
 
 func (x *IncarnationSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[7]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -982,7 +1232,7 @@ func (x *IncarnationSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IncarnationSpec.ProtoReflect.Descriptor instead.
 func (*IncarnationSpec) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{7}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *IncarnationSpec) GetId() string {
@@ -1065,7 +1315,7 @@ type ClusterSecretSpec struct {
 
 func (x *ClusterSecretSpec) Reset() {
 	*x = ClusterSecretSpec{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[8]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1077,7 +1327,7 @@ func (x *ClusterSecretSpec) String() string {
 func (*ClusterSecretSpec) ProtoMessage() {}
 
 func (x *ClusterSecretSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[8]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1090,7 +1340,7 @@ func (x *ClusterSecretSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterSecretSpec.ProtoReflect.Descriptor instead.
 func (*ClusterSecretSpec) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{8}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ClusterSecretSpec) GetBundle() []byte {
@@ -1115,7 +1365,7 @@ type TemplateSyncSpec struct {
 
 func (x *TemplateSyncSpec) Reset() {
 	*x = TemplateSyncSpec{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[9]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1127,7 +1377,7 @@ func (x *TemplateSyncSpec) String() string {
 func (*TemplateSyncSpec) ProtoMessage() {}
 
 func (x *TemplateSyncSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[9]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1140,7 +1390,7 @@ func (x *TemplateSyncSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TemplateSyncSpec.ProtoReflect.Descriptor instead.
 func (*TemplateSyncSpec) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{9}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *TemplateSyncSpec) GetOpen() bool {
@@ -1188,7 +1438,7 @@ type BoundEntry struct {
 
 func (x *BoundEntry) Reset() {
 	*x = BoundEntry{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[10]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1200,7 +1450,7 @@ func (x *BoundEntry) String() string {
 func (*BoundEntry) ProtoMessage() {}
 
 func (x *BoundEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[10]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1213,7 +1463,7 @@ func (x *BoundEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BoundEntry.ProtoReflect.Descriptor instead.
 func (*BoundEntry) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{10}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *BoundEntry) GetName() string {
@@ -1277,7 +1527,7 @@ type DiskBindingSpec struct {
 
 func (x *DiskBindingSpec) Reset() {
 	*x = DiskBindingSpec{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[11]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1289,7 +1539,7 @@ func (x *DiskBindingSpec) String() string {
 func (*DiskBindingSpec) ProtoMessage() {}
 
 func (x *DiskBindingSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[11]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1302,7 +1552,7 @@ func (x *DiskBindingSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiskBindingSpec.ProtoReflect.Descriptor instead.
 func (*DiskBindingSpec) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{11}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *DiskBindingSpec) GetPhase() BindingPhase {
@@ -1396,7 +1646,7 @@ type OwnedDiskSpec struct {
 
 func (x *OwnedDiskSpec) Reset() {
 	*x = OwnedDiskSpec{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[12]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1408,7 +1658,7 @@ func (x *OwnedDiskSpec) String() string {
 func (*OwnedDiskSpec) ProtoMessage() {}
 
 func (x *OwnedDiskSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[12]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1421,7 +1671,7 @@ func (x *OwnedDiskSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OwnedDiskSpec.ProtoReflect.Descriptor instead.
 func (*OwnedDiskSpec) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{12}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *OwnedDiskSpec) GetMachine() string {
@@ -1580,7 +1830,7 @@ type ReplacedDisk struct {
 
 func (x *ReplacedDisk) Reset() {
 	*x = ReplacedDisk{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[13]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1592,7 +1842,7 @@ func (x *ReplacedDisk) String() string {
 func (*ReplacedDisk) ProtoMessage() {}
 
 func (x *ReplacedDisk) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[13]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1605,7 +1855,7 @@ func (x *ReplacedDisk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplacedDisk.ProtoReflect.Descriptor instead.
 func (*ReplacedDisk) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{13}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ReplacedDisk) GetIdentity() *DiskIdentity {
@@ -1655,7 +1905,7 @@ type UnfinishedWipe struct {
 
 func (x *UnfinishedWipe) Reset() {
 	*x = UnfinishedWipe{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[14]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1667,7 +1917,7 @@ func (x *UnfinishedWipe) String() string {
 func (*UnfinishedWipe) ProtoMessage() {}
 
 func (x *UnfinishedWipe) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[14]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1680,7 +1930,7 @@ func (x *UnfinishedWipe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnfinishedWipe.ProtoReflect.Descriptor instead.
 func (*UnfinishedWipe) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{14}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *UnfinishedWipe) GetIdentity() *DiskIdentity {
@@ -1729,7 +1979,7 @@ type MachineConfigSpec struct {
 
 func (x *MachineConfigSpec) Reset() {
 	*x = MachineConfigSpec{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[15]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1741,7 +1991,7 @@ func (x *MachineConfigSpec) String() string {
 func (*MachineConfigSpec) ProtoMessage() {}
 
 func (x *MachineConfigSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[15]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1754,7 +2004,7 @@ func (x *MachineConfigSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MachineConfigSpec.ProtoReflect.Descriptor instead.
 func (*MachineConfigSpec) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{15}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *MachineConfigSpec) GetAddresses() []string {
@@ -1871,7 +2121,7 @@ type TalosUpgrade struct {
 
 func (x *TalosUpgrade) Reset() {
 	*x = TalosUpgrade{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[16]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1883,7 +2133,7 @@ func (x *TalosUpgrade) String() string {
 func (*TalosUpgrade) ProtoMessage() {}
 
 func (x *TalosUpgrade) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[16]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1896,7 +2146,7 @@ func (x *TalosUpgrade) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TalosUpgrade.ProtoReflect.Descriptor instead.
 func (*TalosUpgrade) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{16}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *TalosUpgrade) GetImage() string {
@@ -1972,7 +2222,7 @@ type InstallationCheck struct {
 
 func (x *InstallationCheck) Reset() {
 	*x = InstallationCheck{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[17]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1984,7 +2234,7 @@ func (x *InstallationCheck) String() string {
 func (*InstallationCheck) ProtoMessage() {}
 
 func (x *InstallationCheck) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[17]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1997,7 +2247,7 @@ func (x *InstallationCheck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InstallationCheck.ProtoReflect.Descriptor instead.
 func (*InstallationCheck) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{17}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *InstallationCheck) GetInputs() string {
@@ -2046,7 +2296,7 @@ type TemplateSyncSpec_Machine struct {
 
 func (x *TemplateSyncSpec_Machine) Reset() {
 	*x = TemplateSyncSpec_Machine{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[19]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2058,7 +2308,7 @@ func (x *TemplateSyncSpec_Machine) String() string {
 func (*TemplateSyncSpec_Machine) ProtoMessage() {}
 
 func (x *TemplateSyncSpec_Machine) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[19]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2071,7 +2321,7 @@ func (x *TemplateSyncSpec_Machine) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TemplateSyncSpec_Machine.ProtoReflect.Descriptor instead.
 func (*TemplateSyncSpec_Machine) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{9, 0}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{10, 0}
 }
 
 func (x *TemplateSyncSpec_Machine) GetDeclarations() string {
@@ -2098,7 +2348,7 @@ type BoundEntry_PassedOver struct {
 
 func (x *BoundEntry_PassedOver) Reset() {
 	*x = BoundEntry_PassedOver{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[21]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2110,7 +2360,7 @@ func (x *BoundEntry_PassedOver) String() string {
 func (*BoundEntry_PassedOver) ProtoMessage() {}
 
 func (x *BoundEntry_PassedOver) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[21]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2123,7 +2373,7 @@ func (x *BoundEntry_PassedOver) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BoundEntry_PassedOver.ProtoReflect.Descriptor instead.
 func (*BoundEntry_PassedOver) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{10, 0}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{11, 0}
 }
 
 func (x *BoundEntry_PassedOver) GetIdentity() *DiskIdentity {
@@ -2144,11 +2394,27 @@ var File_cleanslate_v1_machine_proto protoreflect.FileDescriptor
 
 const file_cleanslate_v1_machine_proto_rawDesc = "" +
 	"\n" +
-	"\x1bcleanslate/v1/machine.proto\x12\rcleanslate.v1\x1a\x18cleanslate/v1/disk.proto\x1a\x19cleanslate/v1/power.proto\x1a\x1acleanslate/v1/record.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"q\n" +
+	"\x1bcleanslate/v1/machine.proto\x12\rcleanslate.v1\x1a\x18cleanslate/v1/disk.proto\x1a\x19cleanslate/v1/power.proto\x1a\x1acleanslate/v1/record.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x88\x02\n" +
 	"\aBlocker\x12\x1b\n" +
 	"\twaits_for\x18\x01 \x01(\tR\bwaitsFor\x12\x17\n" +
 	"\away_out\x18\x02 \x01(\tR\x06wayOut\x120\n" +
-	"\x05since\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\xca\n" +
+	"\x05since\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12\x16\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\x12\x1a\n" +
+	"\bsubjects\x18\x05 \x03(\tR\bsubjects\x12\x14\n" +
+	"\x05cause\x18\x06 \x01(\tR\x05cause\x125\n" +
+	"\bremedies\x18\a \x03(\v2\x19.cleanslate.v1.WaitRemedyR\bremedies\x12\x14\n" +
+	"\x05notes\x18\b \x03(\tR\x05notes\"\x81\x02\n" +
+	"\n" +
+	"WaitRemedy\x123\n" +
+	"\x06action\x18\x01 \x01(\x0e2\x1b.cleanslate.v1.RemedyActionR\x06action\x12\x16\n" +
+	"\x06advice\x18\x02 \x01(\tR\x06advice\x12\x18\n" +
+	"\acommand\x18\x03 \x01(\tR\acommand\x12\x18\n" +
+	"\acluster\x18\x04 \x01(\tR\acluster\x12\x18\n" +
+	"\amachine\x18\x05 \x01(\tR\amachine\x12\x12\n" +
+	"\x04disk\x18\x06 \x01(\tR\x04disk\x12\x12\n" +
+	"\x04name\x18\a \x01(\tR\x04name\x12\x1a\n" +
+	"\bteardown\x18\b \x01(\tR\bteardown\x12\x14\n" +
+	"\x05flags\x18\t \x03(\tR\x05flags\"\xca\n" +
 	"\n" +
 	"\vMachineSpec\x12/\n" +
 	"\x13maintenance_address\x18\x01 \x01(\tR\x12maintenanceAddress\x12-\n" +
@@ -2333,7 +2599,24 @@ const file_cleanslate_v1_machine_proto_rawDesc = "" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12\x1c\n" +
 	"\tschematic\x18\x03 \x01(\tR\tschematic\x12\x1a\n" +
 	"\boutdated\x18\x04 \x01(\bR\boutdated\x12\x12\n" +
-	"\x04note\x18\x05 \x01(\tR\x04note*\x84\x01\n" +
+	"\x04note\x18\x05 \x01(\tR\x04note*\xdd\x03\n" +
+	"\fRemedyAction\x12\x1d\n" +
+	"\x19REMEDY_ACTION_UNSPECIFIED\x10\x00\x12\x18\n" +
+	"\x14REMEDY_ACTION_RESUME\x10\x01\x12\x1e\n" +
+	"\x1aREMEDY_ACTION_RELEASE_HOLD\x10\x02\x12\x1b\n" +
+	"\x17REMEDY_ACTION_SKIP_STEP\x10\x03\x12\x1c\n" +
+	"\x18REMEDY_ACTION_RETRY_STEP\x10\x04\x12\x19\n" +
+	"\x15REMEDY_ACTION_APPROVE\x10\x05\x12\x19\n" +
+	"\x15REMEDY_ACTION_ABANDON\x10\x06\x12!\n" +
+	"\x1dREMEDY_ACTION_CONFIRM_STOPPED\x10\a\x12\x1e\n" +
+	"\x1aREMEDY_ACTION_CONFIRM_GONE\x10\b\x12\x1d\n" +
+	"\x19REMEDY_ACTION_REBIND_DISK\x10\t\x12 \n" +
+	"\x1cREMEDY_ACTION_WRITE_OFF_DISK\x10\n" +
+	"\x12#\n" +
+	"\x1fREMEDY_ACTION_WRITE_OFF_MACHINE\x10\v\x12\x1d\n" +
+	"\x19REMEDY_ACTION_ADD_MACHINE\x10\f\x12\x1b\n" +
+	"\x17REMEDY_ACTION_TAKE_OVER\x10\r\x12\x1e\n" +
+	"\x1aREMEDY_ACTION_TRUST_BACKUP\x10\x0e*\x84\x01\n" +
 	"\vMachineMode\x12\x1c\n" +
 	"\x18MACHINE_MODE_UNSPECIFIED\x10\x00\x12\x1c\n" +
 	"\x18MACHINE_MODE_UNREACHABLE\x10\x01\x12\x1c\n" +
@@ -2362,93 +2645,97 @@ func file_cleanslate_v1_machine_proto_rawDescGZIP() []byte {
 	return file_cleanslate_v1_machine_proto_rawDescData
 }
 
-var file_cleanslate_v1_machine_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_cleanslate_v1_machine_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_cleanslate_v1_machine_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
+var file_cleanslate_v1_machine_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_cleanslate_v1_machine_proto_goTypes = []any{
-	(MachineMode)(0),                 // 0: cleanslate.v1.MachineMode
-	(MarkPhase)(0),                   // 1: cleanslate.v1.MarkPhase
-	(BindingPhase)(0),                // 2: cleanslate.v1.BindingPhase
-	(*Blocker)(nil),                  // 3: cleanslate.v1.Blocker
-	(*MachineSpec)(nil),              // 4: cleanslate.v1.MachineSpec
-	(*Mark)(nil),                     // 5: cleanslate.v1.Mark
-	(*Claim)(nil),                    // 6: cleanslate.v1.Claim
-	(*Dispute)(nil),                  // 7: cleanslate.v1.Dispute
-	(*AgentCheck)(nil),               // 8: cleanslate.v1.AgentCheck
-	(*FenceSpec)(nil),                // 9: cleanslate.v1.FenceSpec
-	(*IncarnationSpec)(nil),          // 10: cleanslate.v1.IncarnationSpec
-	(*ClusterSecretSpec)(nil),        // 11: cleanslate.v1.ClusterSecretSpec
-	(*TemplateSyncSpec)(nil),         // 12: cleanslate.v1.TemplateSyncSpec
-	(*BoundEntry)(nil),               // 13: cleanslate.v1.BoundEntry
-	(*DiskBindingSpec)(nil),          // 14: cleanslate.v1.DiskBindingSpec
-	(*OwnedDiskSpec)(nil),            // 15: cleanslate.v1.OwnedDiskSpec
-	(*ReplacedDisk)(nil),             // 16: cleanslate.v1.ReplacedDisk
-	(*UnfinishedWipe)(nil),           // 17: cleanslate.v1.UnfinishedWipe
-	(*MachineConfigSpec)(nil),        // 18: cleanslate.v1.MachineConfigSpec
-	(*TalosUpgrade)(nil),             // 19: cleanslate.v1.TalosUpgrade
-	(*InstallationCheck)(nil),        // 20: cleanslate.v1.InstallationCheck
-	nil,                              // 21: cleanslate.v1.MachineSpec.KubernetesImagesEntry
-	(*TemplateSyncSpec_Machine)(nil), // 22: cleanslate.v1.TemplateSyncSpec.Machine
-	nil,                              // 23: cleanslate.v1.TemplateSyncSpec.MachinesEntry
-	(*BoundEntry_PassedOver)(nil),    // 24: cleanslate.v1.BoundEntry.PassedOver
-	(*timestamppb.Timestamp)(nil),    // 25: google.protobuf.Timestamp
-	(*Disk)(nil),                     // 26: cleanslate.v1.Disk
-	(*Power)(nil),                    // 27: cleanslate.v1.Power
-	(*DiskIdentity)(nil),             // 28: cleanslate.v1.DiskIdentity
-	(*DiskScan)(nil),                 // 29: cleanslate.v1.DiskScan
-	(WipeMethod)(0),                  // 30: cleanslate.v1.WipeMethod
-	(WipeMechanism)(0),               // 31: cleanslate.v1.WipeMechanism
-	(*Fingerprint)(nil),              // 32: cleanslate.v1.Fingerprint
-	(*Wipe)(nil),                     // 33: cleanslate.v1.Wipe
+	(RemedyAction)(0),                // 0: cleanslate.v1.RemedyAction
+	(MachineMode)(0),                 // 1: cleanslate.v1.MachineMode
+	(MarkPhase)(0),                   // 2: cleanslate.v1.MarkPhase
+	(BindingPhase)(0),                // 3: cleanslate.v1.BindingPhase
+	(*Blocker)(nil),                  // 4: cleanslate.v1.Blocker
+	(*WaitRemedy)(nil),               // 5: cleanslate.v1.WaitRemedy
+	(*MachineSpec)(nil),              // 6: cleanslate.v1.MachineSpec
+	(*Mark)(nil),                     // 7: cleanslate.v1.Mark
+	(*Claim)(nil),                    // 8: cleanslate.v1.Claim
+	(*Dispute)(nil),                  // 9: cleanslate.v1.Dispute
+	(*AgentCheck)(nil),               // 10: cleanslate.v1.AgentCheck
+	(*FenceSpec)(nil),                // 11: cleanslate.v1.FenceSpec
+	(*IncarnationSpec)(nil),          // 12: cleanslate.v1.IncarnationSpec
+	(*ClusterSecretSpec)(nil),        // 13: cleanslate.v1.ClusterSecretSpec
+	(*TemplateSyncSpec)(nil),         // 14: cleanslate.v1.TemplateSyncSpec
+	(*BoundEntry)(nil),               // 15: cleanslate.v1.BoundEntry
+	(*DiskBindingSpec)(nil),          // 16: cleanslate.v1.DiskBindingSpec
+	(*OwnedDiskSpec)(nil),            // 17: cleanslate.v1.OwnedDiskSpec
+	(*ReplacedDisk)(nil),             // 18: cleanslate.v1.ReplacedDisk
+	(*UnfinishedWipe)(nil),           // 19: cleanslate.v1.UnfinishedWipe
+	(*MachineConfigSpec)(nil),        // 20: cleanslate.v1.MachineConfigSpec
+	(*TalosUpgrade)(nil),             // 21: cleanslate.v1.TalosUpgrade
+	(*InstallationCheck)(nil),        // 22: cleanslate.v1.InstallationCheck
+	nil,                              // 23: cleanslate.v1.MachineSpec.KubernetesImagesEntry
+	(*TemplateSyncSpec_Machine)(nil), // 24: cleanslate.v1.TemplateSyncSpec.Machine
+	nil,                              // 25: cleanslate.v1.TemplateSyncSpec.MachinesEntry
+	(*BoundEntry_PassedOver)(nil),    // 26: cleanslate.v1.BoundEntry.PassedOver
+	(*timestamppb.Timestamp)(nil),    // 27: google.protobuf.Timestamp
+	(*Disk)(nil),                     // 28: cleanslate.v1.Disk
+	(*Power)(nil),                    // 29: cleanslate.v1.Power
+	(*DiskIdentity)(nil),             // 30: cleanslate.v1.DiskIdentity
+	(*DiskScan)(nil),                 // 31: cleanslate.v1.DiskScan
+	(WipeMethod)(0),                  // 32: cleanslate.v1.WipeMethod
+	(WipeMechanism)(0),               // 33: cleanslate.v1.WipeMechanism
+	(*Fingerprint)(nil),              // 34: cleanslate.v1.Fingerprint
+	(*Wipe)(nil),                     // 35: cleanslate.v1.Wipe
 }
 var file_cleanslate_v1_machine_proto_depIdxs = []int32{
-	25, // 0: cleanslate.v1.Blocker.since:type_name -> google.protobuf.Timestamp
-	0,  // 1: cleanslate.v1.MachineSpec.mode:type_name -> cleanslate.v1.MachineMode
-	26, // 2: cleanslate.v1.MachineSpec.disks:type_name -> cleanslate.v1.Disk
-	25, // 3: cleanslate.v1.MachineSpec.mode_since:type_name -> google.protobuf.Timestamp
-	21, // 4: cleanslate.v1.MachineSpec.kubernetes_images:type_name -> cleanslate.v1.MachineSpec.KubernetesImagesEntry
-	27, // 5: cleanslate.v1.MachineSpec.power:type_name -> cleanslate.v1.Power
-	27, // 6: cleanslate.v1.MachineSpec.reading:type_name -> cleanslate.v1.Power
-	27, // 7: cleanslate.v1.MachineSpec.confirmed:type_name -> cleanslate.v1.Power
-	8,  // 8: cleanslate.v1.MachineSpec.agent:type_name -> cleanslate.v1.AgentCheck
-	6,  // 9: cleanslate.v1.MachineSpec.claim:type_name -> cleanslate.v1.Claim
-	7,  // 10: cleanslate.v1.MachineSpec.dispute:type_name -> cleanslate.v1.Dispute
-	17, // 11: cleanslate.v1.MachineSpec.unfinished_wipes:type_name -> cleanslate.v1.UnfinishedWipe
-	1,  // 12: cleanslate.v1.Mark.phase:type_name -> cleanslate.v1.MarkPhase
-	5,  // 13: cleanslate.v1.Claim.mark:type_name -> cleanslate.v1.Mark
-	5,  // 14: cleanslate.v1.Claim.next:type_name -> cleanslate.v1.Mark
-	28, // 15: cleanslate.v1.Claim.system_disk:type_name -> cleanslate.v1.DiskIdentity
-	3,  // 16: cleanslate.v1.FenceSpec.blocker:type_name -> cleanslate.v1.Blocker
-	3,  // 17: cleanslate.v1.IncarnationSpec.blocker:type_name -> cleanslate.v1.Blocker
-	23, // 18: cleanslate.v1.TemplateSyncSpec.machines:type_name -> cleanslate.v1.TemplateSyncSpec.MachinesEntry
-	24, // 19: cleanslate.v1.BoundEntry.passed_over:type_name -> cleanslate.v1.BoundEntry.PassedOver
-	28, // 20: cleanslate.v1.BoundEntry.refused:type_name -> cleanslate.v1.DiskIdentity
-	2,  // 21: cleanslate.v1.DiskBindingSpec.phase:type_name -> cleanslate.v1.BindingPhase
-	13, // 22: cleanslate.v1.DiskBindingSpec.entries:type_name -> cleanslate.v1.BoundEntry
-	28, // 23: cleanslate.v1.DiskBindingSpec.install_disk:type_name -> cleanslate.v1.DiskIdentity
-	3,  // 24: cleanslate.v1.DiskBindingSpec.blocker:type_name -> cleanslate.v1.Blocker
-	29, // 25: cleanslate.v1.DiskBindingSpec.scans:type_name -> cleanslate.v1.DiskScan
-	28, // 26: cleanslate.v1.OwnedDiskSpec.identity:type_name -> cleanslate.v1.DiskIdentity
-	30, // 27: cleanslate.v1.OwnedDiskSpec.wipe:type_name -> cleanslate.v1.WipeMethod
-	31, // 28: cleanslate.v1.OwnedDiskSpec.planned_mechanism:type_name -> cleanslate.v1.WipeMechanism
-	32, // 29: cleanslate.v1.OwnedDiskSpec.fingerprint:type_name -> cleanslate.v1.Fingerprint
-	16, // 30: cleanslate.v1.OwnedDiskSpec.replaced:type_name -> cleanslate.v1.ReplacedDisk
-	25, // 31: cleanslate.v1.OwnedDiskSpec.missing_since:type_name -> google.protobuf.Timestamp
-	28, // 32: cleanslate.v1.ReplacedDisk.identity:type_name -> cleanslate.v1.DiskIdentity
-	33, // 33: cleanslate.v1.ReplacedDisk.wipe:type_name -> cleanslate.v1.Wipe
-	28, // 34: cleanslate.v1.UnfinishedWipe.identity:type_name -> cleanslate.v1.DiskIdentity
-	25, // 35: cleanslate.v1.MachineConfigSpec.sent:type_name -> google.protobuf.Timestamp
-	3,  // 36: cleanslate.v1.MachineConfigSpec.blocker:type_name -> cleanslate.v1.Blocker
-	19, // 37: cleanslate.v1.MachineConfigSpec.upgrade:type_name -> cleanslate.v1.TalosUpgrade
-	20, // 38: cleanslate.v1.MachineConfigSpec.installation:type_name -> cleanslate.v1.InstallationCheck
-	25, // 39: cleanslate.v1.TalosUpgrade.sent:type_name -> google.protobuf.Timestamp
-	28, // 40: cleanslate.v1.TemplateSyncSpec.Machine.wiped_on_join:type_name -> cleanslate.v1.DiskIdentity
-	22, // 41: cleanslate.v1.TemplateSyncSpec.MachinesEntry.value:type_name -> cleanslate.v1.TemplateSyncSpec.Machine
-	28, // 42: cleanslate.v1.BoundEntry.PassedOver.identity:type_name -> cleanslate.v1.DiskIdentity
-	43, // [43:43] is the sub-list for method output_type
-	43, // [43:43] is the sub-list for method input_type
-	43, // [43:43] is the sub-list for extension type_name
-	43, // [43:43] is the sub-list for extension extendee
-	0,  // [0:43] is the sub-list for field type_name
+	27, // 0: cleanslate.v1.Blocker.since:type_name -> google.protobuf.Timestamp
+	5,  // 1: cleanslate.v1.Blocker.remedies:type_name -> cleanslate.v1.WaitRemedy
+	0,  // 2: cleanslate.v1.WaitRemedy.action:type_name -> cleanslate.v1.RemedyAction
+	1,  // 3: cleanslate.v1.MachineSpec.mode:type_name -> cleanslate.v1.MachineMode
+	28, // 4: cleanslate.v1.MachineSpec.disks:type_name -> cleanslate.v1.Disk
+	27, // 5: cleanslate.v1.MachineSpec.mode_since:type_name -> google.protobuf.Timestamp
+	23, // 6: cleanslate.v1.MachineSpec.kubernetes_images:type_name -> cleanslate.v1.MachineSpec.KubernetesImagesEntry
+	29, // 7: cleanslate.v1.MachineSpec.power:type_name -> cleanslate.v1.Power
+	29, // 8: cleanslate.v1.MachineSpec.reading:type_name -> cleanslate.v1.Power
+	29, // 9: cleanslate.v1.MachineSpec.confirmed:type_name -> cleanslate.v1.Power
+	10, // 10: cleanslate.v1.MachineSpec.agent:type_name -> cleanslate.v1.AgentCheck
+	8,  // 11: cleanslate.v1.MachineSpec.claim:type_name -> cleanslate.v1.Claim
+	9,  // 12: cleanslate.v1.MachineSpec.dispute:type_name -> cleanslate.v1.Dispute
+	19, // 13: cleanslate.v1.MachineSpec.unfinished_wipes:type_name -> cleanslate.v1.UnfinishedWipe
+	2,  // 14: cleanslate.v1.Mark.phase:type_name -> cleanslate.v1.MarkPhase
+	7,  // 15: cleanslate.v1.Claim.mark:type_name -> cleanslate.v1.Mark
+	7,  // 16: cleanslate.v1.Claim.next:type_name -> cleanslate.v1.Mark
+	30, // 17: cleanslate.v1.Claim.system_disk:type_name -> cleanslate.v1.DiskIdentity
+	4,  // 18: cleanslate.v1.FenceSpec.blocker:type_name -> cleanslate.v1.Blocker
+	4,  // 19: cleanslate.v1.IncarnationSpec.blocker:type_name -> cleanslate.v1.Blocker
+	25, // 20: cleanslate.v1.TemplateSyncSpec.machines:type_name -> cleanslate.v1.TemplateSyncSpec.MachinesEntry
+	26, // 21: cleanslate.v1.BoundEntry.passed_over:type_name -> cleanslate.v1.BoundEntry.PassedOver
+	30, // 22: cleanslate.v1.BoundEntry.refused:type_name -> cleanslate.v1.DiskIdentity
+	3,  // 23: cleanslate.v1.DiskBindingSpec.phase:type_name -> cleanslate.v1.BindingPhase
+	15, // 24: cleanslate.v1.DiskBindingSpec.entries:type_name -> cleanslate.v1.BoundEntry
+	30, // 25: cleanslate.v1.DiskBindingSpec.install_disk:type_name -> cleanslate.v1.DiskIdentity
+	4,  // 26: cleanslate.v1.DiskBindingSpec.blocker:type_name -> cleanslate.v1.Blocker
+	31, // 27: cleanslate.v1.DiskBindingSpec.scans:type_name -> cleanslate.v1.DiskScan
+	30, // 28: cleanslate.v1.OwnedDiskSpec.identity:type_name -> cleanslate.v1.DiskIdentity
+	32, // 29: cleanslate.v1.OwnedDiskSpec.wipe:type_name -> cleanslate.v1.WipeMethod
+	33, // 30: cleanslate.v1.OwnedDiskSpec.planned_mechanism:type_name -> cleanslate.v1.WipeMechanism
+	34, // 31: cleanslate.v1.OwnedDiskSpec.fingerprint:type_name -> cleanslate.v1.Fingerprint
+	18, // 32: cleanslate.v1.OwnedDiskSpec.replaced:type_name -> cleanslate.v1.ReplacedDisk
+	27, // 33: cleanslate.v1.OwnedDiskSpec.missing_since:type_name -> google.protobuf.Timestamp
+	30, // 34: cleanslate.v1.ReplacedDisk.identity:type_name -> cleanslate.v1.DiskIdentity
+	35, // 35: cleanslate.v1.ReplacedDisk.wipe:type_name -> cleanslate.v1.Wipe
+	30, // 36: cleanslate.v1.UnfinishedWipe.identity:type_name -> cleanslate.v1.DiskIdentity
+	27, // 37: cleanslate.v1.MachineConfigSpec.sent:type_name -> google.protobuf.Timestamp
+	4,  // 38: cleanslate.v1.MachineConfigSpec.blocker:type_name -> cleanslate.v1.Blocker
+	21, // 39: cleanslate.v1.MachineConfigSpec.upgrade:type_name -> cleanslate.v1.TalosUpgrade
+	22, // 40: cleanslate.v1.MachineConfigSpec.installation:type_name -> cleanslate.v1.InstallationCheck
+	27, // 41: cleanslate.v1.TalosUpgrade.sent:type_name -> google.protobuf.Timestamp
+	30, // 42: cleanslate.v1.TemplateSyncSpec.Machine.wiped_on_join:type_name -> cleanslate.v1.DiskIdentity
+	24, // 43: cleanslate.v1.TemplateSyncSpec.MachinesEntry.value:type_name -> cleanslate.v1.TemplateSyncSpec.Machine
+	30, // 44: cleanslate.v1.BoundEntry.PassedOver.identity:type_name -> cleanslate.v1.DiskIdentity
+	45, // [45:45] is the sub-list for method output_type
+	45, // [45:45] is the sub-list for method input_type
+	45, // [45:45] is the sub-list for extension type_name
+	45, // [45:45] is the sub-list for extension extendee
+	0,  // [0:45] is the sub-list for field type_name
 }
 
 func init() { file_cleanslate_v1_machine_proto_init() }
@@ -2464,8 +2751,8 @@ func file_cleanslate_v1_machine_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_cleanslate_v1_machine_proto_rawDesc), len(file_cleanslate_v1_machine_proto_rawDesc)),
-			NumEnums:      3,
-			NumMessages:   22,
+			NumEnums:      4,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

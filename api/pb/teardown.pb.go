@@ -186,6 +186,68 @@ func (VolumeFate) EnumDescriptor() ([]byte, []int) {
 	return file_cleanslate_v1_teardown_proto_rawDescGZIP(), []int{2}
 }
 
+// StepResult is how a step ended.
+type StepResult int32
+
+const (
+	StepResult_STEP_RESULT_UNSPECIFIED StepResult = 0
+	// It did its work, or had none.
+	StepResult_STEP_RESULT_DONE StepResult = 1
+	// All others leave something undone. An operator gave up on it.
+	StepResult_STEP_RESULT_SKIPPED   StepResult = 2
+	StepResult_STEP_RESULT_TIMED_OUT StepResult = 3
+	StepResult_STEP_RESULT_FAILED    StepResult = 4
+	// It could not be done, or only in part.
+	StepResult_STEP_RESULT_NOT_DONE StepResult = 5
+)
+
+// Enum value maps for StepResult.
+var (
+	StepResult_name = map[int32]string{
+		0: "STEP_RESULT_UNSPECIFIED",
+		1: "STEP_RESULT_DONE",
+		2: "STEP_RESULT_SKIPPED",
+		3: "STEP_RESULT_TIMED_OUT",
+		4: "STEP_RESULT_FAILED",
+		5: "STEP_RESULT_NOT_DONE",
+	}
+	StepResult_value = map[string]int32{
+		"STEP_RESULT_UNSPECIFIED": 0,
+		"STEP_RESULT_DONE":        1,
+		"STEP_RESULT_SKIPPED":     2,
+		"STEP_RESULT_TIMED_OUT":   3,
+		"STEP_RESULT_FAILED":      4,
+		"STEP_RESULT_NOT_DONE":    5,
+	}
+)
+
+func (x StepResult) Enum() *StepResult {
+	p := new(StepResult)
+	*p = x
+	return p
+}
+
+func (x StepResult) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (StepResult) Descriptor() protoreflect.EnumDescriptor {
+	return file_cleanslate_v1_teardown_proto_enumTypes[3].Descriptor()
+}
+
+func (StepResult) Type() protoreflect.EnumType {
+	return &file_cleanslate_v1_teardown_proto_enumTypes[3]
+}
+
+func (x StepResult) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use StepResult.Descriptor instead.
+func (StepResult) EnumDescriptor() ([]byte, []int) {
+	return file_cleanslate_v1_teardown_proto_rawDescGZIP(), []int{3}
+}
+
 type StoragePolicy struct {
 	state             protoimpl.MessageState `protogen:"open.v1"`
 	Volumes           VolumePolicy           `protobuf:"varint,1,opt,name=volumes,proto3,enum=cleanslate.v1.VolumePolicy" json:"volumes,omitempty"`
@@ -481,7 +543,9 @@ type Amendment struct {
 	Pause   bool   `protobuf:"varint,7,opt,name=pause,proto3" json:"pause,omitempty"`
 	Resume  bool   `protobuf:"varint,8,opt,name=resume,proto3" json:"resume,omitempty"`
 	// A machine may leave. Only StartTeardown and SyncTemplate set it, with the plan that was shown.
-	Approve       bool `protobuf:"varint,9,opt,name=approve,proto3" json:"approve,omitempty"`
+	Approve bool `protobuf:"varint,9,opt,name=approve,proto3" json:"approve,omitempty"`
+	// Run this hook again, after it has failed.
+	Retry         string `protobuf:"bytes,10,opt,name=retry,proto3" json:"retry,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -577,6 +641,13 @@ func (x *Amendment) GetApprove() bool {
 		return x.Approve
 	}
 	return false
+}
+
+func (x *Amendment) GetRetry() string {
+	if x != nil {
+		return x.Retry
+	}
+	return ""
 }
 
 // TeardownRequestSpec is what operators asked of a teardown. Its ID is the teardown's.
@@ -1167,7 +1238,9 @@ type Step struct {
 	Finished *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=finished,proto3" json:"finished,omitempty"`
 	Blocker  *Blocker               `protobuf:"bytes,2,opt,name=blocker,proto3" json:"blocker,omitempty"`
 	// What was observed, once the step has finished.
-	Outcome       string `protobuf:"bytes,3,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	Outcome string `protobuf:"bytes,3,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	// How it ended. The outcome says it in words.
+	Result        StepResult `protobuf:"varint,4,opt,name=result,proto3,enum=cleanslate.v1.StepResult" json:"result,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1221,6 +1294,13 @@ func (x *Step) GetOutcome() string {
 		return x.Outcome
 	}
 	return ""
+}
+
+func (x *Step) GetResult() StepResult {
+	if x != nil {
+		return x.Result
+	}
+	return StepResult_STEP_RESULT_UNSPECIFIED
 }
 
 // StorageFinalizerSpec releases a cluster's volumes. Its ID is the teardown's.
@@ -1308,7 +1388,9 @@ type HookRunSpec struct {
 	JobNamespace string   `protobuf:"bytes,6,opt,name=job_namespace,json=jobNamespace,proto3" json:"job_namespace,omitempty"`
 	JobName      string   `protobuf:"bytes,7,opt,name=job_name,json=jobName,proto3" json:"job_name,omitempty"`
 	// When the Job was created. Its timeout counts from here.
-	Started       *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=started,proto3" json:"started,omitempty"`
+	Started *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=started,proto3" json:"started,omitempty"`
+	// How often it has been run again at an operator's request.
+	Retries       uint32 `protobuf:"varint,9,opt,name=retries,proto3" json:"retries,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1397,6 +1479,13 @@ func (x *HookRunSpec) GetStarted() *timestamppb.Timestamp {
 		return x.Started
 	}
 	return nil
+}
+
+func (x *HookRunSpec) GetRetries() uint32 {
+	if x != nil {
+		return x.Retries
+	}
+	return 0
 }
 
 // NodeStepSpec does one thing to the Kubernetes side of machines. Its ID is the teardown's and the step's name.
@@ -2120,6 +2209,8 @@ type MachineResetSpec struct {
 	System     *SystemWipeProgress `protobuf:"bytes,11,opt,name=system,proto3" json:"system,omitempty"`
 	// The system volumes that the plan showed.
 	SystemVolumes []string `protobuf:"bytes,12,rep,name=system_volumes,json=systemVolumes,proto3" json:"system_volumes,omitempty"`
+	// Whether what was seen is a whole reset.
+	SeenResult    StepResult `protobuf:"varint,13,opt,name=seen_result,json=seenResult,proto3,enum=cleanslate.v1.StepResult" json:"seen_result,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2238,6 +2329,13 @@ func (x *MachineResetSpec) GetSystemVolumes() []string {
 	return nil
 }
 
+func (x *MachineResetSpec) GetSeenResult() StepResult {
+	if x != nil {
+		return x.SeenResult
+	}
+	return StepResult_STEP_RESULT_UNSPECIFIED
+}
+
 type MachineReport struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	Id           string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -2256,7 +2354,9 @@ type MachineReport struct {
 	// The disks that `disk rebind` had replaced before the plan was made. One that the plan showed is among the wipes.
 	Replaced []*Wipe `protobuf:"bytes,10,rep,name=replaced,proto3" json:"replaced,omitempty"`
 	// The wipes of STATE, EPHEMERAL and any other system volume.
-	SystemWipes   []*Wipe `protobuf:"bytes,11,rep,name=system_wipes,json=systemWipes,proto3" json:"system_wipes,omitempty"`
+	SystemWipes []*Wipe `protobuf:"bytes,11,rep,name=system_wipes,json=systemWipes,proto3" json:"system_wipes,omitempty"`
+	// How its reset ended. The outcome says it in words.
+	Result        StepResult `protobuf:"varint,12,opt,name=result,proto3,enum=cleanslate.v1.StepResult" json:"result,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2368,6 +2468,13 @@ func (x *MachineReport) GetSystemWipes() []*Wipe {
 	return nil
 }
 
+func (x *MachineReport) GetResult() StepResult {
+	if x != nil {
+		return x.Result
+	}
+	return StepResult_STEP_RESULT_UNSPECIFIED
+}
+
 // TeardownReportSpec outlives the cluster. Its ID is the teardown's.
 type TeardownReportSpec struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
@@ -2385,6 +2492,7 @@ type TeardownReportSpec struct {
 	Hooks         []*HookRunSpec  `protobuf:"bytes,11,rep,name=hooks,proto3" json:"hooks,omitempty"`
 	Steps         []*NodeStepSpec `protobuf:"bytes,12,rep,name=steps,proto3" json:"steps,omitempty"`
 	Notes         []string        `protobuf:"bytes,13,rep,name=notes,proto3" json:"notes,omitempty"`
+	StorageResult StepResult      `protobuf:"varint,14,opt,name=storage_result,json=storageResult,proto3,enum=cleanslate.v1.StepResult" json:"storage_result,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2510,6 +2618,13 @@ func (x *TeardownReportSpec) GetNotes() []string {
 	return nil
 }
 
+func (x *TeardownReportSpec) GetStorageResult() StepResult {
+	if x != nil {
+		return x.StorageResult
+	}
+	return StepResult_STEP_RESULT_UNSPECIFIED
+}
+
 type TeardownRequestSpec_Confirmation struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	OwnedDisks    []string               `protobuf:"bytes,1,rep,name=owned_disks,json=ownedDisks,proto3" json:"owned_disks,omitempty"`
@@ -2580,7 +2695,7 @@ const file_cleanslate_v1_teardown_proto_rawDesc = "" +
 	"\tnamespace\x18\x03 \x01(\tR\tnamespace\x12\x10\n" +
 	"\x03job\x18\x04 \x01(\tR\x03job\x123\n" +
 	"\atimeout\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12.\n" +
-	"\x13continue_on_failure\x18\x06 \x01(\bR\x11continueOnFailure\"\x96\x02\n" +
+	"\x13continue_on_failure\x18\x06 \x01(\bR\x11continueOnFailure\"\xac\x02\n" +
 	"\tAmendment\x12\x0e\n" +
 	"\x02by\x18\x01 \x01(\tR\x02by\x12*\n" +
 	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12%\n" +
@@ -2590,7 +2705,9 @@ const file_cleanslate_v1_teardown_proto_rawDesc = "" +
 	"\arelease\x18\x06 \x01(\tR\arelease\x12\x14\n" +
 	"\x05pause\x18\a \x01(\bR\x05pause\x12\x16\n" +
 	"\x06resume\x18\b \x01(\bR\x06resume\x12\x18\n" +
-	"\aapprove\x18\t \x01(\bR\aapprove\"\xbd\x02\n" +
+	"\aapprove\x18\t \x01(\bR\aapprove\x12\x14\n" +
+	"\x05retry\x18\n" +
+	" \x01(\tR\x05retry\"\xbd\x02\n" +
 	"\x13TeardownRequestSpec\x12!\n" +
 	"\frequested_by\x18\x01 \x01(\tR\vrequestedBy\x128\n" +
 	"\n" +
@@ -2652,16 +2769,17 @@ const file_cleanslate_v1_teardown_proto_rawDesc = "" +
 	"\astarted\x18\x05 \x01(\bR\astarted\x12\x16\n" +
 	"\x06frozen\x18\x06 \x01(\bR\x06frozen\x12\x1c\n" +
 	"\tcancelled\x18\a \x01(\bR\tcancelled\x12\x14\n" +
-	"\x05fixed\x18\b \x01(\bR\x05fixed\"\x8a\x01\n" +
+	"\x05fixed\x18\b \x01(\bR\x05fixed\"\xbd\x01\n" +
 	"\x04Step\x126\n" +
 	"\bfinished\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\bfinished\x120\n" +
 	"\ablocker\x18\x02 \x01(\v2\x16.cleanslate.v1.BlockerR\ablocker\x12\x18\n" +
-	"\aoutcome\x18\x03 \x01(\tR\aoutcome\"\xbc\x01\n" +
+	"\aoutcome\x18\x03 \x01(\tR\aoutcome\x121\n" +
+	"\x06result\x18\x04 \x01(\x0e2\x19.cleanslate.v1.StepResultR\x06result\"\xbc\x01\n" +
 	"\x14StorageFinalizerSpec\x12'\n" +
 	"\x04step\x18\x01 \x01(\v2\x13.cleanslate.v1.StepR\x04step\x124\n" +
 	"\x06policy\x18\x02 \x01(\v2\x1c.cleanslate.v1.StoragePolicyR\x06policy\x12/\n" +
 	"\avolumes\x18\x03 \x03(\v2\x15.cleanslate.v1.VolumeR\avolumes\x12\x14\n" +
-	"\x05notes\x18\x04 \x03(\tR\x05notes\"\x85\x02\n" +
+	"\x05notes\x18\x04 \x03(\tR\x05notes\"\x9f\x02\n" +
 	"\vHookRunSpec\x12'\n" +
 	"\x04step\x18\x01 \x01(\v2\x13.cleanslate.v1.StepR\x04step\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x17\n" +
@@ -2670,7 +2788,8 @@ const file_cleanslate_v1_teardown_proto_rawDesc = "" +
 	"\x03log\x18\x05 \x03(\tR\x03log\x12#\n" +
 	"\rjob_namespace\x18\x06 \x01(\tR\fjobNamespace\x12\x19\n" +
 	"\bjob_name\x18\a \x01(\tR\ajobName\x124\n" +
-	"\astarted\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\astarted\"\x87\x02\n" +
+	"\astarted\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\astarted\x12\x18\n" +
+	"\aretries\x18\t \x01(\rR\aretries\"\x87\x02\n" +
 	"\fNodeStepSpec\x12'\n" +
 	"\x04step\x18\x01 \x01(\v2\x13.cleanslate.v1.StepR\x04step\x12\x16\n" +
 	"\x06action\x18\x02 \x01(\tR\x06action\x12\x1f\n" +
@@ -2747,7 +2866,7 @@ const file_cleanslate_v1_teardown_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +
 	"\rVerifiedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xe2\x04\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\x9e\x05\n" +
 	"\x10MachineResetSpec\x12'\n" +
 	"\x04step\x18\x01 \x01(\v2\x13.cleanslate.v1.StepR\x04step\x12\x14\n" +
 	"\x05disks\x18\x02 \x03(\tR\x05disks\x12*\n" +
@@ -2763,10 +2882,12 @@ const file_cleanslate_v1_teardown_proto_rawDesc = "" +
 	" \x01(\x0e2\x19.cleanslate.v1.WipeMethodR\n" +
 	"systemWipe\x129\n" +
 	"\x06system\x18\v \x01(\v2!.cleanslate.v1.SystemWipeProgressR\x06system\x12%\n" +
-	"\x0esystem_volumes\x18\f \x03(\tR\rsystemVolumes\x1a:\n" +
+	"\x0esystem_volumes\x18\f \x03(\tR\rsystemVolumes\x12:\n" +
+	"\vseen_result\x18\r \x01(\x0e2\x19.cleanslate.v1.StepResultR\n" +
+	"seenResult\x1a:\n" +
 	"\fErasingEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xac\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xdf\x03\n" +
 	"\rMachineReport\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12#\n" +
 	"\rcontrol_plane\x18\x02 \x01(\bR\fcontrolPlane\x12)\n" +
@@ -2780,7 +2901,8 @@ const file_cleanslate_v1_teardown_proto_rawDesc = "" +
 	"reset_owed\x18\t \x01(\bR\tresetOwed\x12/\n" +
 	"\breplaced\x18\n" +
 	" \x03(\v2\x13.cleanslate.v1.WipeR\breplaced\x126\n" +
-	"\fsystem_wipes\x18\v \x03(\v2\x13.cleanslate.v1.WipeR\vsystemWipes\"\xd7\x04\n" +
+	"\fsystem_wipes\x18\v \x03(\v2\x13.cleanslate.v1.WipeR\vsystemWipes\x121\n" +
+	"\x06result\x18\f \x01(\x0e2\x19.cleanslate.v1.StepResultR\x06result\"\x99\x05\n" +
 	"\x12TeardownReportSpec\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12<\n" +
 	"\arequest\x18\x02 \x01(\v2\".cleanslate.v1.TeardownRequestSpecR\arequest\x124\n" +
@@ -2795,7 +2917,8 @@ const file_cleanslate_v1_teardown_proto_rawDesc = "" +
 	" \x01(\tR\amachine\x120\n" +
 	"\x05hooks\x18\v \x03(\v2\x1a.cleanslate.v1.HookRunSpecR\x05hooks\x121\n" +
 	"\x05steps\x18\f \x03(\v2\x1b.cleanslate.v1.NodeStepSpecR\x05steps\x12\x14\n" +
-	"\x05notes\x18\r \x03(\tR\x05notes*\x82\x01\n" +
+	"\x05notes\x18\r \x03(\tR\x05notes\x12@\n" +
+	"\x0estorage_result\x18\x0e \x01(\x0e2\x19.cleanslate.v1.StepResultR\rstorageResult*\x82\x01\n" +
 	"\fVolumePolicy\x12\x1d\n" +
 	"\x19VOLUME_POLICY_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12VOLUME_POLICY_KEEP\x10\x01\x12\x18\n" +
@@ -2812,7 +2935,15 @@ const file_cleanslate_v1_teardown_proto_rawDesc = "" +
 	"\x15VOLUME_FATE_TO_DELETE\x10\x01\x12\x17\n" +
 	"\x13VOLUME_FATE_DELETED\x10\x02\x12\x14\n" +
 	"\x10VOLUME_FATE_KEPT\x10\x03\x12\x1b\n" +
-	"\x17VOLUME_FATE_MAY_BE_LOST\x10\x04B\"Z cleanslate.dev/cleanslate/api/pbb\x06proto3"
+	"\x17VOLUME_FATE_MAY_BE_LOST\x10\x04*\xa5\x01\n" +
+	"\n" +
+	"StepResult\x12\x1b\n" +
+	"\x17STEP_RESULT_UNSPECIFIED\x10\x00\x12\x14\n" +
+	"\x10STEP_RESULT_DONE\x10\x01\x12\x17\n" +
+	"\x13STEP_RESULT_SKIPPED\x10\x02\x12\x19\n" +
+	"\x15STEP_RESULT_TIMED_OUT\x10\x03\x12\x16\n" +
+	"\x12STEP_RESULT_FAILED\x10\x04\x12\x18\n" +
+	"\x14STEP_RESULT_NOT_DONE\x10\x05B\"Z cleanslate.dev/cleanslate/api/pbb\x06proto3"
 
 var (
 	file_cleanslate_v1_teardown_proto_rawDescOnce sync.Once
@@ -2826,126 +2957,131 @@ func file_cleanslate_v1_teardown_proto_rawDescGZIP() []byte {
 	return file_cleanslate_v1_teardown_proto_rawDescData
 }
 
-var file_cleanslate_v1_teardown_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_cleanslate_v1_teardown_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
 var file_cleanslate_v1_teardown_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
 var file_cleanslate_v1_teardown_proto_goTypes = []any{
 	(VolumePolicy)(0),                        // 0: cleanslate.v1.VolumePolicy
 	(After)(0),                               // 1: cleanslate.v1.After
 	(VolumeFate)(0),                          // 2: cleanslate.v1.VolumeFate
-	(*StoragePolicy)(nil),                    // 3: cleanslate.v1.StoragePolicy
-	(*DrainPolicy)(nil),                      // 4: cleanslate.v1.DrainPolicy
-	(*ShutdownPolicy)(nil),                   // 5: cleanslate.v1.ShutdownPolicy
-	(*Hook)(nil),                             // 6: cleanslate.v1.Hook
-	(*Amendment)(nil),                        // 7: cleanslate.v1.Amendment
-	(*TeardownRequestSpec)(nil),              // 8: cleanslate.v1.TeardownRequestSpec
-	(*Volume)(nil),                           // 9: cleanslate.v1.Volume
-	(*MachinePlan)(nil),                      // 10: cleanslate.v1.MachinePlan
-	(*Plan)(nil),                             // 11: cleanslate.v1.Plan
-	(*TeardownSpec)(nil),                     // 12: cleanslate.v1.TeardownSpec
-	(*Step)(nil),                             // 13: cleanslate.v1.Step
-	(*StorageFinalizerSpec)(nil),             // 14: cleanslate.v1.StorageFinalizerSpec
-	(*HookRunSpec)(nil),                      // 15: cleanslate.v1.HookRunSpec
-	(*NodeStepSpec)(nil),                     // 16: cleanslate.v1.NodeStepSpec
-	(*PowerOnSpec)(nil),                      // 17: cleanslate.v1.PowerOnSpec
-	(*BootAct)(nil),                          // 18: cleanslate.v1.BootAct
-	(*Stopping)(nil),                         // 19: cleanslate.v1.Stopping
-	(*DiskReleaseSpec)(nil),                  // 20: cleanslate.v1.DiskReleaseSpec
-	(*DiskWipeSpec)(nil),                     // 21: cleanslate.v1.DiskWipeSpec
-	(*Shutdown)(nil),                         // 22: cleanslate.v1.Shutdown
-	(*SystemWipeProgress)(nil),               // 23: cleanslate.v1.SystemWipeProgress
-	(*MachineResetSpec)(nil),                 // 24: cleanslate.v1.MachineResetSpec
-	(*MachineReport)(nil),                    // 25: cleanslate.v1.MachineReport
-	(*TeardownReportSpec)(nil),               // 26: cleanslate.v1.TeardownReportSpec
-	(*TeardownRequestSpec_Confirmation)(nil), // 27: cleanslate.v1.TeardownRequestSpec.Confirmation
-	nil,                                      // 28: cleanslate.v1.DiskReleaseSpec.DisksEntry
-	nil,                                      // 29: cleanslate.v1.DiskReleaseSpec.UnlabelledEntry
-	nil,                                      // 30: cleanslate.v1.SystemWipeProgress.UuidsEntry
-	nil,                                      // 31: cleanslate.v1.SystemWipeProgress.VerifiedEntry
-	nil,                                      // 32: cleanslate.v1.MachineResetSpec.ErasingEntry
-	(*durationpb.Duration)(nil),              // 33: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),            // 34: google.protobuf.Timestamp
-	(*DiskSummary)(nil),                      // 35: cleanslate.v1.DiskSummary
-	(WipeMethod)(0),                          // 36: cleanslate.v1.WipeMethod
-	(*Blocker)(nil),                          // 37: cleanslate.v1.Blocker
-	(*Wipe)(nil),                             // 38: cleanslate.v1.Wipe
+	(StepResult)(0),                          // 3: cleanslate.v1.StepResult
+	(*StoragePolicy)(nil),                    // 4: cleanslate.v1.StoragePolicy
+	(*DrainPolicy)(nil),                      // 5: cleanslate.v1.DrainPolicy
+	(*ShutdownPolicy)(nil),                   // 6: cleanslate.v1.ShutdownPolicy
+	(*Hook)(nil),                             // 7: cleanslate.v1.Hook
+	(*Amendment)(nil),                        // 8: cleanslate.v1.Amendment
+	(*TeardownRequestSpec)(nil),              // 9: cleanslate.v1.TeardownRequestSpec
+	(*Volume)(nil),                           // 10: cleanslate.v1.Volume
+	(*MachinePlan)(nil),                      // 11: cleanslate.v1.MachinePlan
+	(*Plan)(nil),                             // 12: cleanslate.v1.Plan
+	(*TeardownSpec)(nil),                     // 13: cleanslate.v1.TeardownSpec
+	(*Step)(nil),                             // 14: cleanslate.v1.Step
+	(*StorageFinalizerSpec)(nil),             // 15: cleanslate.v1.StorageFinalizerSpec
+	(*HookRunSpec)(nil),                      // 16: cleanslate.v1.HookRunSpec
+	(*NodeStepSpec)(nil),                     // 17: cleanslate.v1.NodeStepSpec
+	(*PowerOnSpec)(nil),                      // 18: cleanslate.v1.PowerOnSpec
+	(*BootAct)(nil),                          // 19: cleanslate.v1.BootAct
+	(*Stopping)(nil),                         // 20: cleanslate.v1.Stopping
+	(*DiskReleaseSpec)(nil),                  // 21: cleanslate.v1.DiskReleaseSpec
+	(*DiskWipeSpec)(nil),                     // 22: cleanslate.v1.DiskWipeSpec
+	(*Shutdown)(nil),                         // 23: cleanslate.v1.Shutdown
+	(*SystemWipeProgress)(nil),               // 24: cleanslate.v1.SystemWipeProgress
+	(*MachineResetSpec)(nil),                 // 25: cleanslate.v1.MachineResetSpec
+	(*MachineReport)(nil),                    // 26: cleanslate.v1.MachineReport
+	(*TeardownReportSpec)(nil),               // 27: cleanslate.v1.TeardownReportSpec
+	(*TeardownRequestSpec_Confirmation)(nil), // 28: cleanslate.v1.TeardownRequestSpec.Confirmation
+	nil,                                      // 29: cleanslate.v1.DiskReleaseSpec.DisksEntry
+	nil,                                      // 30: cleanslate.v1.DiskReleaseSpec.UnlabelledEntry
+	nil,                                      // 31: cleanslate.v1.SystemWipeProgress.UuidsEntry
+	nil,                                      // 32: cleanslate.v1.SystemWipeProgress.VerifiedEntry
+	nil,                                      // 33: cleanslate.v1.MachineResetSpec.ErasingEntry
+	(*durationpb.Duration)(nil),              // 34: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),            // 35: google.protobuf.Timestamp
+	(*DiskSummary)(nil),                      // 36: cleanslate.v1.DiskSummary
+	(WipeMethod)(0),                          // 37: cleanslate.v1.WipeMethod
+	(*Blocker)(nil),                          // 38: cleanslate.v1.Blocker
+	(*Wipe)(nil),                             // 39: cleanslate.v1.Wipe
 }
 var file_cleanslate_v1_teardown_proto_depIdxs = []int32{
 	0,  // 0: cleanslate.v1.StoragePolicy.volumes:type_name -> cleanslate.v1.VolumePolicy
-	33, // 1: cleanslate.v1.StoragePolicy.timeout:type_name -> google.protobuf.Duration
-	33, // 2: cleanslate.v1.DrainPolicy.timeout:type_name -> google.protobuf.Duration
-	33, // 3: cleanslate.v1.DrainPolicy.grace_period:type_name -> google.protobuf.Duration
+	34, // 1: cleanslate.v1.StoragePolicy.timeout:type_name -> google.protobuf.Duration
+	34, // 2: cleanslate.v1.DrainPolicy.timeout:type_name -> google.protobuf.Duration
+	34, // 3: cleanslate.v1.DrainPolicy.grace_period:type_name -> google.protobuf.Duration
 	1,  // 4: cleanslate.v1.ShutdownPolicy.after:type_name -> cleanslate.v1.After
-	33, // 5: cleanslate.v1.ShutdownPolicy.timeout:type_name -> google.protobuf.Duration
-	33, // 6: cleanslate.v1.Hook.timeout:type_name -> google.protobuf.Duration
-	34, // 7: cleanslate.v1.Amendment.at:type_name -> google.protobuf.Timestamp
-	7,  // 8: cleanslate.v1.TeardownRequestSpec.amendments:type_name -> cleanslate.v1.Amendment
-	27, // 9: cleanslate.v1.TeardownRequestSpec.confirmed:type_name -> cleanslate.v1.TeardownRequestSpec.Confirmation
-	12, // 10: cleanslate.v1.TeardownRequestSpec.fixed:type_name -> cleanslate.v1.TeardownSpec
+	34, // 5: cleanslate.v1.ShutdownPolicy.timeout:type_name -> google.protobuf.Duration
+	34, // 6: cleanslate.v1.Hook.timeout:type_name -> google.protobuf.Duration
+	35, // 7: cleanslate.v1.Amendment.at:type_name -> google.protobuf.Timestamp
+	8,  // 8: cleanslate.v1.TeardownRequestSpec.amendments:type_name -> cleanslate.v1.Amendment
+	28, // 9: cleanslate.v1.TeardownRequestSpec.confirmed:type_name -> cleanslate.v1.TeardownRequestSpec.Confirmation
+	13, // 10: cleanslate.v1.TeardownRequestSpec.fixed:type_name -> cleanslate.v1.TeardownSpec
 	2,  // 11: cleanslate.v1.Volume.fate:type_name -> cleanslate.v1.VolumeFate
-	35, // 12: cleanslate.v1.MachinePlan.disks:type_name -> cleanslate.v1.DiskSummary
-	4,  // 13: cleanslate.v1.MachinePlan.drain:type_name -> cleanslate.v1.DrainPolicy
-	5,  // 14: cleanslate.v1.MachinePlan.shutdown:type_name -> cleanslate.v1.ShutdownPolicy
-	36, // 15: cleanslate.v1.MachinePlan.system_wipe:type_name -> cleanslate.v1.WipeMethod
-	3,  // 16: cleanslate.v1.Plan.storage:type_name -> cleanslate.v1.StoragePolicy
-	10, // 17: cleanslate.v1.Plan.machines:type_name -> cleanslate.v1.MachinePlan
-	9,  // 18: cleanslate.v1.Plan.volumes:type_name -> cleanslate.v1.Volume
-	6,  // 19: cleanslate.v1.Plan.hooks:type_name -> cleanslate.v1.Hook
-	11, // 20: cleanslate.v1.TeardownSpec.plan:type_name -> cleanslate.v1.Plan
-	6,  // 21: cleanslate.v1.TeardownSpec.hooks:type_name -> cleanslate.v1.Hook
-	37, // 22: cleanslate.v1.TeardownSpec.blocker:type_name -> cleanslate.v1.Blocker
-	34, // 23: cleanslate.v1.Step.finished:type_name -> google.protobuf.Timestamp
-	37, // 24: cleanslate.v1.Step.blocker:type_name -> cleanslate.v1.Blocker
-	13, // 25: cleanslate.v1.StorageFinalizerSpec.step:type_name -> cleanslate.v1.Step
-	3,  // 26: cleanslate.v1.StorageFinalizerSpec.policy:type_name -> cleanslate.v1.StoragePolicy
-	9,  // 27: cleanslate.v1.StorageFinalizerSpec.volumes:type_name -> cleanslate.v1.Volume
-	13, // 28: cleanslate.v1.HookRunSpec.step:type_name -> cleanslate.v1.Step
-	34, // 29: cleanslate.v1.HookRunSpec.started:type_name -> google.protobuf.Timestamp
-	13, // 30: cleanslate.v1.NodeStepSpec.step:type_name -> cleanslate.v1.Step
-	9,  // 31: cleanslate.v1.NodeStepSpec.volumes:type_name -> cleanslate.v1.Volume
-	13, // 32: cleanslate.v1.PowerOnSpec.step:type_name -> cleanslate.v1.Step
-	34, // 33: cleanslate.v1.PowerOnSpec.sent:type_name -> google.protobuf.Timestamp
-	34, // 34: cleanslate.v1.BootAct.sent:type_name -> google.protobuf.Timestamp
-	34, // 35: cleanslate.v1.Stopping.since:type_name -> google.protobuf.Timestamp
-	33, // 36: cleanslate.v1.Stopping.grace_period:type_name -> google.protobuf.Duration
-	13, // 37: cleanslate.v1.DiskReleaseSpec.step:type_name -> cleanslate.v1.Step
-	28, // 38: cleanslate.v1.DiskReleaseSpec.disks:type_name -> cleanslate.v1.DiskReleaseSpec.DisksEntry
-	18, // 39: cleanslate.v1.DiskReleaseSpec.reboot:type_name -> cleanslate.v1.BootAct
-	29, // 40: cleanslate.v1.DiskReleaseSpec.unlabelled:type_name -> cleanslate.v1.DiskReleaseSpec.UnlabelledEntry
-	34, // 41: cleanslate.v1.DiskReleaseSpec.wipe_only_sent:type_name -> google.protobuf.Timestamp
-	19, // 42: cleanslate.v1.DiskReleaseSpec.stopping:type_name -> cleanslate.v1.Stopping
-	13, // 43: cleanslate.v1.DiskWipeSpec.step:type_name -> cleanslate.v1.Step
-	38, // 44: cleanslate.v1.DiskWipeSpec.wipe:type_name -> cleanslate.v1.Wipe
-	34, // 45: cleanslate.v1.Shutdown.asked:type_name -> google.protobuf.Timestamp
-	34, // 46: cleanslate.v1.Shutdown.forced:type_name -> google.protobuf.Timestamp
-	34, // 47: cleanslate.v1.Shutdown.ended:type_name -> google.protobuf.Timestamp
-	38, // 48: cleanslate.v1.SystemWipeProgress.wipes:type_name -> cleanslate.v1.Wipe
-	30, // 49: cleanslate.v1.SystemWipeProgress.uuids:type_name -> cleanslate.v1.SystemWipeProgress.UuidsEntry
-	31, // 50: cleanslate.v1.SystemWipeProgress.verified:type_name -> cleanslate.v1.SystemWipeProgress.VerifiedEntry
-	13, // 51: cleanslate.v1.MachineResetSpec.step:type_name -> cleanslate.v1.Step
-	18, // 52: cleanslate.v1.MachineResetSpec.call:type_name -> cleanslate.v1.BootAct
-	5,  // 53: cleanslate.v1.MachineResetSpec.policy:type_name -> cleanslate.v1.ShutdownPolicy
-	22, // 54: cleanslate.v1.MachineResetSpec.shutdown:type_name -> cleanslate.v1.Shutdown
-	32, // 55: cleanslate.v1.MachineResetSpec.erasing:type_name -> cleanslate.v1.MachineResetSpec.ErasingEntry
-	36, // 56: cleanslate.v1.MachineResetSpec.system_wipe:type_name -> cleanslate.v1.WipeMethod
-	23, // 57: cleanslate.v1.MachineResetSpec.system:type_name -> cleanslate.v1.SystemWipeProgress
-	38, // 58: cleanslate.v1.MachineReport.wipes:type_name -> cleanslate.v1.Wipe
-	35, // 59: cleanslate.v1.MachineReport.spared:type_name -> cleanslate.v1.DiskSummary
-	22, // 60: cleanslate.v1.MachineReport.shutdown:type_name -> cleanslate.v1.Shutdown
-	38, // 61: cleanslate.v1.MachineReport.replaced:type_name -> cleanslate.v1.Wipe
-	38, // 62: cleanslate.v1.MachineReport.system_wipes:type_name -> cleanslate.v1.Wipe
-	8,  // 63: cleanslate.v1.TeardownReportSpec.request:type_name -> cleanslate.v1.TeardownRequestSpec
-	34, // 64: cleanslate.v1.TeardownReportSpec.started:type_name -> google.protobuf.Timestamp
-	34, // 65: cleanslate.v1.TeardownReportSpec.finished:type_name -> google.protobuf.Timestamp
-	3,  // 66: cleanslate.v1.TeardownReportSpec.storage:type_name -> cleanslate.v1.StoragePolicy
-	9,  // 67: cleanslate.v1.TeardownReportSpec.volumes:type_name -> cleanslate.v1.Volume
-	25, // 68: cleanslate.v1.TeardownReportSpec.machines:type_name -> cleanslate.v1.MachineReport
-	15, // 69: cleanslate.v1.TeardownReportSpec.hooks:type_name -> cleanslate.v1.HookRunSpec
-	16, // 70: cleanslate.v1.TeardownReportSpec.steps:type_name -> cleanslate.v1.NodeStepSpec
-	71, // [71:71] is the sub-list for method output_type
-	71, // [71:71] is the sub-list for method input_type
-	71, // [71:71] is the sub-list for extension type_name
-	71, // [71:71] is the sub-list for extension extendee
-	0,  // [0:71] is the sub-list for field type_name
+	36, // 12: cleanslate.v1.MachinePlan.disks:type_name -> cleanslate.v1.DiskSummary
+	5,  // 13: cleanslate.v1.MachinePlan.drain:type_name -> cleanslate.v1.DrainPolicy
+	6,  // 14: cleanslate.v1.MachinePlan.shutdown:type_name -> cleanslate.v1.ShutdownPolicy
+	37, // 15: cleanslate.v1.MachinePlan.system_wipe:type_name -> cleanslate.v1.WipeMethod
+	4,  // 16: cleanslate.v1.Plan.storage:type_name -> cleanslate.v1.StoragePolicy
+	11, // 17: cleanslate.v1.Plan.machines:type_name -> cleanslate.v1.MachinePlan
+	10, // 18: cleanslate.v1.Plan.volumes:type_name -> cleanslate.v1.Volume
+	7,  // 19: cleanslate.v1.Plan.hooks:type_name -> cleanslate.v1.Hook
+	12, // 20: cleanslate.v1.TeardownSpec.plan:type_name -> cleanslate.v1.Plan
+	7,  // 21: cleanslate.v1.TeardownSpec.hooks:type_name -> cleanslate.v1.Hook
+	38, // 22: cleanslate.v1.TeardownSpec.blocker:type_name -> cleanslate.v1.Blocker
+	35, // 23: cleanslate.v1.Step.finished:type_name -> google.protobuf.Timestamp
+	38, // 24: cleanslate.v1.Step.blocker:type_name -> cleanslate.v1.Blocker
+	3,  // 25: cleanslate.v1.Step.result:type_name -> cleanslate.v1.StepResult
+	14, // 26: cleanslate.v1.StorageFinalizerSpec.step:type_name -> cleanslate.v1.Step
+	4,  // 27: cleanslate.v1.StorageFinalizerSpec.policy:type_name -> cleanslate.v1.StoragePolicy
+	10, // 28: cleanslate.v1.StorageFinalizerSpec.volumes:type_name -> cleanslate.v1.Volume
+	14, // 29: cleanslate.v1.HookRunSpec.step:type_name -> cleanslate.v1.Step
+	35, // 30: cleanslate.v1.HookRunSpec.started:type_name -> google.protobuf.Timestamp
+	14, // 31: cleanslate.v1.NodeStepSpec.step:type_name -> cleanslate.v1.Step
+	10, // 32: cleanslate.v1.NodeStepSpec.volumes:type_name -> cleanslate.v1.Volume
+	14, // 33: cleanslate.v1.PowerOnSpec.step:type_name -> cleanslate.v1.Step
+	35, // 34: cleanslate.v1.PowerOnSpec.sent:type_name -> google.protobuf.Timestamp
+	35, // 35: cleanslate.v1.BootAct.sent:type_name -> google.protobuf.Timestamp
+	35, // 36: cleanslate.v1.Stopping.since:type_name -> google.protobuf.Timestamp
+	34, // 37: cleanslate.v1.Stopping.grace_period:type_name -> google.protobuf.Duration
+	14, // 38: cleanslate.v1.DiskReleaseSpec.step:type_name -> cleanslate.v1.Step
+	29, // 39: cleanslate.v1.DiskReleaseSpec.disks:type_name -> cleanslate.v1.DiskReleaseSpec.DisksEntry
+	19, // 40: cleanslate.v1.DiskReleaseSpec.reboot:type_name -> cleanslate.v1.BootAct
+	30, // 41: cleanslate.v1.DiskReleaseSpec.unlabelled:type_name -> cleanslate.v1.DiskReleaseSpec.UnlabelledEntry
+	35, // 42: cleanslate.v1.DiskReleaseSpec.wipe_only_sent:type_name -> google.protobuf.Timestamp
+	20, // 43: cleanslate.v1.DiskReleaseSpec.stopping:type_name -> cleanslate.v1.Stopping
+	14, // 44: cleanslate.v1.DiskWipeSpec.step:type_name -> cleanslate.v1.Step
+	39, // 45: cleanslate.v1.DiskWipeSpec.wipe:type_name -> cleanslate.v1.Wipe
+	35, // 46: cleanslate.v1.Shutdown.asked:type_name -> google.protobuf.Timestamp
+	35, // 47: cleanslate.v1.Shutdown.forced:type_name -> google.protobuf.Timestamp
+	35, // 48: cleanslate.v1.Shutdown.ended:type_name -> google.protobuf.Timestamp
+	39, // 49: cleanslate.v1.SystemWipeProgress.wipes:type_name -> cleanslate.v1.Wipe
+	31, // 50: cleanslate.v1.SystemWipeProgress.uuids:type_name -> cleanslate.v1.SystemWipeProgress.UuidsEntry
+	32, // 51: cleanslate.v1.SystemWipeProgress.verified:type_name -> cleanslate.v1.SystemWipeProgress.VerifiedEntry
+	14, // 52: cleanslate.v1.MachineResetSpec.step:type_name -> cleanslate.v1.Step
+	19, // 53: cleanslate.v1.MachineResetSpec.call:type_name -> cleanslate.v1.BootAct
+	6,  // 54: cleanslate.v1.MachineResetSpec.policy:type_name -> cleanslate.v1.ShutdownPolicy
+	23, // 55: cleanslate.v1.MachineResetSpec.shutdown:type_name -> cleanslate.v1.Shutdown
+	33, // 56: cleanslate.v1.MachineResetSpec.erasing:type_name -> cleanslate.v1.MachineResetSpec.ErasingEntry
+	37, // 57: cleanslate.v1.MachineResetSpec.system_wipe:type_name -> cleanslate.v1.WipeMethod
+	24, // 58: cleanslate.v1.MachineResetSpec.system:type_name -> cleanslate.v1.SystemWipeProgress
+	3,  // 59: cleanslate.v1.MachineResetSpec.seen_result:type_name -> cleanslate.v1.StepResult
+	39, // 60: cleanslate.v1.MachineReport.wipes:type_name -> cleanslate.v1.Wipe
+	36, // 61: cleanslate.v1.MachineReport.spared:type_name -> cleanslate.v1.DiskSummary
+	23, // 62: cleanslate.v1.MachineReport.shutdown:type_name -> cleanslate.v1.Shutdown
+	39, // 63: cleanslate.v1.MachineReport.replaced:type_name -> cleanslate.v1.Wipe
+	39, // 64: cleanslate.v1.MachineReport.system_wipes:type_name -> cleanslate.v1.Wipe
+	3,  // 65: cleanslate.v1.MachineReport.result:type_name -> cleanslate.v1.StepResult
+	9,  // 66: cleanslate.v1.TeardownReportSpec.request:type_name -> cleanslate.v1.TeardownRequestSpec
+	35, // 67: cleanslate.v1.TeardownReportSpec.started:type_name -> google.protobuf.Timestamp
+	35, // 68: cleanslate.v1.TeardownReportSpec.finished:type_name -> google.protobuf.Timestamp
+	4,  // 69: cleanslate.v1.TeardownReportSpec.storage:type_name -> cleanslate.v1.StoragePolicy
+	10, // 70: cleanslate.v1.TeardownReportSpec.volumes:type_name -> cleanslate.v1.Volume
+	26, // 71: cleanslate.v1.TeardownReportSpec.machines:type_name -> cleanslate.v1.MachineReport
+	16, // 72: cleanslate.v1.TeardownReportSpec.hooks:type_name -> cleanslate.v1.HookRunSpec
+	17, // 73: cleanslate.v1.TeardownReportSpec.steps:type_name -> cleanslate.v1.NodeStepSpec
+	3,  // 74: cleanslate.v1.TeardownReportSpec.storage_result:type_name -> cleanslate.v1.StepResult
+	75, // [75:75] is the sub-list for method output_type
+	75, // [75:75] is the sub-list for method input_type
+	75, // [75:75] is the sub-list for extension type_name
+	75, // [75:75] is the sub-list for extension extendee
+	0,  // [0:75] is the sub-list for field type_name
 }
 
 func init() { file_cleanslate_v1_teardown_proto_init() }
@@ -2961,7 +3097,7 @@ func file_cleanslate_v1_teardown_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_cleanslate_v1_teardown_proto_rawDesc), len(file_cleanslate_v1_teardown_proto_rawDesc)),
-			NumEnums:      3,
+			NumEnums:      4,
 			NumMessages:   30,
 			NumExtensions: 0,
 			NumServices:   0,

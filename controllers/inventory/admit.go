@@ -1,7 +1,6 @@
 package inventory
 
 import (
-	"cmp"
 	context "context"
 	"errors"
 	"fmt"
@@ -59,11 +58,18 @@ func Admit(ctx context.Context, st state.State, node *talos.Node, takeOver bool)
 
 // effectsOfTakeOver words what the state has in store for a machine.
 func effectsOfTakeOver(ctx context.Context, st state.State, id string) ([]string, error) {
-	node, nodeErr := query.Find[*omni.MachineSetNode](ctx, st, id)
-	debt, debtErr := query.Lookup(ctx, st, resources.NewDebt, id)
-	chain, chainErr := query.LoadChain(ctx, st, query.OnMachine(id))
+	node, err := query.Find[*omni.MachineSetNode](ctx, st, id)
+	if err != nil {
+		return nil, err
+	}
 
-	if err := cmp.Or(nodeErr, debtErr, chainErr); err != nil {
+	debt, err := query.Lookup(ctx, st, resources.NewDebt, id)
+	if err != nil {
+		return nil, err
+	}
+
+	chain, err := query.LoadChain(ctx, st, query.OnMachine(id))
+	if err != nil {
 		return nil, err
 	}
 

@@ -12,10 +12,9 @@ import (
 	"cleanslate.dev/cleanslate/controllers/internal/job"
 	"cleanslate.dev/cleanslate/internal/domain/disk"
 	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
 	"cleanslate.dev/cleanslate/internal/infra/wipeagent"
-	"cleanslate.dev/cleanslate/internal/service/connect"
 	"cleanslate.dev/cleanslate/internal/state/query"
-	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // NewAgentCheck returns the controller that tries cleanslate-wipe once in each boot of a member that owns disks, so that a
@@ -24,7 +23,6 @@ func NewAgentCheck(programs *wipeagent.Builds) *job.Controller {
 	return job.New(job.Spec{
 		Name:    "AgentCheck",
 		Keys:    []resource.Type{resources.MachineType, resources.DiskBindingType, resources.MachineConfigType},
-		Reads:   append([]resource.Type{resources.OwnedDiskType}, connect.DialReads...),
 		Queued:  true,
 		Outputs: []resource.Type{resources.MachineType},
 		Run:     func(ctx context.Context, j *job.Job) error { return checkAgent(ctx, j, programs) },
@@ -32,12 +30,12 @@ func NewAgentCheck(programs *wipeagent.Builds) *job.Controller {
 }
 
 func checkAgent(ctx context.Context, j *job.Job, programs *wipeagent.Builds) error {
-	machine, err := query.Lookup(store.Shared(ctx), j, resources.NewMachine, j.ID)
+	machine, err := query.Lookup(ctx, query.NoCopy(j), resources.NewMachine, j.ID)
 	if machine.GetMode() != pb.MachineMode_MACHINE_MODE_CONFIGURED {
 		return err
 	}
 
-	config, err := query.Lookup(store.Shared(ctx), j, resources.NewMachineConfig, j.ID)
+	config, err := query.Lookup(ctx, query.NoCopy(j), resources.NewMachineConfig, j.ID)
 	if err != nil || isChecked(machine, config) {
 		return err
 	}
@@ -62,7 +60,7 @@ func checkAgent(ctx context.Context, j *job.Job, programs *wipeagent.Builds) err
 		return err
 	}
 
-	return job.Refused(errors.New(check.Failure), job.WayOutRetry)
+	return wait.AgentFailed.Because(errors.New(check.Failure))
 }
 
 // isChecked tells whether another try would show nothing new. Only another configuration lifts a refusal within a boot.
@@ -79,7 +77,7 @@ func ownedByMember(ctx context.Context, j *job.Job) ([]*pb.DiskIdentity, error) 
 		return nil, err
 	}
 
-	bound, err := query.Binding(store.Shared(ctx), j, j.ID)
+	bound, err := query.Binding(ctx, query.NoCopy(j), j.ID)
 	if !bound.Member {
 		return nil, err
 	}

@@ -12,9 +12,7 @@ import (
 	"cleanslate.dev/cleanslate/internal/domain/disk"
 	"cleanslate.dev/cleanslate/internal/domain/teardown"
 	"cleanslate.dev/cleanslate/internal/infra/wipeagent"
-	"cleanslate.dev/cleanslate/internal/service/connect"
 	"cleanslate.dev/cleanslate/internal/state/query"
-	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // NewFingerprints returns the controller that reads the owned disks which only their content identifies, in each boot and
@@ -24,7 +22,6 @@ func NewFingerprints(programs *wipeagent.Builds) *job.Controller {
 		Name:     "DiskFingerprint",
 		Keys:     []resource.Type{resources.MachineType, resources.DiskReleaseType},
 		Triggers: job.On(job.ItsMachine, resources.OwnedDiskType),
-		Reads:    connect.DialReads,
 		Queued:   true,
 		Outputs:  []resource.Type{resources.OwnedDiskType},
 		Run:      func(ctx context.Context, j *job.Job) error { return takeFingerprints(ctx, j, programs) },
@@ -32,14 +29,14 @@ func NewFingerprints(programs *wipeagent.Builds) *job.Controller {
 }
 
 func takeFingerprints(ctx context.Context, j *job.Job, programs *wipeagent.Builds) error {
-	cheap := store.Hasty(store.Shared(ctx))
+	latest := query.Latest(j)
 
-	owned, err := query.Specs(cheap, j, resources.NewOwnedDisk, query.OnMachine(j.ID))
+	owned, err := query.Specs(ctx, latest, resources.NewOwnedDisk, query.OnMachine(j.ID))
 	if !fingerprint.Needed(owned) {
 		return err
 	}
 
-	machine, err := query.Lookup(cheap, j, resources.NewMachine, j.ID)
+	machine, err := query.Lookup(ctx, latest, resources.NewMachine, j.ID)
 	if machine.GetMode() != pb.MachineMode_MACHINE_MODE_CONFIGURED {
 		return err
 	}
@@ -49,7 +46,7 @@ func takeFingerprints(ctx context.Context, j *job.Job, programs *wipeagent.Build
 	}
 
 	// From its release on, the steps compare a disk themselves, and a scan's lock would be in a wipe's way.
-	if release, err := query.Lookup(cheap, j, resources.NewDiskRelease, j.ID); err != nil || release != nil {
+	if release, err := query.Lookup(ctx, latest, resources.NewDiskRelease, j.ID); err != nil || release != nil {
 		return err
 	}
 

@@ -1,7 +1,6 @@
 package inventory
 
 import (
-	"cmp"
 	context "context"
 
 	"github.com/cosi-project/runtime/pkg/resource"
@@ -12,7 +11,6 @@ import (
 	"cleanslate.dev/cleanslate/internal/domain/binding"
 	"cleanslate.dev/cleanslate/internal/domain/disk"
 	"cleanslate.dev/cleanslate/internal/state/query"
-	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // NewFollower returns the controller that follows what Talos sees on the owned disks that only their content identifies.
@@ -21,7 +19,6 @@ func NewFollower() *job.Controller {
 		Name:      "DiskFollower",
 		Keys:      []resource.Type{resources.MachineType},
 		Triggers:  job.On(job.ItsMachine, resources.OwnedDiskType),
-		Reads:     []resource.Type{resources.DiskBindingType},
 		Outputs:   []resource.Type{resources.OwnedDiskType},
 		Run:       followDisks,
 		StateOnly: true,
@@ -29,10 +26,12 @@ func NewFollower() *job.Controller {
 }
 
 func followDisks(ctx context.Context, j *job.Job) error {
-	machine, machineErr := query.Lookup(store.Shared(ctx), j, resources.NewMachine, j.ID)
-	owned, ownedErr := query.Specs(store.Shared(ctx), j, resources.NewOwnedDisk, query.OnMachine(j.ID))
+	machine, err := query.Lookup(ctx, query.NoCopy(j), resources.NewMachine, j.ID)
+	if err != nil {
+		return err
+	}
 
-	err := cmp.Or(machineErr, ownedErr)
+	owned, err := query.Specs(ctx, query.NoCopy(j), resources.NewOwnedDisk, query.OnMachine(j.ID))
 	if err != nil {
 		return err
 	}
@@ -44,7 +43,7 @@ func followDisks(ctx context.Context, j *job.Job) error {
 			continue
 		}
 
-		bound, err := query.Lookup(store.Shared(ctx), j, resources.NewDiskBinding, j.ID)
+		bound, err := query.Lookup(ctx, query.NoCopy(j), resources.NewDiskBinding, j.ID)
 		if err != nil {
 			return err
 		}

@@ -1,7 +1,6 @@
 package inventory
 
 import (
-	"cmp"
 	context "context"
 
 	"github.com/cosi-project/runtime/pkg/controller"
@@ -12,7 +11,6 @@ import (
 	"cleanslate.dev/cleanslate/controllers/internal/job"
 	"cleanslate.dev/cleanslate/internal/infra/power"
 	"cleanslate.dev/cleanslate/internal/state/query"
-	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // NewLinks returns the controller that keeps a Link and a MachineStatus for each machine. omnictl finds a cluster's
@@ -28,14 +26,25 @@ func NewLinks() *job.Controller {
 }
 
 func link(ctx context.Context, j *job.Job) error {
-	machine, machineErr := query.Lookup(store.Shared(ctx), j, resources.NewMachine, j.ID)
-	member, memberErr := query.Find[*omni.ClusterMachine](ctx, j, j.ID)
-
-	if err := cmp.Or(machineErr, memberErr); err != nil || machine == nil {
+	machine, err := query.Lookup(ctx, query.NoCopy(j), resources.NewMachine, j.ID)
+	if err != nil {
 		return err
 	}
 
-	return cmp.Or(j.Ensure(ctx, omni.NewLink(j.ID)), j.Modify(ctx, omni.NewMachineStatus(j.ID), func(res resource.Resource) error {
+	member, err := query.Find[*omni.ClusterMachine](ctx, j, j.ID)
+	if err != nil {
+		return err
+	}
+
+	if machine == nil {
+		return nil
+	}
+
+	if err := j.Ensure(ctx, omni.NewLink(j.ID)); err != nil {
+		return err
+	}
+
+	return j.Modify(ctx, omni.NewMachineStatus(j.ID), func(res resource.Resource) error {
 		labels := res.Metadata().Labels()
 		*labels = resource.Labels{}
 
@@ -52,5 +61,5 @@ func link(ctx context.Context, j *job.Job) error {
 		}
 
 		return nil
-	}, controller.WithModifyNoOwner()))
+	}, controller.WithModifyNoOwner())
 }

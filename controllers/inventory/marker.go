@@ -1,7 +1,6 @@
 package inventory
 
 import (
-	"cmp"
 	context "context"
 
 	"github.com/cosi-project/runtime/pkg/resource"
@@ -13,7 +12,6 @@ import (
 	"cleanslate.dev/cleanslate/internal/domain/object"
 	"cleanslate.dev/cleanslate/internal/service/connect"
 	"cleanslate.dev/cleanslate/internal/state/query"
-	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // NewMarker returns the controller that marks the members which get no configuration: those of an earlier release, those that
@@ -22,7 +20,6 @@ func NewMarker() *job.Controller {
 	return job.New(job.Spec{
 		Name:    "MachineMark",
 		Keys:    []resource.Type{resources.MachineType, resources.DiskBindingType},
-		Reads:   append([]resource.Type{resources.OwnedDiskType}, connect.DialReads...),
 		Queued:  true,
 		Outputs: []resource.Type{resources.MachineType},
 		Run:     markMember,
@@ -37,11 +34,18 @@ func markMember(ctx context.Context, j *job.Job) error {
 		return err
 	}
 
-	member, memberErr := query.Find[*omni.ClusterMachine](ctx, j, j.ID)
-	bound, boundErr := query.Binding(store.Shared(ctx), j, j.ID)
-
-	if err = cmp.Or(memberErr, boundErr); err != nil || member == nil || (object.HasLabel(member, resources.LabelImported) && len(bound.Owned) == 0) {
+	member, err := query.Find[*omni.ClusterMachine](ctx, j, j.ID)
+	if err != nil {
 		return err
+	}
+
+	bound, err := query.Binding(ctx, query.NoCopy(j), j.ID)
+	if err != nil {
+		return err
+	}
+
+	if member == nil || (object.HasLabel(member, resources.LabelImported) && len(bound.Owned) == 0) {
+		return nil
 	}
 
 	node, _, err := job.Dial(ctx, j, j.ID)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	context "context"
 	"slices"
+	"time"
 
 	"github.com/siderolabs/gen/xslices"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
@@ -14,17 +15,17 @@ import (
 	"cleanslate.dev/cleanslate/internal/infra/talos"
 )
 
-// sight is what one connection has shown of a machine. Its disks, which are large, are nil once they have been stored.
-type sight struct {
+// observation is what one connection has shown of a machine. Its disks, which are large, are nil once they have been stored.
+type observation struct {
 	*pb.MachineSpec
 
 	controlPlane bool
 }
 
 // observeBoot reads what stays the same for as long as a connection lasts.
-func observeBoot(ctx context.Context, node *talos.Node) (*sight, error) {
+func observeBoot(ctx context.Context, node *talos.Node) (*observation, error) {
 	running, err := node.Installation(ctx)
-	seen := &sight{MachineSpec: &pb.MachineSpec{TalosVersion: "v" + running.Version.String(), Arch: running.Arch, Schematic: running.Schematic, Platform: running.Platform}}
+	seen := &observation{MachineSpec: &pb.MachineSpec{TalosVersion: "v" + running.Version.String(), Arch: running.Arch, Schematic: running.Schematic, Platform: running.Platform}}
 
 	if err != nil || !node.Configured {
 		return seen, err
@@ -40,7 +41,7 @@ func observeBoot(ctx context.Context, node *talos.Node) (*sight, error) {
 }
 
 // observe reads again what has changed.
-func observe(ctx context.Context, node *talos.Node, changed talos.Aspect, seen *sight) (err error) {
+func observe(ctx context.Context, node *talos.Node, changed talos.Aspect, seen *observation) (err error) {
 	if changed&talos.AspectStatus != 0 {
 		status, err := node.Status(ctx)
 		if err != nil {
@@ -82,7 +83,7 @@ func observe(ctx context.Context, node *talos.Node, changed talos.Aspect, seen *
 	return nil
 }
 
-func record(m *pb.MachineSpec, node *talos.Node, seen *sight) {
+func record(m *pb.MachineSpec, node *talos.Node, seen *observation, now time.Time) {
 	if seen.Disks != nil {
 		m.Disks = seen.Disks
 	}
@@ -95,10 +96,10 @@ func record(m *pb.MachineSpec, node *talos.Node, seen *sight) {
 	if node.Configured {
 		m.ConfiguredAddress, m.BootId, m.EtcdMember = node.Address, seen.BootId, cmp.Or(seen.EtcdMember, m.EtcdMember)
 		m.FetchesConfig = seen.FetchesConfig
-		setMode(m, pb.MachineMode_MACHINE_MODE_CONFIGURED)
+		setMode(m, pb.MachineMode_MACHINE_MODE_CONFIGURED, now)
 	} else {
 		m.MaintenanceAddress = node.Address
-		setMode(m, pb.MachineMode_MACHINE_MODE_MAINTENANCE)
+		setMode(m, pb.MachineMode_MACHINE_MODE_MAINTENANCE, now)
 	}
 
 	m.CertSans = certSANs(m, node)
@@ -125,8 +126,8 @@ func certSANs(m *pb.MachineSpec, node *talos.Node) []string {
 	return sans
 }
 
-func setMode(m *pb.MachineSpec, mode pb.MachineMode) {
+func setMode(m *pb.MachineSpec, mode pb.MachineMode, now time.Time) {
 	if m.Mode != mode {
-		m.Mode, m.ModeSince = mode, timestamppb.Now()
+		m.Mode, m.ModeSince = mode, timestamppb.New(now)
 	}
 }

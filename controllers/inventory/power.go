@@ -1,7 +1,6 @@
 package inventory
 
 import (
-	"cmp"
 	context "context"
 	"maps"
 	"slices"
@@ -18,7 +17,6 @@ import (
 	"cleanslate.dev/cleanslate/internal/infra/panics"
 	"cleanslate.dev/cleanslate/internal/infra/power"
 	"cleanslate.dev/cleanslate/internal/state/query"
-	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // The pause between two rounds grows from the first to the second while nothing happens, and to the third while they fail.
@@ -51,7 +49,7 @@ type poller struct {
 }
 
 func (p *poller) enlist(ctx context.Context, j *job.Job) error {
-	machine, err := query.Lookup(store.Shared(ctx), j, resources.NewMachine, j.ID)
+	machine, err := query.Lookup(ctx, query.NoCopy(j), resources.NewMachine, j.ID)
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -70,7 +68,7 @@ func (p *poller) enlist(ctx context.Context, j *job.Job) error {
 
 func (p *poller) poll(ctx context.Context, j *job.Job) {
 	for pause, logged := shortestPause, ""; ctx.Err() == nil; {
-		began := time.Now()
+		began := j.Now()
 
 		if err := p.round(ctx, j); err != nil && ctx.Err() == nil {
 			if err.Error() != logged {
@@ -80,18 +78,18 @@ func (p *poller) poll(ctx context.Context, j *job.Job) {
 
 			// Whatever happens meanwhile, a provider that throttles is not asked sooner.
 			pause = min(2*pause, longestRetry)
-			job.Sleep(ctx, pause, nil)
+			j.Pause(ctx, pause, nil)
 
 			continue
 		}
 
-		job.Sleep(ctx, max(shortestPause, 2*time.Since(began)), nil)
+		j.Pause(ctx, max(shortestPause, 2*j.Since(began)), nil)
 
 		select {
 		case <-ctx.Done():
 		case <-p.wake:
 			pause, logged = shortestPause, ""
-		case <-time.After(min(pause, longestPause) - shortestPause):
+		case <-j.After(min(pause, longestPause) - shortestPause):
 			pause, logged = min(pause*4/3, longestPause), ""
 		}
 	}
@@ -131,5 +129,9 @@ func (p *poller) round(ctx context.Context, j *job.Job) error {
 		})
 	}
 
-	return cmp.Or(notes.Wait(), err)
+	if err := notes.Wait(); err != nil {
+		return err
+	}
+
+	return err
 }

@@ -13,7 +13,6 @@ import (
 	"cleanslate.dev/cleanslate/internal/domain/disk"
 	"cleanslate.dev/cleanslate/internal/service/progress"
 	"cleanslate.dev/cleanslate/internal/state/query"
-	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // NewPresence returns the controller that notes since when an owned disk has been missing or changed.
@@ -29,11 +28,18 @@ func NewPresence() *job.Controller {
 }
 
 func notePresence(ctx context.Context, j *job.Job) error {
-	machine, machineErr := query.Lookup(store.Shared(ctx), j, resources.NewMachine, j.ID)
-	owned, ownedErr := query.Specs(store.Shared(ctx), j, resources.NewOwnedDisk, query.OnMachine(j.ID))
-
-	if err := cmp.Or(machineErr, ownedErr); err != nil || len(owned) == 0 {
+	machine, err := query.Lookup(ctx, query.NoCopy(j), resources.NewMachine, j.ID)
+	if err != nil {
 		return err
+	}
+
+	owned, err := query.Specs(ctx, query.NoCopy(j), resources.NewOwnedDisk, query.OnMachine(j.ID))
+	if err != nil {
+		return err
+	}
+
+	if len(owned) == 0 {
+		return nil
 	}
 
 	drives := disk.Group(machine.GetDisks())
@@ -42,7 +48,7 @@ func notePresence(ctx context.Context, j *job.Job) error {
 		var since *timestamppb.Timestamp
 
 		if progress.DiskTrouble(id, spec, machine, drives) != nil {
-			since = cmp.Or(spec.MissingSince, timestamppb.Now())
+			since = cmp.Or(spec.MissingSince, j.Timestamp())
 		}
 
 		if since == spec.MissingSince {

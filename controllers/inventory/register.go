@@ -5,6 +5,7 @@ import (
 	context "context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/cosi-project/runtime/pkg/safe"
 	"github.com/cosi-project/runtime/pkg/state"
@@ -19,7 +20,6 @@ import (
 	"cleanslate.dev/cleanslate/internal/infra/talos"
 	"cleanslate.dev/cleanslate/internal/service/connect"
 	"cleanslate.dev/cleanslate/internal/state/query"
-	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // Instance is what an operator says that a machine is.
@@ -32,7 +32,7 @@ type Instance struct {
 
 // Register stores a machine that has been admitted, or gives a known one that address. Without an instance, its
 // provider ID stays as it is.
-func Register(ctx context.Context, st state.State, admitted Admission, instance *Instance) (*pb.AddMachineResponse, error) {
+func Register(ctx context.Context, st state.State, admitted Admission, instance *Instance, now time.Time) (*pb.AddMachineResponse, error) {
 	node := admitted.node
 
 	known, err := query.Lookup(ctx, st, resources.NewMachine, node.UUID)
@@ -74,7 +74,7 @@ func Register(ctx context.Context, st state.State, admitted Admission, instance 
 			seen.Disks = nil
 		}
 
-		record(object.Spec(m), node, seen)
+		record(object.Spec(m), node, seen, now)
 
 		if instance != nil && instance.ID != "" {
 			power.Note(node.UUID, object.Spec(m), instance.Reading)
@@ -101,7 +101,7 @@ func checkInstance(ctx context.Context, st state.State, node *talos.Node, instan
 		return fmt.Errorf("machine %s says that it is the instance %s, not %s; leave out --provider-id", id, own, cmp.Or(declared, "none"))
 	}
 
-	machines, err := query.Specs(store.Shared(ctx), st, resources.NewMachine)
+	machines, err := query.Specs(ctx, query.NoCopy(st), resources.NewMachine)
 
 	for other, machine := range machines {
 		if other != id && power.SameInstance(declared, machine.ProviderId) {
@@ -151,7 +151,7 @@ func DialUnknown(ctx context.Context, st state.State, address string) (*talos.No
 
 // refuseClone keeps two machines with one UUID from becoming one record. A machine with two addresses has the
 // same disks at both.
-func refuseClone(ctx context.Context, st state.State, node *talos.Node, seen *sight) error {
+func refuseClone(ctx context.Context, st state.State, node *talos.Node, seen *observation) error {
 	old, err := connect.Dial(ctx, st, node.UUID)
 	if err != nil {
 		return nil // it has left its old address, which is why it is added again

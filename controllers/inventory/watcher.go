@@ -2,7 +2,6 @@
 package inventory
 
 import (
-	"cmp"
 	context "context"
 	"errors"
 	"time"
@@ -18,7 +17,6 @@ import (
 	"cleanslate.dev/cleanslate/internal/infra/talos"
 	"cleanslate.dev/cleanslate/internal/service/connect"
 	"cleanslate.dev/cleanslate/internal/state/query"
-	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 var errSightLost = errors.New("the machine to be seen again")
@@ -29,7 +27,6 @@ func NewWatcher(holder string) *job.Controller {
 	return job.New(job.Spec{
 		Name:    "MachineWatcher",
 		Keys:    []resource.Type{resources.MachineType, resources.MachineConfigType, omni.ClusterMachineType},
-		Reads:   connect.DialReads,
 		Outputs: []resource.Type{resources.MachineType},
 		Run:     func(ctx context.Context, j *job.Job) error { return watch(ctx, j, holder) },
 	})
@@ -56,8 +53,8 @@ func miss(ctx context.Context, j *job.Job, holder string, cause error) error {
 		return cause
 	}
 
-	return cmp.Or(job.Change(ctx, j, resources.NewMachine, j.ID, func(m *pb.MachineSpec) {
-		setMode(m, pb.MachineMode_MACHINE_MODE_UNREACHABLE)
+	if err := job.Change(ctx, j, resources.NewMachine, j.ID, func(m *pb.MachineSpec) {
+		setMode(m, pb.MachineMode_MACHINE_MODE_UNREACHABLE, j.Now())
 		m.Stage, m.Ready, m.UnmetConditions, m.Dispute = "", false, nil, nil
 
 		if inDispute {
@@ -66,7 +63,11 @@ func miss(ctx context.Context, j *job.Job, holder string, cause error) error {
 		}
 
 		power.Judge(m)
-	}), cause)
+	}); err != nil {
+		return err
+	}
+
+	return cause
 }
 
 func follow(ctx context.Context, j *job.Job, node *talos.Node, holder string) error {
@@ -91,7 +92,7 @@ func follow(ctx context.Context, j *job.Job, node *talos.Node, holder string) er
 	changes.Take() // the first look is at everything
 
 	for sightings, changed := uint64(1), talos.AllAspects; changed != 0; sightings, changed = 0, changes.Next() {
-		began := time.Now()
+		began := j.Now()
 
 		if err = observe(ctx, node, changed, seen); err != nil {
 			return err
@@ -110,7 +111,7 @@ func follow(ctx context.Context, j *job.Job, node *talos.Node, holder string) er
 				return
 			}
 
-			record(m, node, seen)
+			record(m, node, seen, j.Now())
 			m.Sighting, m.Restored = m.Sighting+sightings, m.Restored && !settled
 		}
 
@@ -131,7 +132,7 @@ func follow(ctx context.Context, j *job.Job, node *talos.Node, holder string) er
 		seen.Disks = nil
 
 		// Changes come in bursts, and the busier the server is, the more of them one look covers.
-		job.Sleep(ctx, min(2*time.Since(began), time.Second), nil)
+		j.Pause(ctx, min(2*j.Since(began), time.Second), nil)
 	}
 
 	return job.ErrAgain
@@ -166,10 +167,15 @@ func accept(ctx context.Context, j *job.Job, node *talos.Node, holder string, di
 
 // isSettledMember tells whether a machine has its cluster's credentials, with no wipe pending but that of a teardown.
 func isSettledMember(ctx context.Context, j *job.Job, node *talos.Node) (bool, error) {
-	ctx = store.Shared(ctx)
+	binding, err := query.Lookup(ctx, query.NoCopy(j), resources.NewDiskBinding, j.ID)
+	if err != nil {
+		return false, err
+	}
 
-	binding, bindingErr := query.Lookup(ctx, j, resources.NewDiskBinding, j.ID)
-	debt, debtErr := query.Lookup(ctx, j, resources.NewDebt, j.ID)
+	debt, err := query.Lookup(ctx, query.NoCopy(j), resources.NewDebt, j.ID)
+	if err != nil {
+		return false, err
+	}
 
-	return node.Configured && binding.GetPhase() == pb.BindingPhase_BINDING_PHASE_READY && debt == nil, cmp.Or(bindingErr, debtErr)
+	return node.Configured && binding.GetPhase() == pb.BindingPhase_BINDING_PHASE_READY && debt == nil, nil
 }

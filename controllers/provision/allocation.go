@@ -3,8 +3,8 @@ package provision
 import (
 	"cmp"
 	context "context"
+	"errors"
 	"slices"
-	"time"
 
 	"github.com/cosi-project/runtime/pkg/controller"
 	"github.com/cosi-project/runtime/pkg/resource"
@@ -15,6 +15,7 @@ import (
 	"cleanslate.dev/cleanslate/controllers/internal/job"
 	"cleanslate.dev/cleanslate/internal/domain/clusterspec"
 	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
 	"cleanslate.dev/cleanslate/internal/service/audit"
 	"cleanslate.dev/cleanslate/internal/service/auth"
 	"cleanslate.dev/cleanslate/internal/state/query"
@@ -28,8 +29,7 @@ func NewAllocation(guarded state.State) *job.Controller {
 		Keys: []resource.Type{omni.ClusterType, resources.TemplateSyncType},
 		Triggers: job.On(job.ItsCluster, omni.MachineSetType).
 			With(allocatingClusters, omni.MachineSetNodeType, omni.MachineClassType, omni.MachineLabelsType, resources.MachineType, resources.DebtType),
-		Reads: []resource.Type{resources.IncarnationType, resources.TeardownRequestType},
-		Run:   func(ctx context.Context, j *job.Job) error { return allocate(ctx, j, guarded) },
+		Run: func(ctx context.Context, j *job.Job) error { return allocate(ctx, j, guarded) },
 	})
 }
 
@@ -54,17 +54,28 @@ func allocate(ctx context.Context, j *job.Job, guarded state.State) error {
 		return err
 	}
 
-	doomed, doomedErr := query.DeletionRequested(ctx, j, cluster)
-	all, allErr := query.Allocations(ctx, j, j.ID)
-	sync, syncErr := query.Lookup(ctx, j, resources.NewTemplateSync, j.ID)
-
-	if err = cmp.Or(doomedErr, allErr, syncErr); err != nil || doomed || clusterspec.IsLocked(cluster) || sync.GetOpen() {
+	doomed, err := query.DeletionRequested(ctx, j, cluster)
+	if err != nil {
 		return err
 	}
 
+	all, err := query.Allocations(ctx, j, j.ID)
+	if err != nil {
+		return err
+	}
+
+	sync, err := query.Lookup(ctx, j, resources.NewTemplateSync, j.ID)
+	if err != nil {
+		return err
+	}
+
+	if doomed || clusterspec.IsLocked(cluster) || sync.GetOpen() {
+		return nil
+	}
+
 	// A sync that is under way may be about to list some of the machines.
-	if slices.ContainsFunc(all, func(a clusterspec.Allocation) bool { return time.Since(a.Set.Metadata().Updated()).Abs() < pauseOfSync }) {
-		return errSyncing
+	if slices.ContainsFunc(all, func(a clusterspec.Allocation) bool { return j.Since(a.Set.Metadata().Updated()).Abs() < pauseOfSync }) {
+		return wait.SyncUnderWay
 	}
 
 	// A set that takes all it can would leave nothing for one with a count.
@@ -73,7 +84,7 @@ func allocate(ctx context.Context, j *job.Job, guarded state.State) error {
 	})
 
 	for _, a := range all {
-		err = cmp.Or(err, resize(ctx, j, guarded, a))
+		err = errors.Join(err, resize(ctx, j, guarded, a))
 	}
 
 	return err
@@ -87,7 +98,7 @@ func resize(ctx context.Context, j *job.Job, guarded state.State, a clusterspec.
 		}
 
 		if _, err = guarded.Teardown(auth.OnBehalfOf(ctx, writer), node.Metadata()); err != nil {
-			return job.Refused(err, "mend that, or raise the size again")
+			return wait.RemovalRefused.Because(err)
 		}
 	}
 
@@ -98,7 +109,11 @@ func resize(ctx context.Context, j *job.Job, guarded state.State, a clusterspec.
 		if a.Wants(1) > 0 && a.Set.Metadata().Updated().After(md.Updated()) && !md.Finalizers().Has(object.CommittedFinalizer) && !md.Finalizers().Empty() {
 			md.SetPhase(resource.PhaseRunning)
 
-			return cmp.Or(guarded.Update(ctx, node, state.WithExpectedPhaseAny()), job.ErrAgain)
+			if err := guarded.Update(ctx, node, state.WithExpectedPhaseAny()); err != nil {
+				return err
+			}
+
+			return job.ErrAgain
 		}
 	}
 

@@ -18,8 +18,8 @@ import (
 	"cleanslate.dev/cleanslate/internal/domain/disk"
 	"cleanslate.dev/cleanslate/internal/domain/object"
 	"cleanslate.dev/cleanslate/internal/domain/teardown"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
 	"cleanslate.dev/cleanslate/internal/infra/wipeagent"
-	"cleanslate.dev/cleanslate/internal/service/connect"
 	"cleanslate.dev/cleanslate/internal/service/record"
 	"cleanslate.dev/cleanslate/internal/state/query"
 )
@@ -34,7 +34,6 @@ func NewBinding(programs *wipeagent.Builds, signer *record.Signer) *job.Controll
 		},
 		Triggers: job.On(job.ItsMembers, omni.ClusterType, omni.MachineSetType, omni.ConfigPatchType, resources.TemplateSyncType).
 			With(job.ItsMachine, resources.DiskWipeType, resources.OwnedDiskType),
-		Reads:  slices.Concat(connect.DialReads, query.ChainReads, []resource.Type{resources.TeardownReportType, resources.IncarnationType, resources.TeardownRequestType}),
 		Queued: true,
 		Outputs: []resource.Type{
 			resources.DiskBindingType, resources.OwnedDiskType, resources.DiskReleaseType, resources.DiskWipeType, resources.MachineType,
@@ -57,7 +56,11 @@ func bindDisks(ctx context.Context, j *job.Job, programs *wipeagent.Builds, reco
 			return err
 		}
 
-		return cmp.Or(disown(ctx, j, binding.State{}), job.Remove(ctx, j, resources.NewDiskBinding(j.ID)))
+		if err := disown(ctx, j, binding.State{}); err != nil {
+			return err
+		}
+
+		return job.Remove(ctx, j, resources.NewDiskBinding(j.ID))
 	case !member.Metadata().Finalizers().Has(object.BindingFinalizer):
 		return nil
 	case object.IsTearingDown(member):
@@ -70,19 +73,38 @@ func bindDisks(ctx context.Context, j *job.Job, programs *wipeagent.Builds, reco
 
 	err = bind(ctx, j, member, programs, records)
 
-	return cmp.Or(job.Put(ctx, j, job.Inherit(resources.NewDiskBinding(j.ID), member), func(s *pb.DiskBindingSpec) {
-		s.Blocker = job.Blocker(s.Blocker, err)
-	}), err)
+	if err := job.Put(ctx, j, job.Inherit(resources.NewDiskBinding(j.ID), member), func(s *pb.DiskBindingSpec) {
+		s.Blocker = j.Blocker(s.Blocker, err)
+	}); err != nil {
+		return err
+	}
+
+	return err
 }
 
 func bind(ctx context.Context, j *job.Job, member *omni.ClusterMachine, programs *wipeagent.Builds, records ledger.Ledger) error {
-	declared, declaredErr := query.LoadMember(ctx, j, j.ID)
-	machine, machineErr := query.Lookup(ctx, j, resources.NewMachine, j.ID)
-	spec, specErr := query.Lookup(ctx, j, resources.NewDiskBinding, j.ID)
-	state, stateErr := query.Binding(ctx, j, j.ID)
-	install, installErr := query.InstallChoice(ctx, j, j.ID)
+	declared, err := query.LoadMember(ctx, j, j.ID)
+	if err != nil {
+		return err
+	}
 
-	if err := cmp.Or(declaredErr, machineErr, specErr, stateErr, installErr); err != nil {
+	machine, err := query.Lookup(ctx, j, resources.NewMachine, j.ID)
+	if err != nil {
+		return err
+	}
+
+	spec, err := query.Lookup(ctx, j, resources.NewDiskBinding, j.ID)
+	if err != nil {
+		return err
+	}
+
+	state, err := query.Binding(ctx, j, j.ID)
+	if err != nil {
+		return err
+	}
+
+	install, err := query.InstallChoice(ctx, j, j.ID)
+	if err != nil {
 		return err
 	}
 
@@ -141,7 +163,7 @@ func firstProblem(result binding.Result) error {
 		return nil
 	}
 
-	return job.Refused(result.Problems[0], result.Problems[0].WayOut)
+	return wait.DisksNotBound.Because(result.Problems[0]).Try(wait.Advise(result.Problems[0].WayOut))
 }
 
 // storeBinding writes the OwnedDisks before the binding that names them. One that no binding names counts for nothing.
@@ -187,7 +209,7 @@ func storeBinding(ctx context.Context, j *job.Job, member *omni.ClusterMachine, 
 		s.InstallDisk, s.InstallSelector, s.Scans = result.Install, result.InstallSelector, result.Scans
 
 		// With the declarations marked as answered, only the blocker says that something is left to try again.
-		s.Blocker = job.Blocker(s.Blocker, firstProblem(result))
+		s.Blocker = j.Blocker(s.Blocker, firstProblem(result))
 	})
 	if err != nil {
 		return err

@@ -1,7 +1,6 @@
 package provision
 
 import (
-	"cmp"
 	context "context"
 	"net"
 	"slices"
@@ -17,17 +16,15 @@ import (
 	"cleanslate.dev/cleanslate/internal/domain/machineconfig"
 	"cleanslate.dev/cleanslate/internal/domain/object"
 	"cleanslate.dev/cleanslate/internal/domain/policy"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
 	"cleanslate.dev/cleanslate/internal/infra/power"
 	"cleanslate.dev/cleanslate/internal/infra/talos"
 	"cleanslate.dev/cleanslate/internal/service/connect"
 	"cleanslate.dev/cleanslate/internal/state/query"
-	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
-const wayOutPatch = "correct the patch and sync again"
-
 func bootstrap(ctx context.Context, j *job.Job, cluster *omni.Cluster, incarnation *pb.IncarnationSpec) error {
-	members, err := query.Members(store.Shared(ctx), j, cluster)
+	members, err := query.Members(ctx, query.NoCopy(j), cluster)
 	if err != nil {
 		return err
 	}
@@ -38,7 +35,7 @@ func bootstrap(ctx context.Context, j *job.Job, cluster *omni.Cluster, incarnati
 
 	first := firstControlPlane(members, incarnation)
 	if first == nil {
-		return job.Wait("a control plane", "list a machine under ControlPlane and sync")
+		return wait.NoControlPlane
 	}
 
 	endpoint, err := endpointOf(ctx, j, first, incarnation)
@@ -81,10 +78,13 @@ func noteCameUp(ctx context.Context, j *job.Job, members []*clusterspec.Member, 
 			return nil
 		}
 
-		machine, machineErr := query.Lookup(ctx, j, resources.NewMachine, member.ID())
-		config, configErr := query.Lookup(ctx, j, resources.NewMachineConfig, member.ID())
+		machine, err := query.Lookup(ctx, j, resources.NewMachine, member.ID())
+		if err != nil {
+			return err
+		}
 
-		if err := cmp.Or(machineErr, configErr); err != nil {
+		config, err := query.Lookup(ctx, j, resources.NewMachineConfig, member.ID())
+		if err != nil {
 			return err
 		}
 
@@ -131,7 +131,7 @@ func endpointOf(ctx context.Context, j *job.Job, first *clusterspec.Member, inca
 
 	cfg, err := machineconfig.Preview(first.Inputs(clusterspec.NoEndpoint))
 	if err != nil {
-		return "", job.Refused(err, wayOutPatch)
+		return "", wait.ConfigInvalid.Because(err)
 	}
 
 	host := connect.Host(machine)

@@ -1,21 +1,19 @@
 package provision
 
 import (
-	"cmp"
 	context "context"
 	"errors"
-	"fmt"
 
 	"github.com/blang/semver/v4"
 	"github.com/siderolabs/talos/pkg/machinery/config"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/resources"
-	"cleanslate.dev/cleanslate/controllers/internal/job"
 	"cleanslate.dev/cleanslate/internal/domain/clusterspec"
 	"cleanslate.dev/cleanslate/internal/domain/installer"
 	"cleanslate.dev/cleanslate/internal/domain/machineconfig"
 	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
 	"cleanslate.dev/cleanslate/internal/service/connect"
 	"cleanslate.dev/cleanslate/internal/state/query"
 )
@@ -49,11 +47,11 @@ func (d *delivery) compose(ctx context.Context) error {
 	}
 
 	if err != nil {
-		return job.Refused(err, wayOutPatch)
+		return wait.ConfigInvalid.Because(err)
 	}
 
 	if err = machineconfig.CheckEncryptionKeys(cfg, d.ID); err != nil && inputs.DiskEncryption {
-		return job.Refused(err, "give STATE and EPHEMERAL a tpm, kms or static key in a VolumeConfig patch, and sync again")
+		return wait.EncryptionKeyWeak.Because(err)
 	}
 
 	if err = d.chooseInstaller(ctx, cfg.Machine().Install().Image()); err != nil {
@@ -99,7 +97,7 @@ func (d *delivery) chooseInstaller(ctx context.Context, patched string) error {
 
 	schematic, err := d.factory.Order(ctx, d.choice.Order)
 	if err != nil {
-		return job.Failed(fmt.Errorf("ordering a schematic from %w", err), "it is tried again; check `serve --image-factory`, systemExtensions and kernelArgs")
+		return wait.ImageFactoryFailed.Because(err)
 	}
 
 	d.choice = d.choice.Ordered(schematic)
@@ -111,7 +109,7 @@ func (d *delivery) chooseInstaller(ctx context.Context, patched string) error {
 // obstructed turns an obstacle into a wait.
 func obstructed(err error) error {
 	if obstacle, ok := errors.AsType[*installer.Obstacle](err); ok {
-		return job.Refused(obstacle, obstacle.WayOut)
+		return wait.NoInstaller.Because(obstacle).Try(wait.Advise(obstacle.WayOut))
 	}
 
 	return err
@@ -121,7 +119,7 @@ func obstructed(err error) error {
 func (d *delivery) keepKubernetes(ctx context.Context, cfg config.Provider) (config.Provider, error) {
 	err := machineconfig.CheckKubernetes(cfg, d.declared.Cluster.TypedSpec().Value.KubernetesVersion, d.liveImages())
 	if err != nil && !clusterspec.Joining(d.spec) {
-		return nil, job.Refused(err, "change the patch, and sync again")
+		return nil, wait.ConfigInvalid.Because(err)
 	}
 
 	cfg, err = machineconfig.KeepKubernetes(cfg, d.liveImages())
@@ -137,10 +135,13 @@ func (d *delivery) keepKubernetes(ctx context.Context, cfg config.Provider) (con
 	var reached []machineconfig.Images
 
 	for _, node := range nodes {
-		machine, machineErr := query.Lookup(ctx, d, resources.NewMachine, node.Metadata().ID())
-		spec, specErr := query.Lookup(ctx, d, resources.NewMachineConfig, node.Metadata().ID())
+		machine, err := query.Lookup(ctx, d, resources.NewMachine, node.Metadata().ID())
+		if err != nil {
+			return nil, err
+		}
 
-		if err = cmp.Or(machineErr, specErr); err != nil {
+		spec, err := query.Lookup(ctx, d, resources.NewMachineConfig, node.Metadata().ID())
+		if err != nil {
 			return nil, err
 		}
 

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/cosi-project/runtime/pkg/resource"
-	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
@@ -19,7 +18,6 @@ import (
 	"cleanslate.dev/cleanslate/internal/domain/policy"
 	"cleanslate.dev/cleanslate/internal/domain/rollout"
 	"cleanslate.dev/cleanslate/internal/infra/imagefactory"
-	"cleanslate.dev/cleanslate/internal/service/connect"
 	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
@@ -45,7 +43,6 @@ func NewConfig(imageFactory string, rebootTimeout time.Duration) *job.Controller
 		Triggers: job.On(job.ItsMembers,
 			omni.ClusterType, omni.MachineSetType, omni.ConfigPatchType, omni.ExtensionsConfigurationType, resources.IncarnationType, resources.TemplateSyncType,
 		).With(job.ItsMachine, resources.OwnedDiskType),
-		Reads:   connect.DialReads,
 		Queued:  true,
 		Outputs: []resource.Type{resources.MachineConfigType, resources.IncarnationType, resources.MachineType},
 		Run:     c.configure,
@@ -53,19 +50,24 @@ func NewConfig(imageFactory string, rebootTimeout time.Duration) *job.Controller
 }
 
 func (c *configurer) configure(ctx context.Context, j *job.Job) error {
-	member, memberErr := query.Find[*omni.ClusterMachine](ctx, j, j.ID)
-	spec, specErr := query.Lookup(ctx, j, resources.NewMachineConfig, j.ID)
-
-	switch err := cmp.Or(memberErr, specErr); {
-	case err != nil:
+	member, err := query.Find[*omni.ClusterMachine](ctx, j, j.ID)
+	if err != nil {
 		return err
+	}
+
+	spec, err := query.Lookup(ctx, j, resources.NewMachineConfig, j.ID)
+	if err != nil {
+		return err
+	}
+
+	switch {
 	case member == nil:
 		return job.Remove(ctx, j, resources.NewMachineConfig(j.ID))
 	case !member.Metadata().Finalizers().Has(object.ConfigFinalizer):
 		return nil
 	case spec == nil && object.HasLabel(member, resources.LabelImported):
 		return job.Put(ctx, j, job.Inherit(resources.NewMachineConfig(j.ID), member), func(s *pb.MachineConfigSpec) {
-			s.Sent, s.Joined, s.Applied = timestamppb.Now(), true, "imported"
+			s.Sent, s.Joined, s.Applied = j.Timestamp(), true, "imported"
 		})
 	case object.IsTearingDown(member):
 		if err = awaitLanding(ctx, j, spec); spec != nil {
@@ -91,7 +93,11 @@ func (c *configurer) configure(ctx context.Context, j *job.Job) error {
 
 // report stores how a run ended, and passes that on.
 func report(ctx context.Context, j *job.Job, err error) error {
-	return cmp.Or(job.Change(ctx, j, resources.NewMachineConfig, j.ID, func(s *pb.MachineConfigSpec) { s.Blocker = job.Blocker(s.Blocker, err) }), err)
+	if err := job.Change(ctx, j, resources.NewMachineConfig, j.ID, func(s *pb.MachineConfigSpec) { s.Blocker = j.Blocker(s.Blocker, err) }); err != nil {
+		return err
+	}
+
+	return err
 }
 
 // subject is all that the state has on one machine.
@@ -103,13 +109,32 @@ type subject struct {
 }
 
 func loadSubject(ctx context.Context, r query.Reader, declared *clusterspec.Member, incarnation *pb.IncarnationSpec) (subject, error) {
-	machine, machineErr := query.Lookup(ctx, r, resources.NewMachine, declared.ID())
-	bound, boundErr := query.Binding(ctx, r, declared.ID())
-	custom, customErr := query.LoadCustomization(ctx, r, declared)
-	endpoint, endpointErr := policy.Endpoint(declared.Cluster)
-	inputs, inputsErr := declared.BoundInputs(cmp.Or(endpoint, incarnation.GetEndpoint()), machine, bound, custom)
+	machine, err := query.Lookup(ctx, r, resources.NewMachine, declared.ID())
+	if err != nil {
+		return subject{}, err
+	}
 
-	return subject{declared: declared, machine: machine, custom: custom, inputs: inputs}, cmp.Or(machineErr, boundErr, customErr, endpointErr, inputsErr)
+	bound, err := query.Binding(ctx, r, declared.ID())
+	if err != nil {
+		return subject{}, err
+	}
+
+	custom, err := query.LoadCustomization(ctx, r, declared)
+	if err != nil {
+		return subject{}, err
+	}
+
+	endpoint, err := policy.Endpoint(declared.Cluster)
+	if err != nil {
+		return subject{}, err
+	}
+
+	inputs, err := declared.BoundInputs(cmp.Or(endpoint, incarnation.GetEndpoint()), machine, bound, custom)
+	if err != nil {
+		return subject{}, err
+	}
+
+	return subject{declared: declared, machine: machine, custom: custom, inputs: inputs}, nil
 }
 
 // due returns the delivery that a machine needs now, or nil.
@@ -119,13 +144,23 @@ func (c *configurer) due(ctx context.Context, j *job.Job, spec *pb.MachineConfig
 		return nil, err
 	}
 
-	incarnation, incarnationErr := query.Lookup(ctx, j, resources.NewIncarnation, omni.ClusterOf(declared.Node))
-	binding, bindingErr := query.Lookup(ctx, j, resources.NewDiskBinding, j.ID)
-	s, subjectErr := loadSubject(ctx, j, declared, incarnation)
-
-	if err = cmp.Or(incarnationErr, bindingErr, subjectErr); err != nil ||
-		incarnation == nil || incarnation.Imported || object.IsTearingDown(declared.Cluster) || object.IsTearingDown(declared.Node) {
+	incarnation, err := query.Lookup(ctx, j, resources.NewIncarnation, omni.ClusterOf(declared.Node))
+	if err != nil {
 		return nil, err
+	}
+
+	binding, err := query.Lookup(ctx, j, resources.NewDiskBinding, j.ID)
+	if err != nil {
+		return nil, err
+	}
+
+	s, err := loadSubject(ctx, j, declared, incarnation)
+	if err != nil {
+		return nil, err
+	}
+
+	if incarnation == nil || incarnation.Imported || object.IsTearingDown(declared.Cluster) || object.IsTearingDown(declared.Node) {
+		return nil, nil
 	}
 
 	if s.inputs.Contract, err = keepContract(ctx, j, declared.Cluster, incarnation); err != nil {

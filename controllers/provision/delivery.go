@@ -1,7 +1,6 @@
 package provision
 
 import (
-	"cmp"
 	context "context"
 	"errors"
 	"slices"
@@ -9,7 +8,6 @@ import (
 
 	"github.com/siderolabs/talos/pkg/machinery/config"
 	codes "google.golang.org/grpc/codes"
-	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
@@ -25,10 +23,6 @@ import (
 
 // A configuration that shows no effect is sent again after this long.
 const resendAfter = 10 * time.Second
-
-const wayOutInstallDisk = "put the disk back, or name another as install.disk and sync again"
-
-var errInFlight = job.Wait("the machine to take its configuration", wait.WayOutUnreachable)
 
 // delivery brings one machine its configuration, and then its Talos.
 type delivery struct {
@@ -129,8 +123,8 @@ func (d *delivery) configure(ctx context.Context) error {
 	// An idle configuration has landed if the machine has any.
 	superseded := d.node.Configured && d.spec.Idle && !d.idle
 
-	if d.spec.InFlight && time.Since(d.spec.Sent.AsTime()) < resendAfter && !superseded {
-		return errInFlight
+	if d.spec.InFlight && d.Since(d.spec.Sent.AsTime()) < resendAfter && !superseded {
+		return wait.ConfigPending
 	}
 
 	return d.send(ctx)
@@ -155,8 +149,12 @@ func (d *delivery) confirm(ctx context.Context) (bool, error) {
 	case d.idle:
 		return true, d.change(ctx, func(s *pb.MachineConfigSpec) { s.InFlight, s.Joined = false, s.Joined || d.needsEtcd() })
 	case (d.spec.RebootsFrom != "" || d.spec.WasReady) && !d.status.Ready:
-		return true, cmp.Or(d.change(ctx, landed),
-			job.Wait("the machine to be ready after its change", "see `talosctl dashboard`; if the patch is at fault, correct it and sync again"))
+		if err := d.change(ctx, landed); err != nil {
+			return false, err
+		}
+
+		return true, wait.NotReadyAfterChange.About("change").Try(
+			wait.Run("to see why", "talosctl dashboard"), wait.Advise("if the patch is at fault, correct it and sync again"))
 	default:
 		return true, d.change(ctx, func(s *pb.MachineConfigSpec) {
 			endUpdate(s)
@@ -173,7 +171,7 @@ func (d *delivery) send(ctx context.Context) error {
 
 	reboots, err := d.node.NeedsReboot(ctx, text)
 	if talos.Code(err) == codes.InvalidArgument {
-		return &rejection{job.Refused(err, wayOutPatch)}
+		return &rejection{wait.ConfigInvalid.Because(err)}
 	}
 
 	if err == nil && d.spec.Applied != "" && d.node.Configured {
@@ -184,7 +182,7 @@ func (d *delivery) send(ctx context.Context) error {
 		return err
 	}
 
-	sent := timestamppb.Now()
+	sent := d.Timestamp()
 
 	err = d.change(ctx, func(s *pb.MachineConfigSpec) {
 		// A control plane joins etcd even while it is idle, and has to leave it like any other.
@@ -195,7 +193,11 @@ func (d *delivery) send(ctx context.Context) error {
 		return err
 	}
 
-	return cmp.Or(d.node.Apply(ctx, text), errInFlight)
+	if err := d.node.Apply(ctx, text); err != nil {
+		return err
+	}
+
+	return wait.ConfigPending
 }
 
 func (d *delivery) takeUpdateSlot(ctx context.Context, reboots bool) error {
@@ -215,17 +217,20 @@ func (d *delivery) takeUpdateSlot(ctx context.Context, reboots bool) error {
 
 // installDisk finds the bound install disk in this boot, and tells whether Talos has it for its system disk.
 func (d *delivery) installDisk(ctx context.Context) (drive *disk.Drive, system bool, err error) {
-	bound, boundErr := query.Binding(ctx, d, d.ID)
-	disks, disksErr := d.node.Disks(ctx)
+	bound, err := query.Binding(ctx, d, d.ID)
+	if err != nil {
+		return nil, false, err
+	}
 
-	if err = cmp.Or(boundErr, disksErr); err != nil {
+	disks, err := d.node.Disks(ctx)
+	if err != nil {
 		return nil, false, err
 	}
 
 	drives := disk.Group(disks)
 	drive, err = drives.ResolveInstall(bound.Install, bound.Identities())
 
-	return drive, drive == drives.System(), job.Refused(err, wayOutInstallDisk)
+	return drive, drive == drives.System(), wait.InstallDiskMissing.If(err)
 }
 
 // encode names the install disk by what it is called in this boot. The installer overwrites it unasked.

@@ -2,8 +2,8 @@
 package provision
 
 import (
-	"cmp"
 	context "context"
+	"errors"
 
 	"github.com/cosi-project/runtime/pkg/resource"
 	"go.uber.org/zap"
@@ -26,7 +26,6 @@ func NewIncarnation() *job.Controller {
 		Keys: []resource.Type{omni.ClusterType},
 		Triggers: job.On(job.ItsCluster,
 			omni.MachineSetType, omni.MachineSetNodeType, omni.ConfigPatchType, resources.MachineType, resources.MachineConfigType, resources.DebtType),
-		Reads:         connect.DialReads,
 		Outputs:       []resource.Type{resources.IncarnationType, resources.ClusterSecretType},
 		Run:           reconcileIncarnation,
 		Background:    sweepSecrets,
@@ -36,8 +35,16 @@ func NewIncarnation() *job.Controller {
 
 func reconcileIncarnation(ctx context.Context, j *job.Job) error {
 	cluster, err := query.Find[*omni.Cluster](ctx, j, j.ID)
-	if err = cmp.Or(err, dropSecrets(ctx, j)); err != nil || cluster == nil {
+	if err != nil {
 		return err
+	}
+
+	if err := dropSecrets(ctx, j); err != nil {
+		return err
+	}
+
+	if cluster == nil {
+		return nil
 	}
 
 	if object.IsTearingDown(cluster) && !cluster.Metadata().Finalizers().Has(object.ChainFinalizer) {
@@ -50,12 +57,20 @@ func reconcileIncarnation(ctx context.Context, j *job.Job) error {
 	case err != nil:
 		return err
 	case incarnation == nil:
-		return cmp.Or(createIncarnation(ctx, j, cluster), job.ErrAgainAtOnce)
+		if err := createIncarnation(ctx, j, cluster); err != nil {
+			return err
+		}
+
+		return job.ErrAgainAtOnce
 	case !object.IsTearingDown(cluster):
 		err = bootstrap(ctx, j, cluster, incarnation)
 	}
 
-	return cmp.Or(job.Change(ctx, j, resources.NewIncarnation, j.ID, func(s *pb.IncarnationSpec) { s.Blocker = job.Blocker(s.Blocker, err) }), err)
+	if err := job.Change(ctx, j, resources.NewIncarnation, j.ID, func(s *pb.IncarnationSpec) { s.Blocker = j.Blocker(s.Blocker, err) }); err != nil {
+		return err
+	}
+
+	return err
 }
 
 // createIncarnation stores the secrets before the incarnation, so that whoever finds the one has the other.
@@ -65,7 +80,7 @@ func createIncarnation(ctx context.Context, j *job.Job, cluster *omni.Cluster) e
 		return err
 	}
 
-	incarnation, secret, err := connect.NewIncarnation(j.ID, secrets)
+	incarnation, secret, err := connect.NewIncarnation(j.ID, secrets, j.Now())
 	if err != nil {
 		return err
 	}
@@ -78,7 +93,11 @@ func createIncarnation(ctx context.Context, j *job.Job, cluster *omni.Cluster) e
 }
 
 func deleteIncarnation(ctx context.Context, j *job.Job, cluster *omni.Cluster) error {
-	if err := cmp.Or(job.Remove(ctx, j, resources.NewIncarnation(j.ID)), dropSecrets(ctx, j)); err != nil {
+	if err := job.Remove(ctx, j, resources.NewIncarnation(j.ID)); err != nil {
+		return err
+	}
+
+	if err := dropSecrets(ctx, j); err != nil {
 		return err
 	}
 
@@ -90,7 +109,7 @@ func dropSecrets(ctx context.Context, j *job.Job) error {
 	secrets, err := query.List[*resources.ClusterSecret](ctx, j, query.InCluster(j.ID))
 
 	for _, secret := range secrets {
-		err = cmp.Or(err, dropUnneeded(ctx, j, secret))
+		err = errors.Join(err, dropUnneeded(ctx, j, secret))
 	}
 
 	return err
@@ -101,9 +120,9 @@ func sweepSecrets(ctx context.Context, j *job.Job) {
 	secrets, err := query.List[*resources.ClusterSecret](ctx, j)
 
 	for _, secret := range secrets {
-		cluster, clusterErr := query.Find[*omni.Cluster](ctx, j, omni.ClusterOf(secret))
-		if err = cmp.Or(err, clusterErr); err == nil && cluster == nil {
-			err = dropUnneeded(ctx, j, secret)
+		cluster, findErr := query.Find[*omni.Cluster](ctx, j, omni.ClusterOf(secret))
+		if err = errors.Join(err, findErr); findErr == nil && cluster == nil {
+			err = errors.Join(err, dropUnneeded(ctx, j, secret))
 		}
 	}
 
@@ -114,16 +133,24 @@ func sweepSecrets(ctx context.Context, j *job.Job) {
 
 // dropUnneeded reads the incarnation after the secrets, since an import writes them in the other order.
 func dropUnneeded(ctx context.Context, j *job.Job, secret *resources.ClusterSecret) error {
-	incarnation, incarnationErr := query.Lookup(ctx, j, resources.NewIncarnation, omni.ClusterOf(secret))
-	debts, debtsErr := query.Specs(ctx, j, resources.NewDebt, query.InCluster(omni.ClusterOf(secret)))
+	incarnation, err := query.Lookup(ctx, j, resources.NewIncarnation, omni.ClusterOf(secret))
+	if err != nil {
+		return err
+	}
+
+	debts, err := query.Specs(ctx, j, resources.NewDebt, query.InCluster(omni.ClusterOf(secret)))
+	if err != nil {
+		return err
+	}
+
 	needed := incarnation.GetId() == secret.Metadata().ID()
 
 	for _, debt := range debts {
 		needed = needed || debt.Incarnation == secret.Metadata().ID()
 	}
 
-	if err := cmp.Or(incarnationErr, debtsErr); err != nil || needed {
-		return err
+	if needed {
+		return nil
 	}
 
 	return job.Remove(ctx, j, secret)

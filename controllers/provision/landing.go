@@ -2,12 +2,12 @@ package provision
 
 import (
 	context "context"
-	"fmt"
 	"time"
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
 	"cleanslate.dev/cleanslate/internal/domain/rollout"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
 )
 
 const (
@@ -19,12 +19,12 @@ const (
 
 // awaitLanding keeps a teardown from starting on a machine that is about to change beneath it.
 func awaitLanding(ctx context.Context, j *job.Job, spec *pb.MachineConfigSpec) error {
-	if upgrade := spec.GetUpgrade(); upgrade != nil && !rollout.Failed(upgrade) && time.Since(upgrade.Sent.AsTime()) < upgradeTime && !upgradeLanded(ctx, j, upgrade) {
-		return job.Wait(fmt.Sprintf("machine %s to finish its upgrade", j.ID),
-			"if it is off, power it on; the teardown starts anyway at "+upgrade.Sent.AsTime().Add(upgradeTime).Format(time.RFC3339))
+	if upgrade := spec.GetUpgrade(); upgrade != nil && !rollout.Failed(upgrade) && j.Since(upgrade.Sent.AsTime()) < upgradeTime && !upgradeLanded(ctx, j, upgrade) {
+		return wait.UpgradeUnfinished.About(j.ID).Try(
+			wait.Advise("the teardown starts anyway at " + upgrade.Sent.AsTime().Add(upgradeTime).Format(time.RFC3339)))
 	}
 
-	if !spec.GetInFlight() || time.Since(spec.Sent.AsTime()) > flightTime {
+	if !spec.GetInFlight() || j.Since(spec.Sent.AsTime()) > flightTime {
 		return nil
 	}
 
@@ -37,7 +37,7 @@ func awaitLanding(ctx context.Context, j *job.Job, spec *pb.MachineConfigSpec) e
 	defer node.Close()
 
 	if !node.Configured {
-		return errInFlight
+		return wait.ConfigPending
 	}
 
 	return nil
@@ -62,7 +62,7 @@ func upgradeLanded(ctx context.Context, j *job.Job, upgrade *pb.TalosUpgrade) bo
 		return false
 	}
 
-	outcome, err := judge(ctx, node, status, running, upgrade)
+	outcome, err := judge(ctx, node, status, running, upgrade, j.Now())
 
 	return err == nil && outcome != rollout.Pending && outcome != rollout.Starting
 }

@@ -3,6 +3,7 @@ package provision
 import (
 	"cmp"
 	context "context"
+	"errors"
 	"slices"
 
 	"github.com/cosi-project/runtime/pkg/resource"
@@ -13,6 +14,7 @@ import (
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
 	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
 	"cleanslate.dev/cleanslate/internal/infra/kube"
 	"cleanslate.dev/cleanslate/internal/service/connect"
 	"cleanslate.dev/cleanslate/internal/state/query"
@@ -25,7 +27,6 @@ func NewManifests() *job.Controller {
 		Name:     "Manifests",
 		Keys:     []resource.Type{omni.ClusterType, resources.IncarnationType, resources.TemplateSyncType},
 		Triggers: job.On(job.ItsCluster, omni.KubernetesManifestGroupType),
-		Reads:    []resource.Type{resources.ManifestSyncType, resources.ClusterSecretType, resources.TeardownRequestType},
 		Outputs:  []resource.Type{resources.ManifestSyncType},
 		Run:      syncManifests,
 	})
@@ -41,13 +42,28 @@ func syncManifests(ctx context.Context, j *job.Job) error {
 		return job.Remove(ctx, j, resources.NewManifestSync(j.ID))
 	}
 
-	incarnation, incarnationErr := query.Find[*resources.Incarnation](ctx, j, j.ID)
-	groups, wanted, groupsErr := query.Manifests(ctx, j, j.ID)
-	spec, specErr := query.Lookup(ctx, j, resources.NewManifestSync, j.ID)
-	sync, syncErr := query.Lookup(ctx, j, resources.NewTemplateSync, j.ID)
-
-	if err = cmp.Or(incarnationErr, groupsErr, specErr, syncErr); err != nil || spec.GetApplied() == wanted || sync.GetOpen() || !object.Spec(incarnation).GetBootstrapped() {
+	incarnation, err := query.Find[*resources.Incarnation](ctx, j, j.ID)
+	if err != nil {
 		return err
+	}
+
+	groups, wanted, err := query.Manifests(ctx, j, j.ID)
+	if err != nil {
+		return err
+	}
+
+	spec, err := query.Lookup(ctx, j, resources.NewManifestSync, j.ID)
+	if err != nil {
+		return err
+	}
+
+	sync, err := query.Lookup(ctx, j, resources.NewTemplateSync, j.ID)
+	if err != nil {
+		return err
+	}
+
+	if spec.GetApplied() == wanted || sync.GetOpen() || !object.Spec(incarnation).GetBootstrapped() {
+		return nil
 	}
 
 	client, err := connect.Kubernetes(ctx, j, j.ID, object.Spec(incarnation))
@@ -62,12 +78,16 @@ func syncManifests(ctx context.Context, j *job.Job) error {
 	if err = applyManifests(ctx, client.Applier(), groups, spec); err == nil {
 		spec.Applied = wanted
 	} else {
-		err = job.Failed(err, "it is tried again; if the manifest is at fault, correct it and sync")
+		err = wait.ManifestFailed.Because(err)
 	}
 
-	return cmp.Or(job.Put(ctx, j, job.Inherit(resources.NewManifestSync(j.ID), incarnation), func(s *pb.ManifestSyncSpec) {
-		s.Applied, s.Once, s.Objects, s.Left, s.Blocker = spec.Applied, spec.Once, spec.Objects, spec.Left, job.Blocker(s.Blocker, err)
-	}), err)
+	if err := job.Put(ctx, j, job.Inherit(resources.NewManifestSync(j.ID), incarnation), func(s *pb.ManifestSyncSpec) {
+		s.Applied, s.Once, s.Objects, s.Left, s.Blocker = spec.Applied, spec.Once, spec.Objects, spec.Left, j.Blocker(s.Blocker, err)
+	}); err != nil {
+		return err
+	}
+
+	return err
 }
 
 // applyManifests makes one pass, and notes in spec what it did. It deletes nothing unless all was applied.
@@ -89,7 +109,7 @@ func applyManifests(ctx context.Context, applier kube.Applier, groups []*omni.Ku
 
 		objects, parseErr := kube.ParseManifest(group.TypedSpec().Value.Data)
 		applied, err := applier.Apply(ctx, objects)
-		failure = cmp.Or(failure, parseErr, err)
+		failure = errors.Join(failure, parseErr, err)
 
 		for _, o := range applied {
 			spec.Objects = slices.DeleteFunc(spec.Objects, func(old *pb.AppliedObject) bool { return old.Uid == o.Uid })
@@ -100,7 +120,7 @@ func applyManifests(ctx context.Context, applier kube.Applier, groups []*omni.Ku
 			}
 		}
 
-		if once && cmp.Or(parseErr, err) == nil {
+		if once && parseErr == nil && err == nil {
 			spec.Once = append(spec.Once, name)
 		}
 	}

@@ -1,7 +1,6 @@
 package provision
 
 import (
-	"cmp"
 	context "context"
 	"slices"
 
@@ -13,7 +12,6 @@ import (
 	"cleanslate.dev/cleanslate/internal/domain/object"
 	"cleanslate.dev/cleanslate/internal/domain/teardown"
 	"cleanslate.dev/cleanslate/internal/state/query"
-	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // NewMembership returns the controller that keeps a ClusterMachine for each MachineSetNode.
@@ -29,11 +27,18 @@ func NewMembership() *job.Controller {
 }
 
 func reconcileMembership(ctx context.Context, j *job.Job) error {
-	node, nodeErr := query.Find[*omni.MachineSetNode](ctx, j, j.ID)
-	member, memberErr := query.Find[*omni.ClusterMachine](ctx, j, j.ID)
-
-	if err := cmp.Or(nodeErr, memberErr); err != nil || node == nil {
+	node, err := query.Find[*omni.MachineSetNode](ctx, j, j.ID)
+	if err != nil {
 		return err
+	}
+
+	member, err := query.Find[*omni.ClusterMachine](ctx, j, j.ID)
+	if err != nil {
+		return err
+	}
+
+	if node == nil {
+		return nil
 	}
 
 	committed := node.Metadata().Finalizers().Has(object.CommittedFinalizer)
@@ -61,13 +66,24 @@ func reconcileMembership(ctx context.Context, j *job.Job) error {
 		return j.RemoveFinalizer(ctx, node.Metadata(), object.MembershipFinalizer, object.CommittedFinalizer)
 	}
 
-	incarnation, incarnationErr := query.Find[*resources.Incarnation](ctx, j, omni.ClusterOf(node))
-	sync, syncErr := query.Lookup(store.Shared(ctx), j, resources.NewTemplateSync, omni.ClusterOf(node))
-	debt, debtErr := query.Lookup(ctx, j, resources.NewDebt, j.ID)
+	incarnation, err := query.Find[*resources.Incarnation](ctx, j, omni.ClusterOf(node))
+	if err != nil {
+		return err
+	}
+
+	sync, err := query.Lookup(ctx, query.NoCopy(j), resources.NewTemplateSync, omni.ClusterOf(node))
+	if err != nil {
+		return err
+	}
+
+	debt, err := query.Lookup(ctx, j, resources.NewDebt, j.ID)
+	if err != nil {
+		return err
+	}
 
 	// Nothing could be done for the machine while a sync is open, and trying would slow that.
-	if err := cmp.Or(incarnationErr, syncErr, debtErr); err != nil || incarnation == nil || sync.GetOpen() || debt.GetOwed() {
-		return err
+	if incarnation == nil || sync.GetOpen() || debt.GetOwed() {
+		return nil
 	}
 
 	if member = job.Inherit(newMember(node), incarnation); object.Spec(incarnation).Imported {
@@ -78,12 +94,22 @@ func reconcileMembership(ctx context.Context, j *job.Job) error {
 }
 
 func isClean(ctx context.Context, j *job.Job) (bool, error) {
-	binding, bindingErr := query.Lookup(ctx, j, resources.NewDiskBinding, j.ID)
-	config, configErr := query.Lookup(ctx, j, resources.NewMachineConfig, j.ID)
-	owned, ownedErr := query.List[*resources.OwnedDisk](ctx, j, query.OnMachine(j.ID))
-	err := cmp.Or(bindingErr, configErr, ownedErr)
+	binding, err := query.Lookup(ctx, j, resources.NewDiskBinding, j.ID)
+	if err != nil {
+		return false, err
+	}
 
-	return err == nil && binding == nil && config == nil && !slices.ContainsFunc(owned, func(d *resources.OwnedDisk) bool { return !teardown.IsOwed(d) }), err
+	config, err := query.Lookup(ctx, j, resources.NewMachineConfig, j.ID)
+	if err != nil {
+		return false, err
+	}
+
+	owned, err := query.List[*resources.OwnedDisk](ctx, j, query.OnMachine(j.ID))
+	if err != nil {
+		return false, err
+	}
+
+	return binding == nil && config == nil && !slices.ContainsFunc(owned, func(d *resources.OwnedDisk) bool { return !teardown.IsOwed(d) }), nil
 }
 
 func newMember(node *omni.MachineSetNode) *omni.ClusterMachine {

@@ -8,11 +8,14 @@ import (
 	"time"
 
 	"github.com/cosi-project/runtime/pkg/resource"
+	"google.golang.org/protobuf/proto"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/omnipb"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/internal/domain/clusterspec"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
+	"cleanslate.dev/cleanslate/internal/service/auth"
 )
 
 // omnictl prints every notification before every command, so a large cluster gets only those of its longest waits.
@@ -22,10 +25,12 @@ const maxNotifications = 10
 func notifications(cluster string, tasks []*pb.Task, declared []resource.Resource) []*omni.Notification {
 	var all []*omni.Notification
 
-	warn := func(id, title, body string) {
+	warn := func(id, title, body string) *omni.Notification {
 		n := omni.NewNotification(cluster + "." + id)
 		n.TypedSpec().Value = &omnipb.NotificationSpec{Type: omnipb.NotificationSpec_TYPE_WARNING, Title: "cluster " + cluster + ", " + title, Body: body}
 		all = append(all, n)
+
+		return n
 	}
 
 	tasks = slices.DeleteFunc(slices.Clone(tasks), func(t *pb.Task) bool { return t.Blocker == nil })
@@ -34,21 +39,28 @@ func notifications(cluster string, tasks []*pb.Task, declared []resource.Resourc
 	for _, task := range tasks[:min(len(tasks), maxNotifications)] {
 		subject := cmp.Or(task.Disk, task.Machine, task.Set)
 
-		warn(task.Step+"."+cmp.Or(subject, "cluster"), task.Step+" of "+cmp.Or(subject, "the cluster"),
-			fmt.Sprintf("since %s it waits for %s; way out: %s", task.Blocker.Since.AsTime().Format(time.RFC3339), task.Blocker.WaitsFor, task.Blocker.WayOut))
+		n := warn(task.Step+"."+cmp.Or(subject, "cluster"), task.Step+" of "+cmp.Or(subject, "the cluster"), describeWait(task.Blocker))
+
+		redacted := proto.CloneOf(task.Blocker)
+		wait.Redact(redacted, auth.Hidden)
+		n.Metadata().Annotations().Set(auth.AnnotationReaderBody, describeWait(redacted))
 	}
 
-	var unheeded []string
+	var ignored []string
 
 	for _, res := range declared {
-		if warning := clusterspec.IgnoredFields(res); warning != "" && !slices.Contains(unheeded, warning) {
-			unheeded = append(unheeded, warning)
+		if warning := clusterspec.IgnoredFields(res); warning != "" && !slices.Contains(ignored, warning) {
+			ignored = append(ignored, warning)
 		}
 	}
 
-	if len(unheeded) > 0 {
-		warn("template", "its template", strings.Join(unheeded, "; "))
+	if len(ignored) > 0 {
+		warn("template", "its template", strings.Join(ignored, "; "))
 	}
 
 	return all
+}
+
+func describeWait(blocker *pb.Blocker) string {
+	return fmt.Sprintf("since %s it waits for %s; way out: %s", blocker.Since.AsTime().Format(time.RFC3339), blocker.WaitsFor, blocker.WayOut)
 }

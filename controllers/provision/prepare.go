@@ -1,7 +1,6 @@
 package provision
 
 import (
-	"cmp"
 	context "context"
 	"maps"
 	"slices"
@@ -14,6 +13,7 @@ import (
 	"cleanslate.dev/cleanslate/controllers/internal/job"
 	"cleanslate.dev/cleanslate/controllers/internal/step"
 	"cleanslate.dev/cleanslate/internal/domain/binding"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
 	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
@@ -34,7 +34,11 @@ func dropStaleWipes(ctx context.Context, j *job.Job, kept binding.State, result 
 	}
 
 	if gone, err := step.DestroyWipes(ctx, j, query.OnMachine(j.ID)); !gone {
-		return cmp.Or(err, job.Wait("a wipe that has begun to end", "none is needed"))
+		if err != nil {
+			return err
+		}
+
+		return wait.WipeEnding
 	}
 
 	return nil
@@ -43,11 +47,18 @@ func dropStaleWipes(ctx context.Context, j *job.Job, kept binding.State, result 
 // prepare wipes the data that a joining machine's disks came with. It waits for the machine's idle configuration,
 // since in maintenance mode nothing frees a disk that LVM holds.
 func prepare(ctx context.Context, j *job.Job, member *omni.ClusterMachine, state binding.State) error {
-	config, configErr := query.Lookup(ctx, j, resources.NewMachineConfig, j.ID)
-	chain, chainErr := query.LoadChain(ctx, j, query.OnMachine(j.ID))
-
-	if err := cmp.Or(configErr, chainErr); err != nil || config.GetSent() == nil || config.InFlight {
+	config, err := query.Lookup(ctx, j, resources.NewMachineConfig, j.ID)
+	if err != nil {
 		return err
+	}
+
+	chain, err := query.LoadChain(ctx, j, query.OnMachine(j.ID))
+	if err != nil {
+		return err
+	}
+
+	if config.GetSent() == nil || config.InFlight {
+		return nil
 	}
 
 	disks := toWipeOnJoin(state)
@@ -56,7 +67,7 @@ func prepare(ctx context.Context, j *job.Job, member *omni.ClusterMachine, state
 		return err
 	}
 
-	err := job.Change(ctx, j, resources.NewDiskBinding, j.ID, func(s *pb.DiskBindingSpec) {
+	err = job.Change(ctx, j, resources.NewDiskBinding, j.ID, func(s *pb.DiskBindingSpec) {
 		s.Scans = slices.DeleteFunc(s.Scans, func(scan *pb.DiskScan) bool { return slices.Contains(disks, state.Owner(scan.Identity)) })
 	})
 	if err != nil {

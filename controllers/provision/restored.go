@@ -1,14 +1,13 @@
 package provision
 
 import (
-	"cmp"
 	context "context"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
-	"cleanslate.dev/cleanslate/controllers/internal/job"
 	"cleanslate.dev/cleanslate/internal/domain/machineconfig"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
 	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
@@ -19,18 +18,20 @@ func (d *delivery) distrustBackup(ctx context.Context) error {
 	}
 
 	sync, err := query.Lookup(ctx, d, resources.NewTemplateSync, omni.ClusterOf(d.declared.Node))
-	same := true
-
-	if err == nil && d.node.Configured {
-		same, err = machineconfig.Equivalent(d.live, d.config)
-	}
-
-	if d.node.Configured && (!same || d.upgradeDue()) && (sync == nil || sync.Restored) {
-		err = cmp.Or(err, job.Wait("a sync, since the machine does not run what the backup declares", "run `cleanslate sync` with your current template"))
-	}
-
 	if err != nil {
 		return err
+	}
+
+	same := true
+
+	if d.node.Configured {
+		if same, err = machineconfig.Equivalent(d.live, d.config); err != nil {
+			return err
+		}
+
+		if (!same || d.upgradeDue()) && (sync == nil || sync.Restored) {
+			return wait.SyncAfterRestore
+		}
 	}
 
 	return d.change(ctx, func(s *pb.MachineConfigSpec) {

@@ -1,7 +1,6 @@
 package provision
 
 import (
-	"cmp"
 	context "context"
 	"maps"
 	"slices"
@@ -16,6 +15,7 @@ import (
 	"cleanslate.dev/cleanslate/internal/domain/clusterspec"
 	"cleanslate.dev/cleanslate/internal/domain/object"
 	"cleanslate.dev/cleanslate/internal/domain/rollout"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
 	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
@@ -65,8 +65,8 @@ func (d *delivery) awaitSlot(ctx context.Context, change rollout.Change) error {
 		return err
 	}
 
-	if wait := rollout.FreeSlot(candidate, peers); wait != nil {
-		return job.Wait(wait.For, wait.WayOut)
+	if ahead := rollout.FreeSlot(candidate, peers); ahead != "" {
+		return wait.RolloutSlot.About(ahead)
 	}
 
 	return nil
@@ -115,12 +115,12 @@ func (d *delivery) peers(ctx context.Context, change rollout.Change) ([]rollout.
 		}
 
 		if isControlPlane[id] != nil {
-			s, subjectErr := loadSubject(ctx, d, member, d.incarnation)
-			peer.Current, err = clusterspec.UpToDate(s.inputs, s.machine, peer.Config), cmp.Or(err, subjectErr)
-		}
+			s, err := loadSubject(ctx, d, member, d.incarnation)
+			if err != nil {
+				return nil, err
+			}
 
-		if err != nil {
-			return nil, err
+			peer.Current = clusterspec.UpToDate(s.inputs, s.machine, peer.Config)
 		}
 
 		peers = append(peers, peer)

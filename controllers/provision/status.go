@@ -1,8 +1,8 @@
 package provision
 
 import (
-	"cmp"
 	context "context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -19,7 +19,6 @@ import (
 	"cleanslate.dev/cleanslate/internal/domain/object"
 	"cleanslate.dev/cleanslate/internal/service/progress"
 	"cleanslate.dev/cleanslate/internal/state/query"
-	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // NewStatus returns the controller that sums up each cluster, set and member as omnictl shows them, and their waits
@@ -47,13 +46,28 @@ func reconcileStatus(ctx context.Context, j *job.Job) error {
 		return summary{}.publish(ctx, j)
 	}
 
-	progress, progressErr := progress.OfCluster(store.Shared(ctx), j, cluster)
-	sets, setsErr := query.List[*omni.MachineSet](ctx, j, query.InCluster(j.ID))
-	nodes, nodesErr := query.List[*omni.MachineSetNode](store.Shared(ctx), j, query.InCluster(j.ID))
-	checks, checksErr := query.Children(ctx, j, query.InCluster(j.ID), omni.KubernetesHealthCheckType)
-	machines, machinesErr := query.Specs(store.Shared(ctx), j, resources.NewMachine)
+	progress, err := progress.OfCluster(ctx, query.NoCopy(j), cluster)
+	if err != nil {
+		return err
+	}
 
-	if err = cmp.Or(progressErr, setsErr, nodesErr, checksErr, machinesErr); err != nil {
+	sets, err := query.List[*omni.MachineSet](ctx, j, query.InCluster(j.ID))
+	if err != nil {
+		return err
+	}
+
+	nodes, err := query.List[*omni.MachineSetNode](ctx, query.NoCopy(j), query.InCluster(j.ID))
+	if err != nil {
+		return err
+	}
+
+	checks, err := query.Children(ctx, j, query.InCluster(j.ID), omni.KubernetesHealthCheckType)
+	if err != nil {
+		return err
+	}
+
+	machines, err := query.Specs(ctx, query.NoCopy(j), resources.NewMachine)
+	if err != nil {
 		return err
 	}
 
@@ -66,12 +80,24 @@ func reconcileStatus(ctx context.Context, j *job.Job) error {
 
 // publish has the cluster's status last: omnictl takes that as the word on all.
 func (s summary) publish(ctx context.Context, j *job.Job) error {
-	return cmp.Or(publish(ctx, j, s.notifications), publish(ctx, j, s.members), publish(ctx, j, s.sets), publish(ctx, j, s.cluster))
+	if err := publish(ctx, j, s.notifications); err != nil {
+		return err
+	}
+
+	if err := publish(ctx, j, s.members); err != nil {
+		return err
+	}
+
+	if err := publish(ctx, j, s.sets); err != nil {
+		return err
+	}
+
+	return publish(ctx, j, s.cluster)
 }
 
 // publish makes a cluster's resources of one type exactly these.
 func publish[T any, P protobuf.Spec[T], K typed.Extension](ctx context.Context, j *job.Job, wanted []*typed.Resource[protobuf.ResourceSpec[T, P], K]) error {
-	old, err := query.List[*typed.Resource[protobuf.ResourceSpec[T, P], K]](store.Shared(ctx), j, query.InCluster(j.ID))
+	old, err := query.List[*typed.Resource[protobuf.ResourceSpec[T, P], K]](ctx, query.NoCopy(j), query.InCluster(j.ID))
 	stale := object.ByID(old)
 
 	for _, res := range wanted {
@@ -83,7 +109,7 @@ func publish[T any, P protobuf.Spec[T], K typed.Extension](ctx context.Context, 
 			continue
 		}
 
-		err = cmp.Or(err, safe.WriterModify(ctx, j, res, func(stored *typed.Resource[protobuf.ResourceSpec[T, P], K]) error {
+		err = errors.Join(err, safe.WriterModify(ctx, j, res, func(stored *typed.Resource[protobuf.ResourceSpec[T, P], K]) error {
 			*stored.Metadata().Labels(), *stored.Metadata().Annotations() = *res.Metadata().Labels(), *res.Metadata().Annotations()
 			stored.TypedSpec().Value = res.TypedSpec().Value
 
@@ -91,5 +117,9 @@ func publish[T any, P protobuf.Spec[T], K typed.Extension](ctx context.Context, 
 		}, controller.WithModifyNoOwner()))
 	}
 
-	return cmp.Or(err, job.Remove(ctx, j, slices.Collect(maps.Values(stale))...))
+	if err != nil {
+		return err
+	}
+
+	return job.Remove(ctx, j, slices.Collect(maps.Values(stale))...)
 }

@@ -11,6 +11,7 @@ import (
 	"cleanslate.dev/cleanslate/internal/domain/clusterspec"
 	"cleanslate.dev/cleanslate/internal/domain/disk"
 	"cleanslate.dev/cleanslate/internal/domain/machineconfig"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
 	"cleanslate.dev/cleanslate/internal/infra/talos"
 	"cleanslate.dev/cleanslate/internal/infra/wipeagent"
 )
@@ -38,7 +39,7 @@ func (s *survey) run(ctx context.Context, declared *clusterspec.Member) (binding
 	}
 
 	if request.Config, err = machineconfig.Preview(declared.Inputs(clusterspec.NoEndpoint)); err != nil {
-		return request, job.Refused(err, wayOutPatch)
+		return request, wait.ConfigInvalid.Because(err)
 	}
 
 	node, _, err := job.Dial(ctx, s.Job, s.ID)
@@ -79,7 +80,7 @@ func (s *survey) run(ctx context.Context, declared *clusterspec.Member) (binding
 
 		return s.withEarlierScans(request), err
 	case s.state.Member:
-		return request, job.Wait("the machine to leave maintenance mode, so that its disks can be scanned", "see its join step")
+		return request, wait.ScanPending
 	default:
 		return request, nil
 	}
@@ -129,7 +130,7 @@ func (s *survey) scan(ctx context.Context, node *talos.Node, agent *wipeagent.Ag
 
 	check := wipeagent.Outcome(boot, talosVersion, err)
 	if check.Failure != "" {
-		return job.Refused(err, "it is tried again; to own the disk unscanned, give its entry `existingData: keep` and no `volume`, and sync")
+		return wait.ScanFailed.Because(err)
 	}
 
 	if err = job.Change(ctx, s.Job, resources.NewMachine, s.ID, func(m *pb.MachineSpec) { m.Agent = check }); err != nil {

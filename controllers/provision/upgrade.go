@@ -1,7 +1,6 @@
 package provision
 
 import (
-	"cmp"
 	context "context"
 	"errors"
 	"fmt"
@@ -9,7 +8,6 @@ import (
 
 	"github.com/blang/semver/v4"
 	"google.golang.org/protobuf/proto"
-	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
@@ -17,17 +15,18 @@ import (
 	"cleanslate.dev/cleanslate/internal/domain/clusterspec"
 	"cleanslate.dev/cleanslate/internal/domain/installer"
 	"cleanslate.dev/cleanslate/internal/domain/rollout"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
 	"cleanslate.dev/cleanslate/internal/infra/talos"
 )
 
-func judge(ctx context.Context, node *talos.Node, status talos.Status, running installer.Installation, upgrade *pb.TalosUpgrade) (rollout.Outcome, error) {
+func judge(ctx context.Context, node *talos.Node, status talos.Status, running installer.Installation, upgrade *pb.TalosUpgrade, now time.Time) (rollout.Outcome, error) {
 	boot, err := node.BootID(ctx)
 
-	return rollout.Judge(upgrade, rollout.Observation{Now: time.Now(), Boot: boot, Running: running, Ready: status.Ready}), err
+	return rollout.Judge(upgrade, rollout.Observation{Now: now, Boot: boot, Running: running, Ready: status.Ready}), err
 }
 
 func awaitUpgrade(machine string, upgrade *pb.TalosUpgrade) error {
-	return job.Wait(fmt.Sprintf("machine %s to install %s", machine, upgrade.Image), "none is needed; `talosctl dmesg --follow` shows how far it is")
+	return wait.Upgrading.About(machine, upgrade.Image)
 }
 
 // followUpgrade records what became of the machine's last upgrade, and waits while that may yet begin.
@@ -37,7 +36,7 @@ func (d *delivery) followUpgrade(ctx context.Context) (rollout.Outcome, error) {
 	var err error
 
 	if upgrade != nil && d.node.Configured {
-		outcome, err = judge(ctx, d.node, d.status, d.running, upgrade)
+		outcome, err = judge(ctx, d.node, d.status, d.running, upgrade, d.Now())
 	}
 
 	switch {
@@ -82,12 +81,13 @@ func (d *delivery) upgrade(ctx context.Context, outcome rollout.Outcome) error {
 	case err != nil:
 		return err
 	case outcome == rollout.Starting && !d.upgradeDue():
-		return job.Wait("the machine to be ready after its upgrade", "see `talosctl dashboard`; "+d.wayAround())
+		return wait.NotReadyAfterChange.About("upgrade").Try(wait.Run("to see why", "talosctl dashboard")).Else(d.waysAround()...)
 	case !d.upgradeDue():
 		return nil
 	case again && outcome == rollout.RolledBack:
-		return job.Refused(fmt.Errorf("the upgrade to %s was rolled back, and the machine runs Talos v%s", last.Image, d.running.Version),
-			fmt.Sprintf("see why in `talosctl dmesg` or on its console; to try again, run `talosctl upgrade --image %s`; %s", last.Image, d.wayAround()))
+		return wait.UpgradeRolledBack.About(last.Image, d.running.Version.String()).
+			Try(wait.Run("to see why, look at its console, or run", "talosctl dmesg"), wait.Run("to try again", "talosctl upgrade --image "+wait.Quote(last.Image))).
+			Else(d.waysAround()...)
 	case again && outcome == rollout.Refused:
 		return d.refused(last)
 	default:
@@ -95,18 +95,18 @@ func (d *delivery) upgrade(ctx context.Context, outcome rollout.Outcome) error {
 	}
 }
 
-func (d *delivery) wayAround() string {
-	const change = "or sync another talos.version, systemExtensions or kernelArgs"
-
+func (d *delivery) waysAround() []*wait.Remedy {
+	remedies := []*wait.Remedy{wait.Advise("or sync another talos.version, systemExtensions or kernelArgs")}
 	if d.inputs.ControlPlane {
-		return change
+		return remedies
 	}
 
-	return change + "; to go on without it, set `locked: true` on the machine"
+	return append(remedies, wait.Advise("to go on without it, set `locked: true` on the machine"))
 }
 
 func (d *delivery) refused(upgrade *pb.TalosUpgrade) error {
-	return job.Refused(errors.New(upgrade.Refusal), fmt.Sprintf("it is tried again; make sure that the machine can pull %s; %s", upgrade.Image, d.wayAround()))
+	return wait.UpgradeRefused.Because(errors.New(upgrade.Refusal)).
+		Try(wait.Advise("it is tried again"), wait.Advise("make sure that the machine can pull "+upgrade.Image)).Else(d.waysAround()...)
 }
 
 func (d *delivery) startUpgrade(ctx context.Context) error {
@@ -123,10 +123,10 @@ func (d *delivery) startUpgrade(ctx context.Context) error {
 	}
 
 	upgrade := &pb.TalosUpgrade{
-		Image: d.choice.Image, Version: d.choice.Version, Schematic: d.choice.Schematic, FromBoot: boot, Sent: timestamppb.Now(), HasTurn: takesTurn,
+		Image: d.choice.Image, Version: d.choice.Version, Schematic: d.choice.Schematic, FromBoot: boot, Sent: d.Timestamp(), HasTurn: takesTurn,
 	}
 	claim := func(s *pb.MachineConfigSpec) {
-		s.Upgrade, s.Blocker = proto.CloneOf(upgrade), job.Blocker(s.Blocker, awaitUpgrade(d.ID, upgrade))
+		s.Upgrade, s.Blocker = proto.CloneOf(upgrade), d.Blocker(s.Blocker, awaitUpgrade(d.ID, upgrade))
 	}
 
 	if takesTurn {
@@ -140,13 +140,21 @@ func (d *delivery) startUpgrade(ctx context.Context) error {
 	}
 
 	err = d.node.Upgrade(ctx, upgrade.Image, d.inputs.ControlPlane && !takesTurn)
-	if upgrade.Sent = timestamppb.Now(); err == nil || talos.Unanswered(err) {
-		return cmp.Or(d.store(ctx, upgrade), awaitUpgrade(d.ID, upgrade))
+	if upgrade.Sent = d.Timestamp(); err == nil || talos.Unanswered(err) {
+		if err := d.store(ctx, upgrade); err != nil {
+			return err
+		}
+
+		return awaitUpgrade(d.ID, upgrade)
 	}
 
 	upgrade.Refusal = err.Error()
 
-	return cmp.Or(d.store(ctx, upgrade), d.refused(upgrade))
+	if err := d.store(ctx, upgrade); err != nil {
+		return err
+	}
+
+	return d.refused(upgrade)
 }
 
 // checkUpgrade returns nil if the installer may run now.
@@ -156,19 +164,19 @@ func (d *delivery) checkUpgrade(ctx context.Context, takesTurn bool) error {
 	}
 
 	if err := installer.CheckStep(d.running.Version, semver.MustParse(d.choice.Version)); err != nil {
-		return job.Refused(err, "take the machine to a version in between with `talosctl upgrade`")
+		return wait.UpgradeRefused.Because(err).Try(wait.Advise("take the machine to a version in between with `talosctl upgrade`"))
 	}
 
 	// Other clients write a machine's extensions and kernel arguments one after the other, and a reboot for each is one too many.
-	if min(d.declared.Age(), time.Since(d.custom.Updated).Abs()) < pauseOfSync {
-		return errSyncing
+	if min(d.declared.Age(d.Now()), d.Since(d.custom.Updated).Abs()) < pauseOfSync {
+		return wait.SyncUnderWay
 	}
 
 	// The call names no disk: Talos writes to the first that has a META partition.
 	if drive, system, err := d.installDisk(ctx); err != nil {
 		return err
 	} else if !system {
-		return job.Refused(fmt.Errorf("an upgrade would not reach the install disk %s, which Talos does not have for its system disk", drive), wayOutInstallDisk)
+		return wait.InstallDiskMissing.Because(fmt.Errorf("an upgrade would not reach %s, which Talos does not have for its system disk", drive))
 	}
 
 	if !takesTurn {
@@ -211,9 +219,9 @@ func (d *delivery) awaitEtcd(ctx context.Context) error {
 
 	switch {
 	case errors.Is(err, rollout.ErrTwoMembers):
-		return job.Wait("etcd to be safe to upgrade: "+err.Error(), "add a third control plane, or accept the outage and upgrade both with talosctl")
+		return wait.EtcdUnsafe.Because(err)
 	case err != nil:
-		return job.Wait("etcd to be healthy before the upgrade: "+err.Error(), "bring all control planes back; see `talosctl etcd status`")
+		return wait.EtcdUnhealthy.Because(err)
 	default:
 		return nil
 	}

@@ -1,10 +1,9 @@
 package teardown
 
 import (
-	"cmp"
 	context "context"
+	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"cleanslate.dev/cleanslate/api/pb"
@@ -14,23 +13,23 @@ import (
 	"cleanslate.dev/cleanslate/internal/domain/clusterspec"
 	"cleanslate.dev/cleanslate/internal/domain/object"
 	"cleanslate.dev/cleanslate/internal/domain/teardown"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
 	"cleanslate.dev/cleanslate/internal/state/query"
-	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
-// advance begins a teardown's current stage, or stores why it may not.
+// advance begins a teardown's next step, or stores why it may not.
 func (c reconciler) advance(ctx context.Context, t teardown.Teardown) error {
 	scope := query.InCluster(c.ID)
 	if t.Plan.Machine != "" {
 		scope = query.OnMachine(t.Plan.Machine)
 	}
 
-	chain, err := query.LoadChain(store.Shared(ctx), c, scope)
+	chain, err := query.LoadChain(ctx, query.NoCopy(c), scope)
 	if err != nil {
 		return err
 	}
 
-	stage, open := t.Current(chain)
+	next, open := t.Next(chain)
 
 	switch {
 	case !open && t.Cancelled:
@@ -41,71 +40,61 @@ func (c reconciler) advance(ctx context.Context, t teardown.Teardown) error {
 		return c.report(ctx, t, chain)
 	}
 
-	wait := c.gate(t, stage)
-
-	if stage.Name == teardown.StepTurn && wait == nil {
-		t.Started = true
-	}
-
-	if stage.Kind == teardown.KindGate || wait != nil || t.Blocker != nil || t.HeldBy != nil {
-		err = job.Change(ctx, c.Job, resources.NewTeardown, t.ID, func(s *pb.TeardownSpec) {
-			s.Blocker, s.HeldBy, s.Started = job.Blocker(s.Blocker, wait), nil, s.Started || t.Started
-
-			if stage.Name == teardown.StepHolds {
-				s.HeldBy = t.Holding()
-			}
-		})
-	}
-
-	if err != nil || wait != nil {
+	blocked := t.Blocked(next, clusterspec.IsLocked(c.cluster), c.leaving)
+	if err = c.storeWait(ctx, t, next, blocked); err != nil || blocked != nil || next.Kind == teardown.KindGate {
 		return err
 	}
 
 	// A machine that leaves is cordoned first, so that no pod returns to it.
-	if stage.Kind != teardown.KindGate && stage.Name != teardown.StepCordon && !t.Cancelled {
-		err = c.powerOn(ctx, t, chain)
+	if next.Name != teardown.StepCordon && !t.Cancelled {
+		if err = c.powerOn(ctx, t, chain); err != nil {
+			return err
+		}
 	}
 
-	return cmp.Or(err, c.begin(ctx, t, stage, chain))
+	return c.begin(ctx, t, next, chain)
 }
 
-// gate returns what keeps a stage from beginning or ending, other than its own work.
-func (c reconciler) gate(t teardown.Teardown, stage teardown.Step) error {
-	switch {
-	case t.Cancelled:
+// storeWait stores what holds up the teardown as a whole, which may be nothing.
+func (c reconciler) storeWait(ctx context.Context, t teardown.Teardown, next teardown.Step, blocked *wait.Error) error {
+	// The removals that this run looks at next have to see that the turn is taken.
+	if next.Name == teardown.StepTurn && blocked == nil {
+		t.Started = true
+	}
+
+	if next.Kind != teardown.KindGate && blocked == nil && t.Blocker == nil && t.HeldBy == nil {
 		return nil
-	case t.Paused():
-		return step.ErrPaused(c.ID, t)
-	case t.Plan.Machine != "" && clusterspec.IsLocked(c.cluster):
-		return job.Wait("the cluster to be unlocked", "omnictl cluster unlock "+c.ID)
-	case stage.Name == teardown.StepApproval:
-		return job.Wait("approval, since the machine has disks to lose",
-			fmt.Sprintf("cleanslate teardown approve %s %s; or put the machine back and sync", c.ID, t.Plan.Machine))
-	case stage.Name == teardown.StepHolds:
-		return job.Wait("holds to be released: "+strings.Join(t.Holding(), ", "), step.Amending(t, "release", c.ID, t.Holding()[0]))
 	}
 
-	if stage.Name == teardown.StepTurn && t.Ahead(c.leaving) != "" {
-		return job.Wait("machine "+t.Ahead(c.leaving)+" to have left", "see that machine's steps")
-	}
+	return job.Change(ctx, c.Job, resources.NewTeardown, t.ID, func(s *pb.TeardownSpec) {
+		old := s.Blocker
+		s.Blocker, s.HeldBy, s.Started = nil, nil, s.Started || t.Started
 
-	return nil
+		if blocked != nil {
+			s.Blocker = blocked.Blocker(old, c.Now())
+		}
+
+		if next.Name == teardown.StepHolds {
+			s.HeldBy = t.Holding()
+		}
+	})
 }
 
-func (c reconciler) begin(ctx context.Context, t teardown.Teardown, stage teardown.Step, chain teardown.Chain) error {
+// begin creates the resource that has the step's controller set to work.
+func (c reconciler) begin(ctx context.Context, t teardown.Teardown, next teardown.Step, chain teardown.Chain) error {
 	parent := c.parent(t.ID, t.Plan.Machine)
 
-	switch stage.Kind {
+	switch next.Kind {
 	case teardown.KindFreeze:
 		return c.freezeMachine(ctx, t)
 	case teardown.KindHook:
-		hook := resources.NewHookRun(t.StepID(stage.Name))
-		*object.Spec(hook) = pb.HookRunSpec{Step: &pb.Step{}, Name: strings.TrimPrefix(stage.Name, teardown.HookPrefix)}
+		hook := resources.NewHookRun(t.StepID(next.Name))
+		*object.Spec(hook) = pb.HookRunSpec{Step: &pb.Step{}, Name: strings.TrimPrefix(next.Name, teardown.HookPrefix)}
 
 		return step.Start(ctx, c.Job, hook, parent)
 	case teardown.KindNode:
-		node := resources.NewNodeStep(t.StepID(stage.Name))
-		*object.Spec(node) = pb.NodeStepSpec{Step: &pb.Step{}, Action: stage.Name}
+		node := resources.NewNodeStep(t.StepID(next.Name))
+		*object.Spec(node) = pb.NodeStepSpec{Step: &pb.Step{}, Action: next.Name}
 
 		return step.Start(ctx, c.Job, node, parent)
 	case teardown.KindStorage:
@@ -113,36 +102,31 @@ func (c reconciler) begin(ctx context.Context, t teardown.Teardown, stage teardo
 		*object.Spec(storage) = pb.StorageFinalizerSpec{Step: &pb.Step{}, Policy: t.Storage()}
 
 		return step.Start(ctx, c.Job, storage, parent)
-	case teardown.KindMachines:
-		return c.advanceMachines(ctx, t, chain)
 	default:
-		return nil
+		return c.advanceMachines(ctx, t, chain)
 	}
 }
 
+// advanceMachines goes on past a failure, so that one machine holds up no other.
 func (c reconciler) advanceMachines(ctx context.Context, t teardown.Teardown, chain teardown.Chain) error {
-	var err error
+	var errs []error
 
-	// A worker that reboots needs a control plane to get its API back, so the control planes go last.
-	workersLeft := slices.ContainsFunc(t.Plan.Machines, func(m *pb.MachinePlan) bool { return !m.ControlPlane && !chain.IsDone(m) })
+	machines, controlPlanesDue := t.Unfinished(chain)
+	c.Following += len(machines)
 
-	for _, machine := range t.Plan.Machines {
-		if chain.IsDone(machine) {
-			continue
-		}
-
-		c.Following++
-
-		switch abandoned, abandonErr := c.abandon(ctx, t, machine, chain); {
-		case abandoned || abandonErr != nil:
-			err = cmp.Or(err, abandonErr)
-		case !machine.ControlPlane || !workersLeft:
-			err = cmp.Or(err, step.WipeAndReset(ctx, c.Job, c.parent(t.ID, machine.Id), &pb.MachineResetSpec{
+	for _, machine := range machines {
+		abandoned, err := c.abandon(ctx, t, machine, chain)
+		if err == nil && !abandoned && (!machine.ControlPlane || controlPlanesDue) {
+			err = step.WipeAndReset(ctx, c.Job, c.parent(t.ID, machine.Id), &pb.MachineResetSpec{
 				Disks: teardown.OwnedIDs(machine), Policy: machine.Shutdown, ProviderId: machine.ProviderId,
 				SystemWipe: machine.SystemWipe, SystemVolumes: machine.SystemVolumes,
-			}, chain))
+			}, chain)
+		}
+
+		if err != nil {
+			errs = append(errs, fmt.Errorf("advancing machine %s: %w", machine.Id, err))
 		}
 	}
 
-	return err
+	return errors.Join(errs...)
 }

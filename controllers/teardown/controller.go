@@ -3,7 +3,6 @@
 package teardown
 
 import (
-	"cmp"
 	context "context"
 	"slices"
 
@@ -21,7 +20,6 @@ import (
 	"cleanslate.dev/cleanslate/internal/domain/teardown"
 	"cleanslate.dev/cleanslate/internal/infra/wipeagent"
 	"cleanslate.dev/cleanslate/internal/state/query"
-	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // NewController returns the controller that starts each step of a teardown when its time has come, and lets the
@@ -36,7 +34,6 @@ func NewController(programs *wipeagent.Builds) *job.Controller {
 		Name:          "Teardown",
 		Keys:          []resource.Type{omni.ClusterType, resources.IncarnationType},
 		Triggers:      job.On(job.ItsCluster, written...).With(job.ItsCluster, omni.ClusterMachineType).With(itsDependant, resources.MachineType),
-		Reads:         []resource.Type{resources.DiskBindingType, resources.MachineConfigType},
 		Outputs:       append(written, omni.ClusterType, resources.MachineType),
 		Run:           func(ctx context.Context, j *job.Job) error { return reconcile(ctx, j, programs) },
 		StateOnly:     true,
@@ -56,17 +53,35 @@ type reconciler struct {
 }
 
 func reconcile(ctx context.Context, j *job.Job, programs *wipeagent.Builds) error {
-	cluster, clusterErr := query.Find[*omni.Cluster](ctx, j, j.ID)
-	incarnation, incarnationErr := query.Find[*resources.Incarnation](ctx, j, j.ID)
-
-	if err := cmp.Or(clusterErr, incarnationErr); err != nil || cluster == nil || incarnation == nil ||
-		!cluster.Metadata().Finalizers().Has(object.ChainFinalizer) {
+	cluster, err := query.Find[*omni.Cluster](ctx, j, j.ID)
+	if err != nil {
 		return err
 	}
 
-	whole, wholeErr := query.LoadTeardown(store.Shared(ctx), j, object.Spec(incarnation).Id)
-	report, reportErr := query.Lookup(store.Shared(ctx), j, resources.NewTeardownReport, whole.ID)
-	all, allErr := query.Teardowns(store.Shared(ctx), j, j.ID)
+	incarnation, err := query.Find[*resources.Incarnation](ctx, j, j.ID)
+	if err != nil {
+		return err
+	}
+
+	if cluster == nil || incarnation == nil ||
+		!cluster.Metadata().Finalizers().Has(object.ChainFinalizer) {
+		return nil
+	}
+
+	whole, err := query.LoadTeardown(ctx, query.NoCopy(j), object.Spec(incarnation).Id)
+	if err != nil {
+		return err
+	}
+
+	report, err := query.Lookup(ctx, query.NoCopy(j), resources.NewTeardownReport, whole.ID)
+	if err != nil {
+		return err
+	}
+
+	all, err := query.Teardowns(ctx, query.NoCopy(j), j.ID)
+	if err != nil {
+		return err
+	}
 
 	c := reconciler{Job: j, agents: programs, cluster: cluster, incarnation: incarnation}
 	c.leaving = slices.DeleteFunc(all, func(t teardown.Teardown) bool { return t.ID == whole.ID })
@@ -76,7 +91,7 @@ func reconcile(ctx context.Context, j *job.Job, programs *wipeagent.Builds) erro
 		c.leaving[i].TeardownSpec = proto.CloneOf(t.TeardownSpec)
 	}
 
-	switch err := cmp.Or(wholeErr, reportErr, allErr, c.reviewDebts(ctx)); {
+	switch err := c.reviewDebts(ctx); {
 	case err != nil:
 		return err
 	case !object.IsTearingDown(cluster) && whole.Request == nil:
@@ -201,20 +216,15 @@ func (c reconciler) freezeCluster(ctx context.Context, t teardown.Teardown) erro
 func (c reconciler) supersede(ctx context.Context, whole teardown.Teardown) (bool, error) {
 	for _, t := range c.leaving {
 		steps, err := query.Children(ctx, c, query.InTeardown(t.ID), step.DiskTypes...)
-
-		for _, step := range steps {
-			err = cmp.Or(err, c.Modify(ctx, step, func(res resource.Resource) error {
-				res.Metadata().Labels().Set(resources.LabelTeardown, whole.ID)
-
-				return nil
-			}, controller.WithModifyNoOwner()))
-		}
-
-		if err == nil {
-			_, err = step.ClearAll(ctx, c.Job, query.InTeardown(t.ID), step.OwnTypes, step.TeardownTypes)
-		}
-
 		if err != nil {
+			return false, err
+		}
+
+		if err = c.relabel(ctx, steps, func(labels *resource.Labels) { labels.Set(resources.LabelTeardown, whole.ID) }); err != nil {
+			return false, err
+		}
+
+		if _, err = step.ClearAll(ctx, c.Job, query.InTeardown(t.ID), step.OwnTypes, step.TeardownTypes); err != nil {
 			return false, err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/cosi-project/runtime/pkg/safe"
+	"go.uber.org/zap"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
@@ -40,6 +41,8 @@ func (c reconciler) freeze(ctx context.Context, t teardown.Teardown, members []*
 			return fmt.Errorf("storing the planned disks of machine %s: %w", machine.Id, err)
 		}
 	}
+
+	c.Log.Info("teardown frozen", zap.String("cluster", c.ID), zap.String("machine", frozen.Plan.Machine), zap.String("teardown", t.ID))
 
 	return job.Put(ctx, c.Job, job.Inherit(resources.NewTeardown(t.ID), c.parent(t.ID, frozen.Plan.Machine)), func(s *pb.TeardownSpec) {
 		s.Plan, s.Hooks, s.Fixed, s.Frozen = frozen.Plan, frozen.Hooks, true, true

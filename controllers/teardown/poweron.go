@@ -1,7 +1,6 @@
 package teardown
 
 import (
-	"cmp"
 	context "context"
 
 	"cleanslate.dev/cleanslate/api/pb"
@@ -12,7 +11,6 @@ import (
 	"cleanslate.dev/cleanslate/internal/domain/teardown"
 	"cleanslate.dev/cleanslate/internal/infra/power"
 	"cleanslate.dev/cleanslate/internal/state/query"
-	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // needsPower tells whether a teardown has anything left to do that takes a running machine.
@@ -26,22 +24,26 @@ func needsPower(planned *pb.MachinePlan, chain teardown.Chain) bool {
 
 // powerOn starts the step for each stopped instance that is needed, anew if it has stopped again.
 func (c reconciler) powerOn(ctx context.Context, t teardown.Teardown, chain teardown.Chain) error {
-	var err error
-
 	for _, planned := range t.Plan.Machines {
-		machine, machineErr := query.Lookup(store.Shared(ctx), c, resources.NewMachine, planned.Id)
+		machine, err := query.Lookup(ctx, query.NoCopy(c), resources.NewMachine, planned.Id)
+		if err != nil {
+			return err
+		}
 
 		switch known := chain.PowerOns[planned.Id]; {
 		case !power.Is(machine, power.Stopped) || !power.Proven(machine) || !needsPower(planned, chain):
-			err = cmp.Or(err, machineErr)
 		case known == nil:
 			res := resources.NewPowerOn(planned.Id)
 			object.Spec(res).Step = &pb.Step{}
-			err = cmp.Or(err, step.Start(ctx, c.Job, res, c.parent(t.ID, planned.Id)))
+			err = step.Start(ctx, c.Job, res, c.parent(t.ID, planned.Id))
 		case teardown.Finished(known.Step):
-			err = cmp.Or(err, job.Change(ctx, c.Job, resources.NewPowerOn, planned.Id, func(s *pb.PowerOnSpec) { s.Step = &pb.Step{} }))
+			err = job.Change(ctx, c.Job, resources.NewPowerOn, planned.Id, func(s *pb.PowerOnSpec) { s.Step = &pb.Step{} })
+		}
+
+		if err != nil {
+			return err
 		}
 	}
 
-	return err
+	return nil
 }

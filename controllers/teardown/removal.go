@@ -1,8 +1,8 @@
 package teardown
 
 import (
-	"cmp"
 	context "context"
+	"errors"
 	"slices"
 
 	"github.com/cosi-project/runtime/pkg/resource"
@@ -18,15 +18,16 @@ import (
 	"cleanslate.dev/cleanslate/internal/domain/object"
 	"cleanslate.dev/cleanslate/internal/domain/teardown"
 	"cleanslate.dev/cleanslate/internal/state/query"
-	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // removeMachines takes machines and sets out of a living cluster.
 func (c reconciler) removeMachines(ctx context.Context) error {
-	sets, setsErr := query.List[*omni.MachineSet](ctx, c, query.InCluster(c.ID))
-	nodes, nodesErr := query.List[*omni.MachineSetNode](ctx, c, query.InCluster(c.ID))
+	sets, err := query.List[*omni.MachineSet](ctx, c, query.InCluster(c.ID))
+	if err != nil {
+		return err
+	}
 
-	err := cmp.Or(setsErr, nodesErr)
+	nodes, err := query.List[*omni.MachineSetNode](ctx, c, query.InCluster(c.ID))
 	if err != nil {
 		return err
 	}
@@ -40,20 +41,20 @@ func (c reconciler) removeMachines(ctx context.Context) error {
 	}
 
 	for _, t := range c.leaving {
-		err = cmp.Or(err, c.syncRemoval(ctx, t, leaving[t.ID]))
+		err = errors.Join(err, c.syncRemoval(ctx, t, leaving[t.ID]))
 
 		delete(leaving, t.ID)
 	}
 
 	for _, node := range nodes {
 		if leaving[teardown.MachineTeardownID(node)] != nil {
-			err = cmp.Or(err, c.planRemoval(ctx, node))
+			err = errors.Join(err, c.planRemoval(ctx, node))
 		}
 	}
 
 	for _, set := range sets {
 		if object.IsTearingDown(set) && !slices.ContainsFunc(nodes, func(n *omni.MachineSetNode) bool { return clusterspec.SetOf(n) == set.Metadata().ID() }) {
-			err = cmp.Or(err, c.whileLeaving(ctx, set, func(f *resource.Finalizers) { f.Remove(object.ChainFinalizer) }))
+			err = errors.Join(err, c.whileLeaving(ctx, set, func(f *resource.Finalizers) { f.Remove(object.ChainFinalizer) }))
 		}
 	}
 
@@ -62,13 +63,24 @@ func (c reconciler) removeMachines(ctx context.Context) error {
 
 // planRemoval plans the teardown of a machine that has begun to leave. The plan follows the declarations only while it awaits approval.
 func (c reconciler) planRemoval(ctx context.Context, node *omni.MachineSetNode) error {
-	before, syncErr := query.Find[*resources.TemplateSync](store.Shared(ctx), c, c.ID)
-	t, teardownErr := query.LoadTeardown(ctx, c, teardown.MachineTeardownID(node))
-	report, reportErr := query.Lookup(ctx, c, resources.NewTeardownReport, t.ID)
+	before, err := query.Find[*resources.TemplateSync](ctx, query.NoCopy(c), c.ID)
+	if err != nil {
+		return err
+	}
+
+	t, err := query.LoadTeardown(ctx, c, teardown.MachineTeardownID(node))
+	if err != nil {
+		return err
+	}
+
+	report, err := query.Lookup(ctx, c, resources.NewTeardownReport, t.ID)
+	if err != nil {
+		return err
+	}
 
 	// Half a template would give the wrong plan.
-	if err := cmp.Or(syncErr, teardownErr, reportErr); err != nil || report != nil || (object.Spec(before).GetOpen() && t.FixedPlan() == nil) {
-		return err
+	if report != nil || (object.Spec(before).GetOpen() && t.FixedPlan() == nil) {
+		return nil
 	}
 
 	planned, err := c.planner(t).Removal(ctx, t, node.Metadata().ID())
@@ -77,7 +89,7 @@ func (c reconciler) planRemoval(ctx context.Context, node *omni.MachineSetNode) 
 	}
 
 	// The sync that has begun meanwhile causes another run.
-	after, err := query.Find[*resources.TemplateSync](store.Shared(ctx), c, c.ID)
+	after, err := query.Find[*resources.TemplateSync](ctx, query.NoCopy(c), c.ID)
 	if err != nil || (after != nil && (before == nil || !after.Metadata().Version().Equal(before.Metadata().Version()))) {
 		return err
 	}
@@ -86,7 +98,11 @@ func (c reconciler) planRemoval(ctx context.Context, node *omni.MachineSetNode) 
 	if len(planned.Plan.Machines) == 0 {
 		_, err = c.commit(ctx, node)
 
-		return cmp.Or(err, job.Remove(ctx, c.Job, resources.NewTeardownRequest(t.ID)))
+		if err != nil {
+			return err
+		}
+
+		return job.Remove(ctx, c.Job, resources.NewTeardownRequest(t.ID))
 	}
 
 	fixed := t.Request.GetFixed() != nil

@@ -6,6 +6,7 @@ import (
 
 	"github.com/cosi-project/runtime/pkg/safe"
 	"github.com/siderolabs/gen/xslices"
+	"go.uber.org/zap"
 	"google.golang.org/protobuf/proto"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 
@@ -31,17 +32,18 @@ func (c reconciler) report(ctx context.Context, t teardown.Teardown, chain teard
 
 	report := object.Spec(res)
 	*report = pb.TeardownReportSpec{
-		Cluster: c.ID, Machine: t.Plan.Machine, Request: t.Asked(), Started: timestamppb.New(stored.Metadata().Created()), Finished: timestamppb.Now(),
-		Storage: storage.GetPolicy(), StorageOutcome: storage.GetStep().GetOutcome(), Volumes: slices.Clone(storage.GetVolumes()), Notes: slices.Clone(storage.GetNotes()),
+		Cluster: c.ID, Machine: t.Plan.Machine, Request: t.Asked(), Started: timestamppb.New(stored.Metadata().Created()), Finished: c.Timestamp(),
+		Storage: storage.GetPolicy(), StorageOutcome: storage.GetStep().GetOutcome(), StorageResult: storage.GetStep().GetResult(),
+		Volumes: slices.Clone(storage.GetVolumes()), Notes: slices.Clone(storage.GetNotes()),
 		Warnings: slices.Clone(t.Plan.Warnings),
 	}
 
-	for _, stage := range t.Steps() {
-		if hook := chain.Hooks[t.StepID(stage.Name)]; hook != nil {
+	for _, row := range t.Steps() {
+		if hook := chain.Hooks[t.StepID(row.Name)]; hook != nil {
 			report.Hooks = append(report.Hooks, hook)
 		}
 
-		if node := chain.Nodes[t.StepID(stage.Name)]; node != nil {
+		if node := chain.Nodes[t.StepID(row.Name)]; node != nil {
 			node = proto.CloneOf(node)
 			report.Volumes, node.Volumes = withLatecomers(report.Volumes, node.Volumes), nil
 			report.Warnings = append(report.Warnings, xslices.Map(node.Strangers, teardown.WarnOfUnmanagedNode)...)
@@ -77,13 +79,16 @@ func (c reconciler) report(ctx context.Context, t teardown.Teardown, chain teard
 		}
 	}
 
+	c.Log.Info("teardown finished", zap.String("cluster", c.ID), zap.String("machine", t.Plan.Machine), zap.String("teardown", t.ID),
+		zap.Strings("undone", teardown.Shortfalls(t.Plan, report)))
+
 	return c.Ensure(ctx, res)
 }
 
 // reportForgotten stands for the whole teardown of a cluster that is let go untouched.
 func (c reconciler) reportForgotten(ctx context.Context, t teardown.Teardown) error {
 	res := job.Inherit(resources.NewTeardownReport(t.ID), c.parent(t.ID, ""))
-	*object.Spec(res) = pb.TeardownReportSpec{Cluster: c.ID, Request: t.Request, Started: timestamppb.Now(), Finished: timestamppb.Now()}
+	*object.Spec(res) = pb.TeardownReportSpec{Cluster: c.ID, Request: t.Request, Started: c.Timestamp(), Finished: c.Timestamp()}
 
 	return c.Ensure(ctx, res)
 }
@@ -107,12 +112,13 @@ func withLatecomers(known, later []*pb.Volume) []*pb.Volume {
 
 func machineReport(machine *pb.MachinePlan, chain teardown.Chain) *pb.MachineReport {
 	reset := chain.Resets[machine.Id]
-	report := &pb.MachineReport{Id: machine.Id, ControlPlane: machine.ControlPlane, Outcome: reset.GetStep().GetOutcome(), Shutdown: reset.GetShutdown()}
+	report := &pb.MachineReport{Id: machine.Id, ControlPlane: machine.ControlPlane, Outcome: reset.GetStep().GetOutcome(), Result: reset.GetStep().GetResult(), Shutdown: reset.GetShutdown()}
 
 	report.SystemWipes = slices.DeleteFunc(slices.Clone(reset.GetSystem().GetWipes()), teardown.IsOpen)
 
 	if debt := chain.Debts[machine.Id]; debt.GetOwed() {
 		report.Abandoned, report.Gone, report.Outcome = debt.Gone == "" && debt.Interrupted == "", debt.Gone, teardown.Owing(debt)
+		report.Result = pb.StepResult_STEP_RESULT_UNSPECIFIED // the fields that say what is owed stand for it
 		report.ResetOwed = debt.Interrupted != ""
 	}
 

@@ -63,7 +63,11 @@ func (s scene) bestFloor(ctx context.Context) (time.Duration, error) {
 	best := time.Duration(0)
 
 	for _, atOnce := range []int{16, 64, mostAtOnce} {
-		if err = cmp.Or(s.each(ctx, 64, func(m lab.MachineSpec) error { return b.prepare(ctx, m) }), s.fill(ctx)); err != nil {
+		if err := s.each(ctx, 64, func(m lab.MachineSpec) error { return b.prepare(ctx, m) }); err != nil {
+			return 0, err
+		}
+
+		if err := s.fill(ctx); err != nil {
 			return 0, err
 		}
 
@@ -81,7 +85,11 @@ func (s scene) bestFloor(ctx context.Context) (time.Duration, error) {
 			break
 		}
 
-		if err = cmp.Or(err, s.checkWiped(s.spec.Machines)); err != nil {
+		if err != nil {
+			return 0, err
+		}
+
+		if err := s.checkWiped(s.spec.Machines); err != nil {
 			return 0, err
 		}
 

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	context "context"
 	"fmt"
 	"slices"
@@ -63,12 +62,23 @@ func (b *bench) fill(ctx context.Context, workloads int) error {
 func (b *bench) checkEmpty(ctx context.Context) error {
 	var all metav1.ListOptions
 
-	sets, setsErr := b.kube.AppsV1().StatefulSets(metav1.NamespaceDefault).List(ctx, all)
-	pods, podsErr := b.kube.CoreV1().Pods(metav1.NamespaceDefault).List(ctx, all)
-	claims, claimsErr := b.kube.CoreV1().PersistentVolumeClaims(metav1.NamespaceDefault).List(ctx, all)
-	volumes, volumesErr := b.kube.CoreV1().PersistentVolumes().List(ctx, all)
+	sets, err := b.kube.AppsV1().StatefulSets(metav1.NamespaceDefault).List(ctx, all)
+	if err != nil {
+		return err
+	}
 
-	if err := cmp.Or(setsErr, podsErr, claimsErr, volumesErr); err != nil {
+	pods, err := b.kube.CoreV1().Pods(metav1.NamespaceDefault).List(ctx, all)
+	if err != nil {
+		return err
+	}
+
+	claims, err := b.kube.CoreV1().PersistentVolumeClaims(metav1.NamespaceDefault).List(ctx, all)
+	if err != nil {
+		return err
+	}
+
+	volumes, err := b.kube.CoreV1().PersistentVolumes().List(ctx, all)
+	if err != nil {
 		return err
 	}
 

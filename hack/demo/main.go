@@ -2,7 +2,6 @@
 package main
 
 import (
-	"cmp"
 	context "context"
 	"errors"
 	"flag"
@@ -132,7 +131,11 @@ func useVolumes(ctx context.Context, s *story.Stage, pools []string) error {
 
 	for _, pool := range pools {
 		if traces, err := story.TracesOfLVM(pool); traces == 0 {
-			return cmp.Or(err, errors.New("no volume reached "+pool))
+			if err != nil {
+				return err
+			}
+
+			return errors.New("no volume reached " + pool)
 		}
 	}
 
@@ -142,13 +145,22 @@ func useVolumes(ctx context.Context, s *story.Stage, pools []string) error {
 }
 
 func check(pools []string, archive, before string) error {
-	after, digestErr := story.Digest(archive)
-	traces, tracesErr := story.TracesOfLVM(pools[0])
-	left, leftErr := story.NonZeroBytes(pools[1])
-
-	switch err := cmp.Or(digestErr, tracesErr, leftErr); {
-	case err != nil:
+	after, err := story.Digest(archive)
+	if err != nil {
 		return err
+	}
+
+	traces, err := story.TracesOfLVM(pools[0])
+	if err != nil {
+		return err
+	}
+
+	left, err := story.NonZeroBytes(pools[1])
+	if err != nil {
+		return err
+	}
+
+	switch {
 	case traces > 0:
 		return fmt.Errorf("the quick wipe left %d traces of LVM", traces)
 	case left > 0:

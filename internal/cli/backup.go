@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -54,7 +55,7 @@ func (a *app) restore() *cobra.Command {
 	place := a.withPlace(command)
 
 	command.RunE = func(_ *cobra.Command, args []string) error {
-		held, err := server.Restore(command.Context(), args[0], place())
+		held, err := server.Restore(command.Context(), args[0], place(), time.Now())
 		if err != nil {
 			return err
 		}

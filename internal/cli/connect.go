@@ -50,7 +50,11 @@ func (a *app) find() (endpoint, key string, err error) {
 		return endpoint, key, nil
 	}
 
-	return "", "", cmp.Or(err, fmt.Errorf("the files in %s are empty; restart the server", a.dataDir))
+	if err != nil {
+		return "", "", err
+	}
+
+	return "", "", fmt.Errorf("the files in %s are empty; restart the server", a.dataDir)
 }
 
 // roots returns the certificates to trust for an endpoint: those of --ca-file, else the one that the server left in its
@@ -103,7 +107,7 @@ func (a *app) online(run func(ctx context.Context, c *client.Client, args []stri
 			err = unreachable(endpoint, bare(err).Error())
 		}
 
-		return cmp.Or(bare(err), c.Close())
+		return errors.Join(bare(err), c.Close())
 	}
 }
 

@@ -49,6 +49,7 @@ var examples = map[string][]string{
 	"teardown resume":   {"prod"},
 	"teardown release":  {"prod backup-done"},
 	"teardown skip":     {"prod drain", "prod drain --machine " + someMachine},
+	"teardown retry":    {"prod hook-backup"},
 	"teardown approve":  {"prod " + someMachine},
 	"teardown abandon":  {"prod " + someMachine},
 	"export":            {"prod > cluster.yaml"},

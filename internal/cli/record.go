@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	context "context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -111,7 +112,7 @@ func readSmall(path string) ([]byte, error) {
 		err = fmt.Errorf("%s is larger than %d MiB", path, maxRecordSize>>20)
 	}
 
-	return text, cmp.Or(err, file.Close())
+	return text, errors.Join(err, file.Close())
 }
 
 func printRecord(w io.Writer, r *pb.Record) {

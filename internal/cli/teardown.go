@@ -17,6 +17,7 @@ func (a *app) teardown() *cobra.Command {
 		a.amend("resume CLUSTER", "Go on after a pause", func([]string) *pb.Amendment { return &pb.Amendment{Resume: true} }),
 		a.amend("release CLUSTER HOLD", "Release a hold", func(args []string) *pb.Amendment { return &pb.Amendment{Release: args[1]} }),
 		a.amend("skip CLUSTER STEP", "Give up on a step; the report says what was left", func(args []string) *pb.Amendment { return &pb.Amendment{Skip: args[1]} }),
+		a.amend("retry CLUSTER STEP", "Run a hook again that has failed", func(args []string) *pb.Amendment { return &pb.Amendment{Retry: args[1]} }),
 		a.approve(), a.abandon(),
 	)
 }
@@ -110,6 +111,7 @@ func describeAmendment(amendment *pb.Amendment) string {
 		{"had the volumes deleted", amendment.DeleteVolumes},
 		{"allowed dead webhooks to be removed", amendment.RemoveDeadWebhooks},
 		{"skipped the step " + amendment.Skip, amendment.Skip != ""},
+		{"retried the step " + amendment.Retry, amendment.Retry != ""},
 		{"released the hold " + amendment.Release, amendment.Release != ""},
 		{"paused", amendment.Pause},
 		{"resumed", amendment.Resume},

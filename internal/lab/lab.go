@@ -85,9 +85,14 @@ func Start(ctx context.Context, options Options) (*Lab, error) {
 	}
 
 	for _, spec := range options.Spec.Machines {
-		if err = cmp.Or(ctx.Err(), l.add(network, spec, logger)); err != nil {
+		if err := ctx.Err(); err != nil {
 			return nil, errors.Join(err, l.Close())
 		}
+
+		if err := l.add(network, spec, logger); err != nil {
+			return nil, errors.Join(err, l.Close())
+		}
+
 	}
 
 	return l, nil

@@ -76,7 +76,11 @@ var diskName = regexp.MustCompile(`^((sd|vd|xvd|hd)[a-z]+|nvme\d+n\d+|(mmcblk|sr
 func ParseSpec(data []byte) (Spec, error) {
 	documents, err := yamldoc.Parse(data)
 	if err != nil || len(documents) != 1 {
-		return Spec{}, cmp.Or(err, errors.New("a spec is one YAML document"))
+		if err != nil {
+			return Spec{}, err
+		}
+
+		return Spec{}, errors.New("a spec is one YAML document")
 	}
 
 	spec, err := yamldoc.Decode[Spec](documents[0])

@@ -21,18 +21,21 @@ import (
 func (s *service) AmendTeardown(ctx context.Context, request *pb.AmendTeardownRequest) (*pb.AmendTeardownResponse, error) {
 	asked := request.GetAmendment()
 
-	if !slices.ContainsFunc([]*pb.Amendment{{Skip: asked.GetSkip()}, {Release: asked.GetRelease()}, {Pause: true}, {Resume: true}},
+	if !slices.ContainsFunc([]*pb.Amendment{{Skip: asked.GetSkip()}, {Retry: asked.GetRetry()}, {Release: asked.GetRelease()}, {Pause: true}, {Resume: true}},
 		func(single *pb.Amendment) bool { return proto.Size(single) > 0 && proto.Equal(single, asked) }) {
-		return nil, status.Error(codes.InvalidArgument, "give exactly one of skip, release, pause and resume")
+		return nil, status.Error(codes.InvalidArgument, "give exactly one of skip, retry, release, pause and resume")
 	}
 
 	response := &pb.AmendTeardownResponse{}
 
 	return response, s.guard.Exclusive(func() error {
 		teardowns, err := s.underWay(ctx, request.Cluster, object.CanonicalID(request.Machine))
-		chain, chainErr := query.LoadChain(ctx, s.state, query.InCluster(request.Cluster))
+		if err != nil {
+			return err
+		}
 
-		if err = cmp.Or(err, chainErr); err != nil {
+		chain, err := query.LoadChain(ctx, s.state, query.InCluster(request.Cluster))
+		if err != nil {
 			return err
 		}
 
@@ -51,7 +54,7 @@ func (s *service) AmendTeardown(ctx context.Context, request *pb.AmendTeardownRe
 				continue
 			}
 
-			err = s.guard.Request(ctx, request.Cluster, t.ID, func(r *pb.TeardownRequestSpec) { r.Amendments = append(r.Amendments, signed(ctx, amendment)) })
+			err = s.guard.Request(ctx, request.Cluster, t.ID, func(r *pb.TeardownRequestSpec) { r.Amendments = append(r.Amendments, s.signed(ctx, amendment)) })
 			if response.Teardowns = append(response.Teardowns, t.ID); err != nil {
 				return err
 			}
@@ -72,11 +75,18 @@ func (s *service) underWay(ctx context.Context, name, machine string) ([]teardow
 		return nil, err
 	}
 
-	doomed, doomedErr := query.DeletionRequested(ctx, s.state, cluster)
-	nodes, nodesErr := query.List[*omni.MachineSetNode](ctx, s.state, query.InCluster(name))
-	incarnation, incarnationErr := findIncarnation(ctx, s.state, name)
+	doomed, err := query.DeletionRequested(ctx, s.state, cluster)
+	if err != nil {
+		return nil, err
+	}
 
-	if err = cmp.Or(doomedErr, nodesErr, incarnationErr); err != nil {
+	nodes, err := query.List[*omni.MachineSetNode](ctx, s.state, query.InCluster(name))
+	if err != nil {
+		return nil, err
+	}
+
+	incarnation, err := findIncarnation(ctx, s.state, name)
+	if err != nil {
 		return nil, err
 	}
 
@@ -126,16 +136,18 @@ func fit(amendment *pb.Amendment, t teardown.Teardown, chain teardown.Chain) (*p
 		return nil, fmt.Errorf("the teardown of %s is not paused", cmp.Or(t.Plan.Machine, t.Plan.Cluster))
 	case amendment.Release != "" && !slices.Contains(t.Plan.Holds, amendment.Release):
 		return nil, fmt.Errorf("hold %q not found; the holds are: %s", amendment.Release, cmp.Or(strings.Join(t.Plan.Holds, ", "), "none"))
+	case amendment.Retry != "":
+		return fitRetry(amendment.Retry, t, chain)
 	case amendment.Skip == "":
 		return amendment, nil
 	}
 
 	var open []string
 
-	for _, stage := range t.Steps() {
+	for _, step := range t.Steps() {
 		// Of leaving machines, only those that have come to the step are meant.
-		if stage.Skippable() && !t.Passed(stage, chain) && (t.Plan.Machine == "" || t.Status(stage, chain) != nil) {
-			open = append(open, stage.Name)
+		if step.Skippable && !t.Passed(step, chain) && (t.Plan.Machine == "" || t.Status(step, chain) != nil) {
+			open = append(open, step.Name)
 		}
 	}
 
@@ -147,6 +159,17 @@ func fit(amendment *pb.Amendment, t teardown.Teardown, chain teardown.Chain) (*p
 
 	return nil, fmt.Errorf("step %q cannot be skipped; those that can now are: %s. To give up on a disk, run `cleanslate disk write-off ID`",
 		amendment.Skip, cmp.Or(strings.Join(open, ", "), "none"))
+}
+
+// fitRetry takes the name of a hook that has failed, with or without its prefix.
+func fitRetry(name string, t teardown.Teardown, chain teardown.Chain) (*pb.Amendment, error) {
+	for _, step := range []string{name, teardown.HookPrefix + name} {
+		if hook := chain.Hooks[t.StepID(step)]; hook.GetFailure() != "" && !teardown.Finished(hook.Step) {
+			return &pb.Amendment{Retry: step}, nil
+		}
+	}
+
+	return nil, fmt.Errorf("step %q is no hook that has failed and waits; see `cleanslate status %s`", name, t.Plan.Cluster)
 }
 
 // AbandonMachine is omnictl's deletion of a Link, for a machine that is in a teardown already.

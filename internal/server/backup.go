@@ -2,9 +2,10 @@ package server
 
 import (
 	"bytes"
-	"cmp"
 	context "context"
+	"errors"
 	"slices"
+	"time"
 
 	grpc "google.golang.org/grpc"
 
@@ -43,13 +44,13 @@ func (s *service) Backup(_ *pb.BackupRequest, stream grpc.ServerStreamingServer[
 }
 
 // Restore makes a new state of a backup, with all that the backup was about to do on hold.
-func Restore(ctx context.Context, file string, to Place) (held restore.Paused, err error) {
+func Restore(ctx context.Context, file string, to Place, now time.Time) (held restore.Paused, err error) {
 	backup, err := store.ReadBackup(file, to.keyFile())
 	if err != nil {
 		return held, err
 	}
 
-	held = restore.Pause(backup.Resources)
+	held = restore.Pause(backup.Resources, now)
 
 	if len(to.Etcd.URLs) > 0 {
 		etcd, err := to.Etcd.Connect()
@@ -67,7 +68,7 @@ func Restore(ctx context.Context, file string, to Place) (held restore.Paused, e
 		return held, err
 	}
 
-	defer func() { err = cmp.Or(err, lock.Close()) }()
+	defer func() { err = errors.Join(err, lock.Close()) }()
 
 	return held, backup.ToFolder(to.Dir)
 }

@@ -10,7 +10,6 @@ import (
 	"cleanslate.dev/cleanslate/internal/domain/object"
 	"cleanslate.dev/cleanslate/internal/infra/power"
 	"cleanslate.dev/cleanslate/internal/state/query"
-	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // A disk that a sync has declared is bound within this time, unless something is wrong. The plan then says so.
@@ -37,18 +36,18 @@ func (s *service) isBound(ctx context.Context, name string) (bool, error) {
 		return true, err
 	}
 
-	members, err := query.Members(store.Shared(ctx), s.state, cluster)
+	members, err := query.Members(ctx, s.state.NoCopy(), cluster)
 	if err != nil {
 		return false, err
 	}
 
 	for _, member := range members {
-		machine, err := query.Lookup(store.Shared(ctx), s.state, resources.NewMachine, member.ID())
+		machine, err := query.Lookup(ctx, s.state.NoCopy(), resources.NewMachine, member.ID())
 		if err != nil {
 			return false, err
 		}
 
-		bound, err := query.Lookup(store.Shared(ctx), s.state, resources.NewDiskBinding, member.ID())
+		bound, err := query.Lookup(ctx, s.state.NoCopy(), resources.NewDiskBinding, member.ID())
 		if err != nil {
 			return false, err
 		}

@@ -92,7 +92,10 @@ func present(ctx context.Context, res *v1alpha1.Resource) error {
 	}
 
 	*b.frame = nil
-	text, yamlErr := yaml.Marshal(b.spec)
+	text, err := yaml.Marshal(b.spec)
+	if err != nil {
+		return err
+	}
 
 	if len(metadata.ValueFromIncomingContext(ctx, omni.PlainTextKey)) == 0 {
 		*b.text, *b.frame = "", frame
@@ -101,5 +104,5 @@ func present(ctx context.Context, res *v1alpha1.Resource) error {
 	wire, err := proto.Marshal(b.spec)
 	res.Spec.ProtoSpec, res.Spec.YamlSpec = wire, string(text)
 
-	return cmp.Or(yamlErr, err)
+	return err
 }

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	context "context"
 	"errors"
 	"fmt"
@@ -33,17 +32,32 @@ func (s *service) ListDisks(ctx context.Context, request *pb.ListDisksRequest) (
 		return nil, status.Errorf(codes.NotFound, "machine %q not found; see `cleanslate get machines`", request.Machine)
 	}
 
-	bound, boundErr := query.Binding(ctx, s.state, id)
-	place, placeErr := s.place(ctx, id)
+	if err != nil {
+		return nil, err
+	}
 
-	return &pb.ListDisksResponse{Disks: bound.Summarise(place.Cluster, drives), Stale: stale}, cmp.Or(err, boundErr, placeErr)
+	bound, err := query.Binding(ctx, s.state, id)
+	if err != nil {
+		return nil, err
+	}
+
+	place, err := s.place(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+
+	return &pb.ListDisksResponse{Disks: bound.Summarise(place.Cluster, drives), Stale: stale}, nil
 }
 
 // findOwed returns an OwnedDisk that an operator's word can still change the fate of.
 func (s *service) findOwed(ctx context.Context, id string) (*pb.OwnedDiskSpec, error) {
 	owned, err := query.Lookup(ctx, s.state, resources.NewOwnedDisk, id)
 	if owned == nil {
-		return nil, cmp.Or(err, status.Errorf(codes.NotFound, "owned disk %q not found; see `cleanslate get owneddisks`", id))
+		if err != nil {
+			return nil, err
+		}
+
+		return nil, status.Errorf(codes.NotFound, "owned disk %q not found; see `cleanslate get owneddisks`", id)
 	}
 
 	reset, err := query.Lookup(ctx, s.state, resources.NewMachineReset, owned.Machine)
@@ -70,16 +84,23 @@ func (s *service) RebindDisk(ctx context.Context, request *pb.RebindDiskRequest)
 		return nil, err
 	}
 
-	machine, machineErr := query.Lookup(ctx, s.state, resources.NewMachine, owned.Machine)
-	bound, boundErr := query.Binding(ctx, s.state, owned.Machine)
-	drives, stale, drivesErr := connect.Drives(ctx, s.state, owned.Machine)
+	machine, err := query.Lookup(ctx, s.state, resources.NewMachine, owned.Machine)
+	if err != nil {
+		return nil, err
+	}
 
-	if err = cmp.Or(machineErr, boundErr, drivesErr); err != nil {
+	bound, err := query.Binding(ctx, s.state, owned.Machine)
+	if err != nil {
+		return nil, err
+	}
+
+	drives, stale, err := connect.Drives(ctx, s.state, owned.Machine)
+	if err != nil {
 		return nil, err
 	}
 
 	if stale {
-		return nil, refusal(fmt.Errorf("machine %s does not answer; %s", owned.Machine, wait.WayOutUnreachable))
+		return nil, refusal(fmt.Errorf("machine %s does not answer; %s", owned.Machine, wait.Sentence(wait.ForUnreachable()...)))
 	}
 
 	if request.UserSpace {
@@ -241,7 +262,11 @@ func (s *service) WriteOffDisk(ctx context.Context, request *pb.WriteOffDiskRequ
 	}
 
 	if debt, err := query.Lookup(ctx, s.state, resources.NewDebt, owned.Machine); err != nil || (debt != nil && auth.CallerKey(ctx).GetRole() != pb.Role_ROLE_ADMIN) {
-		return nil, cmp.Or(err, status.Errorf(codes.PermissionDenied, "the wipe of disk %s is a debt, which only an admin may write off", request.Id))
+		if err != nil {
+			return nil, err
+		}
+
+		return nil, status.Errorf(codes.PermissionDenied, "the wipe of disk %s is a debt, which only an admin may write off", request.Id)
 	}
 
 	return &pb.WriteOffDiskResponse{}, s.changeOwned(ctx, request.Id, func(d *pb.OwnedDiskSpec) { d.WrittenOffBy = auth.Caller(ctx) })

@@ -29,7 +29,6 @@ import (
 	"cleanslate.dev/cleanslate/internal/service/plan"
 	"cleanslate.dev/cleanslate/internal/state/datadir"
 	"cleanslate.dev/cleanslate/internal/state/query"
-	"cleanslate.dev/cleanslate/internal/state/store"
 	"cleanslate.dev/cleanslate/internal/version"
 )
 
@@ -58,7 +57,7 @@ func (s *service) Diagnose(ctx context.Context, request *pb.DiagnoseRequest) (*p
 		return nil, status.Errorf(codes.InvalidArgument, "%d addresses are too many; give at most %d at a time", len(request.Addresses), maxAddresses)
 	}
 
-	machines, err := query.Specs(store.Shared(ctx), s.state, resources.NewMachine)
+	machines, err := query.Specs(ctx, s.state.NoCopy(), resources.NewMachine)
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +96,7 @@ func (s *service) Diagnose(ctx context.Context, request *pb.DiagnoseRequest) (*p
 }
 
 func (s *service) readSetup() doctor.Server {
-	server := doctor.Server{Version: version.String(), Now: time.Now(), Keys: s.setup.readKeys()}
+	server := doctor.Server{Version: version.String(), Now: s.clock.Now(), Keys: s.setup.readKeys()}
 
 	for _, arch := range []string{"amd64", "arm64"} {
 		_, err := s.agents.For(agentTalos, arch, nil)

@@ -37,7 +37,11 @@ func (s *service) ImportCluster(ctx context.Context, request *pb.ImportClusterRe
 
 	err = s.guard.Exclusive(func() error {
 		known, err := s.admitImport(ctx, request.Cluster, found)
-		if err = cmp.Or(err, admission.Check(declared[0])); err != nil {
+		if err != nil {
+			return refusal(err)
+		}
+
+		if err := admission.Check(declared[0]); err != nil {
 			return refusal(err)
 		}
 
@@ -63,12 +67,17 @@ func (s *service) ImportCluster(ctx context.Context, request *pb.ImportClusterRe
 // admitImport tells whether the cluster has been imported before.
 func (s *service) admitImport(ctx context.Context, name string, found *importer.Cluster) (bool, error) {
 	for id := range found.Machines {
-		node, nodeErr := query.Find[*omni.MachineSetNode](ctx, s.state, id)
-		debt, debtErr := query.Lookup(ctx, s.state, resources.NewDebt, id)
-
-		switch err := cmp.Or(nodeErr, debtErr); {
-		case err != nil:
+		node, err := query.Find[*omni.MachineSetNode](ctx, s.state, id)
+		if err != nil {
 			return false, err
+		}
+
+		debt, err := query.Lookup(ctx, s.state, resources.NewDebt, id)
+		if err != nil {
+			return false, err
+		}
+
+		switch {
 		case node != nil && omni.ClusterOf(node) != name:
 			return false, fmt.Errorf("machine %s is in the cluster %q already; forget that one first", id, omni.ClusterOf(node))
 		case debt.GetOwed():
@@ -76,11 +85,18 @@ func (s *service) admitImport(ctx context.Context, name string, found *importer.
 		}
 	}
 
-	cluster, clusterErr := query.Find[*omni.Cluster](ctx, s.state, name)
-	incarnation, incarnationErr := query.Lookup(ctx, s.state, resources.NewIncarnation, name)
-
-	if err := cmp.Or(clusterErr, incarnationErr); err != nil || cluster == nil {
+	cluster, err := query.Find[*omni.Cluster](ctx, s.state, name)
+	if err != nil {
 		return false, err
+	}
+
+	incarnation, err := query.Lookup(ctx, s.state, resources.NewIncarnation, name)
+	if err != nil {
+		return false, err
+	}
+
+	if cluster == nil {
+		return false, nil
 	}
 
 	taken := fmt.Errorf("the name %q is another cluster's; choose a new one", name)
@@ -88,12 +104,17 @@ func (s *service) admitImport(ctx context.Context, name string, found *importer.
 		return false, taken
 	}
 
-	secrets, secretsErr := connect.Secrets(ctx, s.state, incarnation.Id)
-	doomed, doomedErr := query.DeletionRequested(ctx, s.state, cluster)
-
-	switch err := cmp.Or(secretsErr, doomedErr); {
-	case err != nil:
+	secrets, err := connect.Secrets(ctx, s.state, incarnation.Id)
+	if err != nil {
 		return false, err
+	}
+
+	doomed, err := query.DeletionRequested(ctx, s.state, cluster)
+	if err != nil {
+		return false, err
+	}
+
+	switch {
 	case doomed:
 		return false, errors.New("the cluster is being deleted")
 	case !bytes.Equal(secrets.KubernetesCA(), found.Secrets.KubernetesCA()):
@@ -115,7 +136,7 @@ func (s *service) adopt(ctx context.Context, found *importer.Cluster, declared [
 		// To import a cluster with its admin's credentials is to take its machines over. It settles no dispute over a member.
 		admitted, err := inventory.Admit(ctx, s.state, machine.Node, member == nil)
 		if err == nil {
-			_, err = inventory.Register(ctx, s.state, admitted, nil)
+			_, err = inventory.Register(ctx, s.state, admitted, nil, s.clock.Now())
 		}
 
 		if err != nil {
@@ -126,7 +147,7 @@ func (s *service) adopt(ctx context.Context, found *importer.Cluster, declared [
 	}
 
 	if !known {
-		incarnation, secret, err := connect.NewIncarnation(declared[0].Metadata().ID(), found.Secrets)
+		incarnation, secret, err := connect.NewIncarnation(declared[0].Metadata().ID(), found.Secrets, s.clock.Now())
 		if err != nil {
 			return err
 		}
@@ -161,13 +182,24 @@ func (s *service) ForgetCluster(ctx context.Context, request *pb.ForgetClusterRe
 	response := &pb.ForgetClusterResponse{}
 
 	return response, s.guard.Exclusive(func() error {
-		cluster, clusterErr := findCluster(ctx, s.state, request.Cluster)
-		asked, askedErr := query.Lookup(ctx, s.state, resources.NewTeardownRequest, incarnation.Id)
-		nodes, nodesErr := query.List[*omni.MachineSetNode](ctx, s.state, query.InCluster(request.Cluster))
-
-		switch err := cmp.Or(clusterErr, askedErr, nodesErr); {
-		case err != nil || asked.GetForget():
+		cluster, err := findCluster(ctx, s.state, request.Cluster)
+		if err != nil {
 			return err
+		}
+
+		asked, err := query.Lookup(ctx, s.state, resources.NewTeardownRequest, incarnation.Id)
+		if err != nil {
+			return err
+		}
+
+		nodes, err := query.List[*omni.MachineSetNode](ctx, s.state, query.InCluster(request.Cluster))
+		if err != nil {
+			return err
+		}
+
+		switch {
+		case asked.GetForget():
+			return nil
 		case cmp.Or(request.Incarnation, incarnation.Id) != incarnation.Id:
 			return refusal(errors.New("the cluster has been made anew since it was shown; run the command again"))
 		case clusterspec.IsLocked(cluster):

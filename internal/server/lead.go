@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	context "context"
+	"fmt"
 
 	"github.com/cosi-project/runtime/pkg/controller"
 	"github.com/cosi-project/runtime/pkg/controller/runtime"
@@ -26,28 +27,58 @@ import (
 
 // lead runs the controllers on a store, and has open serve the API, until the context ends or the store fails.
 func (s server) lead(ctx context.Context, backing *store.Store, open func(context.Context, *grpc.Server) error) error {
-	group, ctx := errgroup.WithContext(act.With(ctx, s.Hook))
+	ctx, cancel := context.WithCancel(act.With(ctx, s.Hook))
+	defer cancel()
 
-	st := backing.State
-	if s.Hook != nil {
-		st = act.Writes(st, s.Hook)
+	group, ctx := errgroup.WithContext(ctx)
+
+	st := backing.View(func(core state.CoreState) state.State {
+		if s.Hook == nil {
+			return state.WrapCore(core)
+		}
+
+		return act.Writes(core, s.Hook)
+	})
+
+	keys, err := auth.LoadKeyring(ctx, st, s.Dir, backing.Seal.TokenKey)
+	if err != nil {
+		return err
 	}
 
-	keys, keysErr := auth.LoadKeyring(ctx, st, s.Dir, backing.Seal.TokenKey)
-	trail, trailErr := audit.Open(ctx, backing, s.Log.Named("audit"), audit.Bounds{Accepted: limit.AuditEntries, Refused: limit.AuditRefusals})
-	signer, signerErr := record.LoadSigner(s.Dir)
-	omniVersion, versionErr := systemVersion(s.OmniAPIVersion)
-	programs, guarded := wipeagent.NewBuilds(s.ProgramDir), admission.New(st, s.Host)
-	engine, engineErr := newRuntime(st, s.Log, controllers.All(state.WrapCore(guarded), controllers.Options{
-		Agents: programs, Signer: signer, Provider: power.Acts{Provider: s.Provider}, ImageFactory: s.ImageFactory,
+	trail, err := audit.Open(ctx, backing, s.Log.Named("audit"), audit.Bounds{Accepted: limit.AuditEntries, Refused: limit.AuditRefusals})
+	if err != nil {
+		return err
+	}
+
+	signer, err := record.LoadSigner(s.Dir)
+	if err != nil {
+		return err
+	}
+
+	omniVersion, err := systemVersion(s.OmniAPIVersion)
+	if err != nil {
+		return err
+	}
+
+	agents, guarded := wipeagent.NewBuilds(s.ProgramDir), admission.New(st, s.Host, s.Clock)
+	engine, err := newRuntime(st, s.Log, controllers.All(controllers.Options{
+		State: st, Guarded: state.WrapCore(guarded), Clock: s.Clock,
+		Agents: agents, Signer: signer, Provider: power.Acts{Provider: s.Provider}, ImageFactory: s.ImageFactory,
 		RebootTimeout: cmp.Or(s.RebootTimeout, DefaultRebootTimeout),
 	}))
-
-	if err := cmp.Or(keysErr, trailErr, signerErr, versionErr, engineErr, backing.Create(ctx, omniVersion), s.metrics.Follow(ctx, backing)); err != nil {
-		return cmp.Or(err, group.Wait())
+	if err != nil {
+		return err
 	}
 
-	api := newAPI(&service{state: st, store: backing, dir: s.Dir, guard: guarded, agents: programs, signer: signer, provider: s.Provider, setup: setup{s.Place, s.listener.certificate}}, keys, trail, s.Log)
+	if err = backing.Create(ctx, omniVersion); err != nil {
+		return fmt.Errorf("publishing the API version: %w", err)
+	}
+
+	if err = s.metrics.Follow(ctx, backing); err != nil {
+		return fmt.Errorf("watching the state for metrics: %w", err)
+	}
+
+	api := newAPI(&service{state: st, clock: s.Clock, store: backing, dir: s.Dir, guard: guarded, agents: agents, signer: signer, provider: s.Provider, setup: setup{s.Place, s.listener.certificate}}, keys, trail, s.Log)
 	serveHealth(api, func() bool { return ctx.Err() == nil })
 
 	group.Go(func() error { return engine.Run(ctx) })

@@ -35,7 +35,7 @@ func newListenConfig(flag, address, certFile, keyFile string) (listenConfig, err
 	d := listenConfig{address: resolved, host: host}
 
 	switch {
-	case cmp.Or(splitErr, resolveErr) != nil:
+	case splitErr != nil || resolveErr != nil:
 		return d, fmt.Errorf("%s %q is not an address with a port, such as 127.0.0.1:8080", flag, address)
 	case (certFile == "") != (keyFile == ""):
 		return d, errors.New("--tls-cert and --tls-key go together; give both")
@@ -94,7 +94,11 @@ func (d listenConfig) open(ctx context.Context, dir datadir.Dir) (net.Listener, 
 		err = dir.Write(datadir.Certificate, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: d.certificate.Leaf.Raw})))
 	}
 
-	if err = cmp.Or(err, dir.Write(datadir.Endpoint, endpoint)); err != nil {
+	if err != nil {
+		return nil, "", errors.Join(err, listener.Close())
+	}
+
+	if err := dir.Write(datadir.Endpoint, endpoint); err != nil {
 		return nil, "", errors.Join(err, listener.Close())
 	}
 

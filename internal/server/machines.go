@@ -22,7 +22,6 @@ import (
 	"cleanslate.dev/cleanslate/internal/domain/wait"
 	"cleanslate.dev/cleanslate/internal/infra/power"
 	"cleanslate.dev/cleanslate/internal/infra/talos"
-	"cleanslate.dev/cleanslate/internal/server/remedy"
 	"cleanslate.dev/cleanslate/internal/service/auth"
 	"cleanslate.dev/cleanslate/internal/service/connect"
 	"cleanslate.dev/cleanslate/internal/service/progress"
@@ -58,7 +57,7 @@ func (s *service) AddMachine(ctx context.Context, request *pb.AddMachineRequest)
 		return nil, err
 	}
 
-	response, err := inventory.Register(ctx, s.state, admitted, instance)
+	response, err := inventory.Register(ctx, s.state, admitted, instance, s.clock.Now())
 	if err != nil {
 		return nil, refusal(err)
 	}
@@ -74,18 +73,27 @@ func (s *service) AddMachine(ctx context.Context, request *pb.AddMachineRequest)
 }
 
 func (s *service) admitMachine(ctx context.Context, node *talos.Node, trustBackup bool) error {
-	expected, machineErr := connect.Expect(ctx, s.state, node.UUID)
-	declared, declaredErr := query.Find[*omni.MachineSetNode](ctx, s.state, node.UUID)
-	debt, debtErr := query.Lookup(ctx, s.state, resources.NewDebt, node.UUID)
-
-	switch err := cmp.Or(machineErr, declaredErr, debtErr); {
-	case err != nil:
+	expected, err := connect.Expect(ctx, s.state, node.UUID)
+	if err != nil {
 		return err
+	}
+
+	declared, err := query.Find[*omni.MachineSetNode](ctx, s.state, node.UUID)
+	if err != nil {
+		return err
+	}
+
+	debt, err := query.Lookup(ctx, s.state, resources.NewDebt, node.UUID)
+	if err != nil {
+		return err
+	}
+
+	switch {
 	case node.Configured && node.Realm() != expected.Incarnation:
 		return refusal(fmt.Errorf("machine %s has the configuration of a cluster that it is no member of; "+
 			"reset it with that cluster's talosconfig, or `import` the cluster again", node.UUID))
 	case (declared != nil || debt != nil) && expected.Machine.GetRestored() && !trustBackup:
-		return refusal(fmt.Errorf("the backup has machine %s in a cluster or in debt, so adding it may WIPE its owned disks; %s", node.UUID, wait.WayOutRestored))
+		return refusal(fmt.Errorf("the backup has machine %s in a cluster or in debt, so adding it may WIPE its owned disks; %s", node.UUID, wait.Sentence(wait.ForRestored()...)))
 	default:
 		return nil
 	}
@@ -145,7 +153,7 @@ func (s *service) awaitSilence(ctx context.Context, id string) error {
 
 		return refusal(fmt.Errorf("machine %s answers at %s, so it is running", id, node.Address))
 	case inDispute && !disputed.Dispute.OtherHardware:
-		return refusal(fmt.Errorf("machine %s answers, so it is running; %s", id, disputed.WayOut))
+		return refusal(fmt.Errorf("machine %s answers, so it is running; %s", id, wait.Sentence(disputed.Remedies...)))
 	case !silent && !inDispute:
 		return err
 	}
@@ -182,7 +190,7 @@ func (s *service) ConfirmPower(ctx context.Context, request *pb.ConfirmPowerRequ
 			return refusal(fmt.Errorf("machine %s is %s, which counts for more than a confirmation", id, power.Describe(m.Power)))
 		}
 
-		m.Confirmed = &pb.Power{State: request.State, Detail: "confirmed by " + auth.Caller(ctx), Since: timestamppb.Now()}
+		m.Confirmed = &pb.Power{State: request.State, Detail: "confirmed by " + auth.Caller(ctx), Since: timestamppb.New(s.clock.Now())}
 		power.Judge(m)
 
 		return nil
@@ -195,8 +203,8 @@ func (s *service) ListDebts(ctx context.Context, _ *pb.ListDebtsRequest) (*pb.Li
 	owed, err := progress.Debts(ctx, s.state)
 
 	for _, o := range owed {
-		o.Blocker = remedy.Naming(o.Blocker, o.Debt.Incarnation)
-		o.Remedies = remedy.Of(o.Blocker)
+		o.Blocker = naming(o.Blocker, o.Debt.Incarnation)
+		o.Remedies = calls(o.Blocker)
 	}
 
 	return &pb.ListDebtsResponse{Owed: owed}, err
@@ -207,7 +215,11 @@ func (s *service) WriteOffDebt(ctx context.Context, request *pb.WriteOffDebtRequ
 
 	debt, err := query.Lookup(ctx, s.state, resources.NewDebt, id)
 	if !debt.GetOwed() {
-		return nil, cmp.Or(err, status.Errorf(codes.NotFound, "a debt of machine %q not found; see `cleanslate owed`", request.Machine))
+		if err != nil {
+			return nil, err
+		}
+
+		return nil, status.Errorf(codes.NotFound, "a debt of machine %q not found; see `cleanslate owed`", request.Machine)
 	}
 
 	_, err = safe.StateUpdateWithConflicts(ctx, s.state, resources.NewDebt(id).Metadata(), func(res *resources.Debt) error {

@@ -81,7 +81,11 @@ func (m management) Talosconfig(ctx context.Context, _ *managementpb.Talosconfig
 	if names[0] == "" {
 		clusters, err := query.List[*omni.Cluster](ctx, m.state)
 		if names = slices.Sorted(maps.Keys(object.ByID(clusters))); len(names) == 0 {
-			return nil, cmp.Or(err, status.Error(codes.NotFound, "no cluster was found"))
+			if err != nil {
+				return nil, err
+			}
+
+			return nil, status.Error(codes.NotFound, "no cluster was found")
 		}
 	}
 

@@ -9,7 +9,6 @@ import (
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/internal/domain/object"
 	"cleanslate.dev/cleanslate/internal/domain/teardown"
-	"cleanslate.dev/cleanslate/internal/server/remedy"
 	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
@@ -70,8 +69,8 @@ func (s *service) offerRemedies(ctx context.Context, progress *pb.WatchClusterRe
 			}
 		}
 
-		task.Blocker = remedy.Naming(task.Blocker, teardownID)
-		task.Remedies = remedy.Of(task.Blocker)
+		task.Blocker = naming(task.Blocker, teardownID)
+		task.Remedies = calls(task.Blocker)
 	}
 
 	return nil

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	context "context"
 
 	"github.com/siderolabs/gen/xslices"
@@ -14,13 +13,10 @@ import (
 	"cleanslate.dev/cleanslate/internal/service/connect"
 	"cleanslate.dev/cleanslate/internal/service/progress"
 	"cleanslate.dev/cleanslate/internal/state/query"
-	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 func (s *service) ListClusters(ctx context.Context, _ *pb.ListClustersRequest) (*pb.ListClustersResponse, error) {
-	ctx = store.Shared(ctx)
-
-	clusters, err := query.List[*omni.Cluster](ctx, s.state)
+	clusters, err := query.List[*omni.Cluster](ctx, s.state.NoCopy())
 	if err != nil {
 		return nil, err
 	}
@@ -30,11 +26,18 @@ func (s *service) ListClusters(ctx context.Context, _ *pb.ListClustersRequest) (
 	for _, cluster := range clusters {
 		name := cluster.Metadata().ID()
 
-		progress, progressErr := progress.OfCluster(ctx, s.state, cluster)
-		nodes, nodesErr := query.List[*omni.MachineSetNode](ctx, s.state, query.InCluster(name))
-		owned, ownedErr := query.List[*resources.OwnedDisk](ctx, s.state, query.InCluster(name))
+		progress, err := progress.OfCluster(ctx, s.state.NoCopy(), cluster)
+		if err != nil {
+			return nil, err
+		}
 
-		if err = cmp.Or(progressErr, nodesErr, ownedErr); err != nil {
+		nodes, err := query.List[*omni.MachineSetNode](ctx, s.state.NoCopy(), query.InCluster(name))
+		if err != nil {
+			return nil, err
+		}
+
+		owned, err := query.List[*resources.OwnedDisk](ctx, s.state.NoCopy(), query.InCluster(name))
+		if err != nil {
 			return nil, err
 		}
 
@@ -48,9 +51,7 @@ func (s *service) ListClusters(ctx context.Context, _ *pb.ListClustersRequest) (
 }
 
 func (s *service) ListMachines(ctx context.Context, request *pb.ListMachinesRequest) (*pb.ListMachinesResponse, error) {
-	ctx = store.Shared(ctx)
-
-	machines, err := query.List[*resources.Machine](ctx, s.state)
+	machines, err := query.List[*resources.Machine](ctx, s.state.NoCopy())
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +68,7 @@ func (s *service) ListMachines(ctx context.Context, request *pb.ListMachinesRequ
 			continue
 		}
 
-		bound, err := query.Binding(ctx, s.state, summary.Id)
+		bound, err := query.Binding(ctx, s.state.NoCopy(), summary.Id)
 		if err != nil {
 			return nil, err
 		}
@@ -83,13 +84,20 @@ func (s *service) ListMachines(ctx context.Context, request *pb.ListMachinesRequ
 
 // place says whose a machine's disks are.
 func (s *service) place(ctx context.Context, id string) (*pb.MachineSummary, error) {
-	member, memberErr := query.Find[*omni.ClusterMachine](ctx, s.state, id)
-	debt, debtErr := query.Lookup(ctx, s.state, resources.NewDebt, id)
+	member, err := query.Find[*omni.ClusterMachine](ctx, s.state, id)
+	if err != nil {
+		return nil, err
+	}
+
+	debt, err := query.Lookup(ctx, s.state, resources.NewDebt, id)
+	if err != nil {
+		return nil, err
+	}
 
 	summary := &pb.MachineSummary{Id: id, Cluster: debt.GetCluster(), Owed: debt.GetOwed()}
 	if member != nil {
 		summary.Cluster, summary.ControlPlane = omni.ClusterOf(member), omni.IsControlPlane(member)
 	}
 
-	return summary, cmp.Or(memberErr, debtErr)
+	return summary, nil
 }

@@ -16,7 +16,6 @@ import (
 	"cleanslate.dev/cleanslate/internal/domain/object"
 	"cleanslate.dev/cleanslate/internal/service/record"
 	"cleanslate.dev/cleanslate/internal/state/query"
-	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 const usualRecords = 100
@@ -26,7 +25,7 @@ func (s *service) ListRecords(ctx context.Context, request *pb.ListRecordsReques
 		return nil, status.Errorf(codes.InvalidArgument, "limit is above %d; ask for the rest with offset", limit.Records)
 	}
 
-	found, err := query.List[*resources.WipeRecord](store.Shared(ctx), s.state)
+	found, err := query.List[*resources.WipeRecord](ctx, s.state.NoCopy())
 	search := strings.ToLower(strings.TrimSpace(request.Search))
 
 	found = slices.DeleteFunc(found, func(res *resources.WipeRecord) bool {
@@ -52,7 +51,11 @@ func (s *service) ListRecords(ctx context.Context, request *pb.ListRecordsReques
 func (s *service) GetRecord(ctx context.Context, request *pb.GetRecordRequest) (*pb.GetRecordResponse, error) {
 	signed, err := query.Lookup(ctx, s.state, resources.NewWipeRecord, request.Id)
 	if signed == nil {
-		return nil, cmp.Or(err, status.Errorf(codes.NotFound, "record %q not found; see `cleanslate get wiperecords`", request.Id))
+		if err != nil {
+			return nil, err
+		}
+
+		return nil, status.Errorf(codes.NotFound, "record %q not found; see `cleanslate get wiperecords`", request.Id)
 	}
 
 	export, err := record.Export(signed)

@@ -80,7 +80,7 @@ func (s server) replicate(ctx context.Context) (err error) {
 		}
 	})
 
-	return cmp.Or(group.Wait(), relay.Follow(replica.Address{}))
+	return errors.Join(group.Wait(), relay.Follow(replica.Address{}))
 }
 
 func (s server) address(endpoint string) (replica.Address, error) {
@@ -104,8 +104,11 @@ func (s server) address(endpoint string) (replica.Address, error) {
 
 // shareIdentity gives this replica the keys of the first.
 func (s server) shareIdentity(ctx context.Context, etcd store.Etcd, seal *store.Seal) error {
-	_, signerErr := record.LoadSigner(s.Dir)
-	if err := cmp.Or(signerErr, auth.EnsureAdmin(s.Dir)); err != nil {
+	if _, err := record.LoadSigner(s.Dir); err != nil {
+		return err
+	}
+
+	if err := auth.EnsureAdmin(s.Dir); err != nil {
 		return err
 	}
 
@@ -144,7 +147,7 @@ func (s server) campaign(ctx context.Context, election replica.Election, relay *
 
 		select {
 		case <-ctx.Done():
-		case <-time.After(time.Second):
+		case <-s.Clock.After(time.Second):
 		}
 	}
 }

@@ -17,7 +17,6 @@ import (
 	"cleanslate.dev/cleanslate/internal/domain/object"
 	"cleanslate.dev/cleanslate/internal/domain/teardown"
 	"cleanslate.dev/cleanslate/internal/state/query"
-	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 func (s *service) ListReports(ctx context.Context, request *pb.ListReportsRequest) (*pb.ListReportsResponse, error) {
@@ -27,7 +26,7 @@ func (s *service) ListReports(ctx context.Context, request *pb.ListReportsReques
 		scope = append(scope, query.InCluster(request.Cluster))
 	}
 
-	reports, err := query.List[*resources.TeardownReport](store.Shared(ctx), s.state, scope...)
+	reports, err := query.List[*resources.TeardownReport](ctx, s.state.NoCopy(), scope...)
 	summaries := xslices.Map(reports, summariseReport)
 
 	slices.SortStableFunc(summaries, func(a, b *pb.ReportSummary) int { return b.Finished.AsTime().Compare(a.Finished.AsTime()) })
@@ -64,7 +63,11 @@ func (s *service) GetReport(ctx context.Context, request *pb.GetReportRequest) (
 
 	report, err := query.Lookup(ctx, s.state, resources.NewTeardownReport, id)
 	if report == nil {
-		return nil, cmp.Or(err, errNoReport(id))
+		if err != nil {
+			return nil, err
+		}
+
+		return nil, errNoReport(id)
 	}
 
 	notes, err := s.sinceReport(ctx, report)
@@ -77,13 +80,19 @@ func errNoReport(of string) error {
 }
 
 func (s *service) latestReport(ctx context.Context, name, machine string) (string, error) {
-	listed, listErr := s.ListReports(ctx, &pb.ListReportsRequest{Cluster: name})
-	cluster, clusterErr := query.Find[*omni.Cluster](ctx, s.state, name)
+	listed, err := s.ListReports(ctx, &pb.ListReportsRequest{Cluster: name})
+	if err != nil {
+		return "", err
+	}
+
+	cluster, err := query.Find[*omni.Cluster](ctx, s.state, name)
+	if err != nil {
+		return "", err
+	}
+
 	i := slices.IndexFunc(listed.Reports, func(r *pb.ReportSummary) bool { return cmp.Or(machine, r.Machine) == r.Machine })
 
-	switch err := cmp.Or(listErr, clusterErr); {
-	case err != nil:
-		return "", err
+	switch {
 	case name == "":
 		return "", status.Error(codes.InvalidArgument, "give a report's id, or its cluster")
 	case cluster != nil && object.IsTearingDown(cluster) && machine == "":
@@ -96,8 +105,15 @@ func (s *service) latestReport(ctx context.Context, name, machine string) (strin
 }
 
 func (s *service) sinceReport(ctx context.Context, report *pb.TeardownReportSpec) ([]string, error) {
-	cluster, clusterErr := query.Find[*omni.Cluster](ctx, s.state, report.Cluster)
-	debts, debtsErr := query.Specs(ctx, s.state, resources.NewDebt, query.InCluster(report.Cluster))
+	cluster, err := query.Find[*omni.Cluster](ctx, s.state, report.Cluster)
+	if err != nil {
+		return nil, err
+	}
+
+	debts, err := query.Specs(ctx, s.state, resources.NewDebt, query.InCluster(report.Cluster))
+	if err != nil {
+		return nil, err
+	}
 
 	var notes []string
 
@@ -111,5 +127,5 @@ func (s *service) sinceReport(ctx context.Context, report *pb.TeardownReportSpec
 		}
 	}
 
-	return notes, cmp.Or(clusterErr, debtsErr)
+	return notes, nil
 }

@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 	grpc "google.golang.org/grpc"
+	"k8s.io/utils/clock"
 
 	"cleanslate.dev/cleanslate/internal/infra/act"
 	"cleanslate.dev/cleanslate/internal/infra/power"
@@ -32,6 +33,8 @@ type Options struct {
 	// Ready is called with the server's URL once it listens.
 	Ready    func(endpoint string)
 	Provider power.Provider
+	// Clock is by default the real one.
+	Clock clock.Clock
 	// Hook is called before and after each write and each outside act.
 	Hook act.Hook
 
@@ -76,7 +79,8 @@ type server struct {
 
 // Run serves until the context ends.
 func Run(ctx context.Context, o Options) (err error) {
-	s := server{Options: o, metrics: metrics.New()}
+	o.Clock = cmp.Or[clock.Clock](o.Clock, clock.RealClock{})
+	s := server{Options: o, metrics: metrics.New(o.Clock)}
 
 	if s.listener, err = newListenConfig("--listen", o.Listen, o.TLSCert, o.TLSKey); err != nil {
 		return err
@@ -95,7 +99,7 @@ func Run(ctx context.Context, o Options) (err error) {
 		return err
 	}
 
-	defer func() { err = cmp.Or(err, lock.Close()) }()
+	defer func() { err = errors.Join(err, lock.Close()) }()
 
 	group, ctx := errgroup.WithContext(ctx)
 
@@ -125,7 +129,7 @@ func (s server) alone(ctx context.Context) error {
 		return err
 	}
 
-	return cmp.Or(s.lead(ctx, st, func(ctx context.Context, api *grpc.Server) error {
+	return errors.Join(s.lead(ctx, st, func(ctx context.Context, api *grpc.Server) error {
 		listener, endpoint, err := s.listener.open(ctx, s.Dir)
 		if err != nil {
 			return err

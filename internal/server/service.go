@@ -6,6 +6,7 @@ import (
 	"github.com/cosi-project/runtime/pkg/state"
 	codes "google.golang.org/grpc/codes"
 	status "google.golang.org/grpc/status"
+	"k8s.io/utils/clock"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
@@ -25,7 +26,8 @@ import (
 type service struct {
 	pb.UnimplementedCleanslateServiceServer
 
-	state    state.State
+	state    store.View
+	clock    clock.Clock
 	store    *store.Store
 	dir      datadir.Dir
 	guard    *admission.Guard

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	context "context"
 
 	"github.com/cosi-project/runtime/api/v1alpha1"
@@ -71,9 +70,14 @@ func (s watchStream) Context() context.Context { return store.Resumable(s.State_
 
 func (s watchStream) Send(response *v1alpha1.WatchResponse) error {
 	for _, event := range response.Event {
-		if err := cmp.Or(present(s.Context(), event.Resource), present(s.Context(), event.Old)); err != nil {
+		if err := present(s.Context(), event.Resource); err != nil {
 			return err
 		}
+
+		if err := present(s.Context(), event.Old); err != nil {
+			return err
+		}
+
 	}
 
 	return s.State_WatchServer.Send(response)

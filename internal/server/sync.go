@@ -21,7 +21,6 @@ import (
 	"cleanslate.dev/cleanslate/internal/service/auth"
 	"cleanslate.dev/cleanslate/internal/service/preflight"
 	"cleanslate.dev/cleanslate/internal/service/template"
-	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 func (s *service) CheckTemplate(ctx context.Context, request *pb.CheckTemplateRequest) (*pb.CheckTemplateResponse, error) {
@@ -133,11 +132,11 @@ func (s *service) sync(ctx context.Context, cluster string, rehearsal preflight.
 		})
 	}
 
-	guarded, err := s.guard.Over(s.state), mark(len(changes) > 0)
+	guarded, err := s.guard.Over(s.state.NoSync()), mark(len(changes) > 0)
 
 	for _, change := range changes {
 		if err == nil {
-			err = change.Apply(store.Hasty(ctx), guarded) // the closing mark waits for them all
+			err = change.Apply(ctx, guarded) // the closing mark waits for them all
 		}
 	}
 

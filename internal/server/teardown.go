@@ -150,7 +150,11 @@ func (s *service) StartTeardown(ctx context.Context, request *pb.StartTeardownRe
 func (s *service) checkVolumes(ctx context.Context, request *pb.StartTeardownRequest, incarnation string) error {
 	shown, err := s.plan(ctx, request.Planned, incarnation)
 	if err != nil || !strings.HasPrefix(request.PlanDigest, shown.Plan.Digest) {
-		return cmp.Or(err, errPlanChanged)
+		if err != nil {
+			return err
+		}
+
+		return errPlanChanged
 	}
 
 	// A teardown that is deleting volumes changes them itself, and whoever only joins in agrees to nothing new.
@@ -186,7 +190,7 @@ func (s *service) confirm(ctx context.Context, t teardown.Teardown, amendment *p
 		spec.Confirmed, spec.Fixed = teardown.Confirm(t.Plan), cmp.Or(spec.Fixed, teardown.Fix(t.TeardownSpec))
 
 		if amendment.DeleteVolumes || amendment.RemoveDeadWebhooks || amendment.Approve {
-			spec.Amendments = append(spec.Amendments, signed(ctx, amendment))
+			spec.Amendments = append(spec.Amendments, s.signed(ctx, amendment))
 		}
 	})
 	if err != nil {
@@ -196,8 +200,8 @@ func (s *service) confirm(ctx context.Context, t teardown.Teardown, amendment *p
 	return changed
 }
 
-func signed(ctx context.Context, amendment *pb.Amendment) *pb.Amendment {
-	amendment.By, amendment.At = auth.Caller(ctx), timestamppb.Now()
+func (s *service) signed(ctx context.Context, amendment *pb.Amendment) *pb.Amendment {
+	amendment.By, amendment.At = auth.Caller(ctx), timestamppb.New(s.clock.Now())
 
 	return amendment
 }

@@ -2,7 +2,6 @@ package server
 
 import (
 	context "context"
-	"time"
 
 	"github.com/cosi-project/runtime/pkg/state"
 	grpc "google.golang.org/grpc"
@@ -15,7 +14,6 @@ import (
 	"cleanslate.dev/cleanslate/internal/domain/object"
 	"cleanslate.dev/cleanslate/internal/service/progress"
 	"cleanslate.dev/cleanslate/internal/state/query"
-	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 func (s *service) WatchCluster(request *pb.WatchClusterRequest, stream grpc.ServerStreamingServer[pb.WatchClusterResponse]) error {
@@ -33,9 +31,9 @@ func (s *service) WatchCluster(request *pb.WatchClusterRequest, stream grpc.Serv
 	}
 
 	for last := (*pb.WatchClusterResponse)(nil); ; {
-		began := time.Now()
+		began := s.clock.Now()
 
-		current, err := s.progress(store.Shared(ctx), first, last)
+		current, err := s.progress(ctx, first, last)
 		if err != nil {
 			return err
 		}
@@ -48,7 +46,10 @@ func (s *service) WatchCluster(request *pb.WatchClusterRequest, stream grpc.Serv
 
 		last = current
 
-		query.Throttle(ctx, began, progress.MachinesOf(current.Tasks))
+		select {
+		case <-ctx.Done():
+		case <-s.clock.After(query.Throttle(s.clock.Since(began), progress.MachinesOf(current.Tasks))):
+		}
 
 		select {
 		case <-ctx.Done():
@@ -62,12 +63,12 @@ func (s *service) progress(ctx context.Context, first *omni.Cluster, last *pb.Wa
 	name := first.Metadata().ID()
 
 	// A new cluster of the same name is not the one that is watched.
-	cluster, err := query.Find[*omni.Cluster](ctx, s.state, name)
+	cluster, err := query.Find[*omni.Cluster](ctx, s.state.NoCopy(), name)
 	if cluster == nil || !cluster.Metadata().Created().Equal(first.Metadata().Created()) {
 		return &pb.WatchClusterResponse{Cluster: name, Incarnation: last.GetIncarnation(), Phase: pb.ClusterPhase_CLUSTER_PHASE_GONE}, err
 	}
 
-	progress, err := progress.OfCluster(ctx, s.state, cluster)
+	progress, err := progress.OfCluster(ctx, s.state.NoCopy(), cluster)
 	if err != nil {
 		return nil, err
 	}

@@ -45,8 +45,15 @@ func (r *run) admitMounted(ctx context.Context, j *job) error {
 	block := j.device.Block
 
 	// Beneath a root folder a partition is a file of its own, which no kernel has mounted.
-	if !r.Host.Confined() && !slices.Contains(systemPartitions, block.PartitionName()) {
-		return errors.New("--mounted takes only the system partitions of Talos, such as STATE and EPHEMERAL")
+	if !r.Host.Confined() {
+		name, err := block.PartitionName()
+		if err != nil {
+			return err
+		}
+
+		if !slices.Contains(systemPartitions, name) {
+			return errors.New("--mounted takes only the system partitions of Talos, such as STATE and EPHEMERAL")
+		}
 	}
 
 	if err := j.device.MayWrite(); err != nil {

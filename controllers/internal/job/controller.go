@@ -10,11 +10,12 @@ import (
 
 	"github.com/cosi-project/runtime/pkg/controller"
 	"github.com/cosi-project/runtime/pkg/resource"
-	"github.com/cosi-project/runtime/pkg/state"
 	"go.uber.org/zap"
+	"k8s.io/utils/clock"
 
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/internal/infra/queue"
+	"cleanslate.dev/cleanslate/internal/state/query"
 	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
@@ -28,9 +29,7 @@ type Spec struct {
 	Triggers Triggers
 	Name     string
 	// Keys are the types whose IDs are keys.
-	Keys []resource.Type
-	// Reads are the other types that Run reads. A change to them starts nothing.
-	Reads   []resource.Type
+	Keys    []resource.Type
 	Outputs []resource.Type
 	// StateOnly is set if Run changes nothing but the state. It then does not wait for the disk.
 	StateOnly bool
@@ -48,7 +47,9 @@ const atOnce = 32
 type Controller struct {
 	pokes   map[resource.ID]chan struct{}
 	spec    Spec
-	state   state.CoreState
+	view    store.View
+	access  access
+	clock   clock.Clock
 	queue   *queue.Queue
 	running sync.WaitGroup
 	mu      sync.Mutex
@@ -59,16 +60,20 @@ func New(spec Spec) *Controller {
 	return &Controller{spec: spec, queue: queue.New(atOnce), pokes: map[resource.ID]chan struct{}{}}
 }
 
-// ReadingFrom lets the controller take its Reads, secrets apart, straight from a state. Otherwise they have to be its inputs,
-// and COSI wakes it for each one that is removed.
-func (c *Controller) ReadingFrom(st state.CoreState) *Controller {
-	c.state = st
+// On gives the controller its state and its clock. COSI's runtime tells it of changes, and it reads whatever it needs itself:
+// as inputs, all those types would wake it each time one is removed.
+func (c *Controller) On(view store.View, clock clock.Clock) *Controller {
+	if c.spec.StateOnly {
+		view = view.NoSync()
+	}
+
+	c.view, c.access, c.clock = view, newAccess(view, c.spec), clock
 
 	return c
 }
 
-func (c *Controller) readsDirectly(typ resource.Type) bool {
-	return c.state != nil && typ != resources.ClusterSecretType && slices.Contains(c.spec.Reads, typ)
+func (c *Controller) newJob(id resource.ID, log *zap.Logger, changed <-chan struct{}) *Job {
+	return &Job{ReaderWriter: c.access, Clock: c.clock, view: c.view, ID: id, Log: log, Changed: changed}
 }
 
 // Name implements controller.QController.
@@ -77,29 +82,21 @@ func (c *Controller) Name() string { return c.spec.Name }
 // Settings implements controller.QController.
 func (c *Controller) Settings() controller.QSettings {
 	settings := controller.QSettings{ShutdownHook: c.running.Wait}
-	inputs := slices.Concat(c.spec.Keys, slices.DeleteFunc(slices.Clone(c.spec.Reads), c.readsDirectly), slices.Collect(maps.Keys(c.spec.Triggers)))
+	inputs := slices.Concat(c.spec.Keys, slices.Collect(maps.Keys(c.spec.Triggers)))
 	slices.Sort(inputs)
 
 	if c.spec.Background != nil {
-		settings.RunHook = func(ctx context.Context, log *zap.Logger, r controller.QRuntime) error {
-			c.spec.Background(ctx, &Job{QRuntime: view{r, c}, Log: log})
+		settings.RunHook = func(ctx context.Context, log *zap.Logger, _ controller.QRuntime) error {
+			c.spec.Background(ctx, c.newJob("", log, nil))
 
 			return nil
 		}
 	}
 
 	for _, typ := range slices.Compact(inputs) {
-		// Of all kinds, this one wakes a controller least.
-		input := controller.Input{Namespace: resources.DefaultNamespace, Type: typ, Kind: controller.InputQMappedDestroyReady}
-
+		input := controller.Input{Namespace: resources.DefaultNamespace, Type: typ, Kind: controller.InputQMapped}
 		if slices.Contains(c.spec.Keys, typ) {
 			input.Kind = controller.InputQPrimary
-		} else if c.spec.Triggers[typ] != nil {
-			input.Kind = controller.InputQMapped
-		}
-
-		if typ == resources.ClusterSecretType {
-			input.Namespace = resources.SecretNamespace
 		}
 
 		settings.Inputs = append(settings.Inputs, input)
@@ -114,7 +111,7 @@ func (c *Controller) Settings() controller.QSettings {
 }
 
 // Reconcile implements controller.QController. It only wakes the key's goroutine.
-func (c *Controller) Reconcile(ctx context.Context, log *zap.Logger, r controller.QRuntime, ptr resource.Pointer) error {
+func (c *Controller) Reconcile(ctx context.Context, log *zap.Logger, _ controller.QRuntime, ptr resource.Pointer) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 
@@ -122,20 +119,20 @@ func (c *Controller) Reconcile(ctx context.Context, log *zap.Logger, r controlle
 		poke := make(chan struct{}, 1)
 		c.pokes[ptr.ID()] = poke
 
-		c.running.Go(func() { c.work(ctx, &Job{QRuntime: view{r, c}, ID: ptr.ID(), Log: log, Changed: poke}) })
+		c.running.Go(func() { c.work(ctx, c.newJob(ptr.ID(), log, poke)) })
 	}
 
 	return nil
 }
 
 // MapInput implements controller.QController. A key that is awake needs no second turn through COSI's queue.
-func (c *Controller) MapInput(ctx context.Context, _ *zap.Logger, r controller.QRuntime, md controller.ReducedResourceMetadata) ([]resource.Pointer, error) {
+func (c *Controller) MapInput(ctx context.Context, _ *zap.Logger, _ controller.QRuntime, md controller.ReducedResourceMetadata) ([]resource.Pointer, error) {
 	mapper, ok := c.spec.Triggers[md.Type()]
 	if !ok {
 		return nil, nil
 	}
 
-	keys, err := mapper(store.Hasty(store.Shared(ctx)), view{r, c}, md)
+	keys, err := mapper(ctx, query.Latest(c.view), md)
 
 	c.mu.Lock()
 	defer c.mu.Unlock()

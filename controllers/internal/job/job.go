@@ -2,62 +2,81 @@ package job
 
 import (
 	context "context"
+	"fmt"
+	"slices"
 
 	"github.com/cosi-project/runtime/pkg/controller"
 	"github.com/cosi-project/runtime/pkg/resource"
 	"github.com/cosi-project/runtime/pkg/state"
+	"github.com/cosi-project/runtime/pkg/state/owned"
 	"go.uber.org/zap"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
+	"k8s.io/utils/clock"
 
 	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
-// Job is one key's view of the state.
+// Job is one key's view of the state, and of the time.
 type Job struct {
-	controller.QRuntime
+	controller.ReaderWriter
+	clock.Clock
 
 	Log *zap.Logger
 	// Changed signals a change of an input. A run that receives from it must read its inputs again.
 	Changed <-chan struct{}
 	ID      resource.ID
-	// A wide run may set Following to how many machines it follows, which lengthens the rest after it.
+	// A cluster-scoped run may set Following to how many machines it follows, which lengthens the pause after it.
 	Following int
+
+	view store.View
 }
 
-// view adds a controller's Reads to what COSI lets it read, and spares its writes the copies that COSI only looks at.
-type view struct {
-	controller.QRuntime
+// NoCopy lets query.NoCopy take a job.
+func (j *Job) NoCopy() store.View { return j.view.NoCopy() }
 
-	of *Controller
+// Timestamp is the present time, for a resource.
+func (j *Job) Timestamp() *timestamppb.Timestamp { return timestamppb.New(j.Now()) }
+
+// access is a controller's way into the state. Its writes do without the copies that COSI only looks at.
+type access struct {
+	*owned.State
+
+	reads   store.View
+	outputs []resource.Type
 }
 
-func (v view) Get(ctx context.Context, ptr resource.Pointer, options ...state.GetOption) (resource.Resource, error) {
-	if v.of.readsDirectly(ptr.Type()) {
-		return v.of.state.Get(ctx, ptr, options...)
+func newAccess(view store.View, spec Spec) access {
+	return access{State: owned.New(view.NoCopy(), spec.Name), reads: view, outputs: spec.Outputs}
+}
+
+func (a access) Get(ctx context.Context, ptr resource.Pointer, options ...state.GetOption) (resource.Resource, error) {
+	return a.reads.Get(ctx, ptr, options...)
+}
+
+func (a access) List(ctx context.Context, kind resource.Kind, options ...state.ListOption) (resource.List, error) {
+	return a.reads.List(ctx, kind, options...)
+}
+
+func (a access) checkOutput(ptr resource.Pointer) error {
+	if !slices.Contains(a.outputs, ptr.Type()) {
+		return fmt.Errorf("%s is not among the controller's outputs", ptr.Type())
 	}
 
-	return v.QRuntime.Get(ctx, ptr, options...)
+	return nil
 }
 
-func (v view) List(ctx context.Context, kind resource.Kind, options ...state.ListOption) (resource.List, error) {
-	if v.of.readsDirectly(kind.Type()) {
-		return v.of.state.List(ctx, kind, options...)
+func (a access) Modify(ctx context.Context, fresh resource.Resource, change func(resource.Resource) error, options ...controller.ModifyOption) error {
+	if err := a.checkOutput(fresh.Metadata()); err != nil {
+		return err
 	}
 
-	return v.QRuntime.List(ctx, kind, options...)
+	return a.State.Modify(ctx, fresh, change, options...)
 }
 
-func (v view) Modify(ctx context.Context, fresh resource.Resource, change func(resource.Resource) error, options ...controller.ModifyOption) error {
-	return v.QRuntime.Modify(store.Shared(ctx), fresh, change, options...)
-}
+func (a access) Destroy(ctx context.Context, ptr resource.Pointer, options ...controller.DeleteOption) error {
+	if err := a.checkOutput(ptr); err != nil {
+		return err
+	}
 
-func (v view) Teardown(ctx context.Context, ptr resource.Pointer, options ...controller.DeleteOption) (bool, error) {
-	return v.QRuntime.Teardown(store.Shared(ctx), ptr, options...)
-}
-
-func (v view) AddFinalizer(ctx context.Context, ptr resource.Pointer, finalizers ...resource.Finalizer) error {
-	return v.QRuntime.AddFinalizer(store.Shared(ctx), ptr, finalizers...)
-}
-
-func (v view) RemoveFinalizer(ctx context.Context, ptr resource.Pointer, finalizers ...resource.Finalizer) error {
-	return v.QRuntime.RemoveFinalizer(store.Shared(ctx), ptr, finalizers...)
+	return a.State.Destroy(ctx, ptr, options...)
 }

@@ -7,6 +7,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"cleanslate.dev/cleanslate/internal/domain/wait"
 	"cleanslate.dev/cleanslate/internal/infra/talos"
 	"cleanslate.dev/cleanslate/internal/service/connect"
 )
@@ -29,8 +30,8 @@ func DialAfter(ctx context.Context, j *Job, machine string, reboot Reboot) (*tal
 		return node, status, err
 	}
 
-	if time.Since(reboot.Sent) < reboot.Timeout {
-		return nil, status, Wait("the machine to stop its services: it is "+status.Stage, "its reboot is forced if this takes "+reboot.Timeout.String())
+	if j.Since(reboot.Sent) < reboot.Timeout {
+		return nil, status, wait.MachineStopping.About(status.Stage).Try(wait.Advise("its reboot is forced if this takes " + reboot.Timeout.String()))
 	}
 
 	if forceErr := force(ctx, j, machine, reboot); forceErr != nil {
@@ -65,7 +66,7 @@ func force(ctx context.Context, j *Job, machine string, reboot Reboot) error {
 	j.Log.Warn("forcing a reboot that hangs", zap.String("machine", machine), zap.Duration("timeout", reboot.Timeout))
 
 	if err = node.ForceReboot(ctx); errors.Is(err, talos.ErrCannotForce) {
-		return Wait("the machine to reboot: it hangs on its way down, and "+err.Error(), "power it off and on again")
+		return wait.RebootHangs.Because(err)
 	}
 
 	return err

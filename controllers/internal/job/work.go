@@ -8,11 +8,10 @@ import (
 
 	"go.uber.org/zap"
 
+	"cleanslate.dev/cleanslate/internal/domain/wait"
 	"cleanslate.dev/cleanslate/internal/infra/act"
 	"cleanslate.dev/cleanslate/internal/infra/panics"
-	"cleanslate.dev/cleanslate/internal/service/connect"
 	"cleanslate.dev/cleanslate/internal/state/query"
-	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // Machines and Kubernetes send no event when they come back, so a failed run is repeated between these delays.
@@ -29,13 +28,13 @@ var (
 )
 
 func (c *Controller) work(ctx context.Context, j *Job) {
-	delay, logged, silent := minDelay, "", false
+	delay, logged, unreachable := minDelay, "", false
 
 	for ctx.Err() == nil {
 		placed, leave := ctx, func() {}
 
 		// A machine that did not answer costs little to try again, and would only keep a place from others.
-		if c.spec.Queued && !silent {
+		if c.spec.Queued && !unreachable {
 			placed, leave = c.queue.Enter(ctx)
 		}
 
@@ -44,12 +43,12 @@ func (c *Controller) work(ctx context.Context, j *Job) {
 		default:
 		}
 
-		began := time.Now()
+		began := j.Now()
 		err := c.run(placed, j)
 
 		leave()
 
-		switch silent = isUnreachable(err) && time.Since(began) > time.Second; {
+		switch unreachable = isUnreachable(err) && j.Since(began) > time.Second; {
 		case err == nil && c.retire(j), ctx.Err() != nil:
 			return
 		case err == nil, errors.Is(err, ErrAgain):
@@ -57,7 +56,7 @@ func (c *Controller) work(ctx context.Context, j *Job) {
 		default:
 			if err.Error() != logged {
 				delay, logged = min(delay, time.Second), err.Error()
-				j.Log.Info("waiting", zap.String("for", loggable(err)))
+				j.Log.Info("waiting", zap.String("reason", wait.Of(err).Name), zap.String("for", loggable(err)))
 			}
 
 			if c.spec.Queued && isUnreachable(err) {
@@ -65,33 +64,28 @@ func (c *Controller) work(ctx context.Context, j *Job) {
 			}
 
 			// The first pause is deaf to changes, or a run that stores its failure would wake itself without end.
-			Sleep(ctx, minDelay, nil)
-			Sleep(ctx, max(delay, min(2*time.Since(began), maxDelay))-minDelay, j.Changed) // a busy server asks less often
+			j.Pause(ctx, minDelay, nil)
+			j.Pause(ctx, max(delay, min(2*j.Since(began), maxDelay))-minDelay, j.Changed) // a busy server asks less often
 
 			delay = min(delay*4/3, longestDelay(err))
 		}
 	}
 }
 
-// loggable leaves out the errors that a wait quotes, since they may quote a patch or a manifest.
+// loggable leaves out the causes that may quote a patch or a manifest.
 func loggable(err error) string {
-	if wait, ok := errors.AsType[*WaitError](err); ok && wait.quotes {
-		return "what `cleanslate status` shows"
+	if w := wait.Of(err); wait.Is(err) && (w.Private || w.EndedBy == wait.Person) {
+		return w.Because(nil).Error()
 	}
 
 	return err.Error()
 }
 
 // isUnreachable tells whether a run waits for its machine to answer.
-func isUnreachable(err error) bool {
-	_, unreachable := errors.AsType[*connect.UnreachableError](err)
-	wait, waiting := errors.AsType[*WaitError](err)
-
-	return unreachable || (waiting && wait.forMachine)
-}
+func isUnreachable(err error) bool { return err != nil && wait.Of(err).EndedBy == wait.Machine }
 
 func longestDelay(err error) time.Duration {
-	if wait, ok := errors.AsType[*WaitError](err); ok && wait.ForPerson {
+	if wait.Of(err).EndedBy == wait.Person {
 		return time.Minute
 	}
 
@@ -99,29 +93,25 @@ func longestDelay(err error) time.Duration {
 }
 
 func (c *Controller) run(ctx context.Context, j *Job) error {
-	if c.spec.StateOnly {
-		ctx = store.Hasty(ctx)
-	}
-
-	began := time.Now()
+	began := j.Now()
 	j.Following = 0
 
 	err := panics.Catch(func() error { return c.spec.Run(act.As(ctx, c.spec.Name), j) })
 	j.LogPanic(err)
 
 	if c.spec.ClusterScoped && !errors.Is(err, ErrAgainAtOnce) {
-		query.Throttle(ctx, began, j.Following)
+		j.Pause(ctx, query.Throttle(j.Since(began), j.Following), nil)
 	}
 
 	return err
 }
 
-// Sleep ends early with the context, or at a signal.
-func Sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) {
+// Pause ends early with the context, or at a signal.
+func (j *Job) Pause(ctx context.Context, d time.Duration, wake <-chan struct{}) {
 	select {
 	case <-ctx.Done():
 	case <-wake:
-	case <-time.After(d):
+	case <-j.After(d):
 	}
 }
 

@@ -44,31 +44,33 @@ func Inherit[R resource.Resource](res R, parent resource.Resource) R {
 
 // Ensure creates a resource, unless it exists.
 func (j *Job) Ensure(ctx context.Context, res resource.Resource) error {
-	return j.Modify(ctx, res, func(resource.Resource) error { return nil }, anyOwnerless...)
+	return writing(res, j.Modify(ctx, res, func(resource.Resource) error { return nil }, anyOwnerless...))
 }
 
 // Put changes the spec of a resource, which it creates from fresh if there is none.
 func Put[T any, P protobuf.Spec[T], K typed.Extension](ctx context.Context, j *Job, fresh *typed.Resource[resources.Spec[T, P], K], change func(P)) error {
-	return safe.WriterModify(ctx, j, fresh, func(res *typed.Resource[resources.Spec[T, P], K]) error {
+	return writing(fresh, safe.WriterModify(ctx, j, fresh, func(res *typed.Resource[resources.Spec[T, P], K]) error {
 		change(object.Spec(res))
 
 		return nil
-	}, anyOwnerless...)
+	}, anyOwnerless...))
 }
 
 // Change changes the spec of a resource, and fails if there is none.
 func Change[T any, P protobuf.Spec[T], K typed.Extension](
 	ctx context.Context, j *Job, kind func(resource.ID) *typed.Resource[resources.Spec[T, P], K], id resource.ID, change func(P),
 ) error {
-	return safe.WriterModify(ctx, j, kind(id), func(res *typed.Resource[resources.Spec[T, P], K]) error {
+	fresh := kind(id)
+
+	return writing(fresh, safe.WriterModify(ctx, j, fresh, func(res *typed.Resource[resources.Spec[T, P], K]) error {
 		if res.Metadata().Version().Equal(resource.VersionUndefined) {
-			return fmt.Errorf("%s %s is gone", res.Metadata().Type(), id)
+			return errors.New("it is gone")
 		}
 
 		change(object.Spec(res))
 
 		return nil
-	}, anyOwnerless...)
+	}, anyOwnerless...))
 }
 
 // TeardownAndDestroy tears resources down, and destroys those that no finalizer holds. It tells whether all are gone.
@@ -93,8 +95,16 @@ func TeardownAndDestroy[R resource.Resource](ctx context.Context, j *Job, items 
 func Remove[R resource.Resource](ctx context.Context, j *Job, items ...R) error {
 	for _, item := range items {
 		if err := j.Destroy(ctx, item.Metadata(), controller.WithOwner("")); err != nil && !state.IsNotFoundError(err) {
-			return err
+			return fmt.Errorf("removing %s: %w", object.Name(item.Metadata()), err)
 		}
+	}
+
+	return nil
+}
+
+func writing(res resource.Resource, err error) error {
+	if err != nil {
+		return fmt.Errorf("storing %s: %w", object.Name(res.Metadata()), err)
 	}
 
 	return nil

@@ -10,7 +10,6 @@ import (
 	"cleanslate.dev/cleanslate/internal/domain/object"
 	"cleanslate.dev/cleanslate/internal/domain/teardown"
 	"cleanslate.dev/cleanslate/internal/state/query"
-	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // Rebinding records the disks that a member is about to disown, since its next binding lacks them. It reads TemplateSyncs.
@@ -30,7 +29,7 @@ func (l Ledger) Rebinding(ctx context.Context, next binding.State) error {
 			return nil
 		}
 
-		sync, err := query.Lookup(store.Shared(ctx), l, resources.NewTemplateSync, omni.ClusterOf(owned))
+		sync, err := query.Lookup(ctx, query.NoCopy(l), resources.NewTemplateSync, omni.ClusterOf(owned))
 		if err != nil {
 			return err
 		}
@@ -83,7 +82,7 @@ func (l Ledger) Settled(ctx context.Context, debt *pb.DebtSpec) error {
 
 // each goes through the machine's OwnedDisks, but for a debt's.
 func (l Ledger) each(ctx context.Context, do func(*resources.OwnedDisk) error) error {
-	all, err := query.List[*resources.OwnedDisk](store.Shared(ctx), l, query.OnMachine(l.ID))
+	all, err := query.List[*resources.OwnedDisk](ctx, query.NoCopy(l), query.OnMachine(l.ID))
 	if err != nil {
 		return err
 	}
@@ -103,7 +102,7 @@ func (l Ledger) each(ctx context.Context, do func(*resources.OwnedDisk) error) e
 
 // reportOf returns the report of the teardown that ended a disk's membership, or nil.
 func (l Ledger) reportOf(ctx context.Context, owned *resources.OwnedDisk) (*pb.TeardownReportSpec, error) {
-	reports, err := query.List[*resources.TeardownReport](store.Shared(ctx), l, query.InCluster(omni.ClusterOf(owned)))
+	reports, err := query.List[*resources.TeardownReport](ctx, query.NoCopy(l), query.InCluster(omni.ClusterOf(owned)))
 
 	for _, res := range reports {
 		if report := object.Spec(res); (report.Machine == "" || report.Machine == l.ID) && res.Metadata().Created().After(owned.Metadata().Created()) {

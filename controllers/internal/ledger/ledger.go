@@ -21,7 +21,6 @@ import (
 	"cleanslate.dev/cleanslate/internal/domain/teardown"
 	"cleanslate.dev/cleanslate/internal/service/record"
 	"cleanslate.dev/cleanslate/internal/state/query"
-	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // endsAnnotation is on a record that ends a Binding, and names that.
@@ -72,7 +71,7 @@ func (b Binding) endsWith(res *resources.WipeRecord) bool {
 
 // ends returns what the records say that a disk has ended with.
 func (l Ledger) ends(ctx context.Context, b Binding) ([]*pb.Wipe, error) {
-	records, err := query.List[*resources.WipeRecord](store.Shared(ctx), l, query.OnMachine(l.ID))
+	records, err := query.List[*resources.WipeRecord](ctx, query.NoCopy(l), query.OnMachine(l.ID))
 
 	var wipes []*pb.Wipe
 
@@ -87,10 +86,13 @@ func (l Ledger) ends(ctx context.Context, b Binding) ([]*pb.Wipe, error) {
 
 // NotWiped signs that a disk was not wiped, unless a record says so already, and returns what the record says.
 func (l Ledger) NotWiped(ctx context.Context, b Binding, account *pb.Record) (*pb.Wipe, error) {
-	ends, endsErr := l.ends(ctx, b)
-	debt, debtErr := query.Lookup(ctx, l, resources.NewDebt, l.ID)
+	ends, err := l.ends(ctx, b)
+	if err != nil {
+		return nil, err
+	}
 
-	if err := cmp.Or(endsErr, debtErr); err != nil {
+	debt, err := query.Lookup(ctx, l, resources.NewDebt, l.ID)
+	if err != nil {
 		return nil, err
 	}
 

@@ -20,7 +20,6 @@ import (
 	"cleanslate.dev/cleanslate/internal/infra/wipeagent"
 	"cleanslate.dev/cleanslate/internal/service/record"
 	"cleanslate.dev/cleanslate/internal/state/query"
-	"cleanslate.dev/cleanslate/internal/state/store"
 	"cleanslate.dev/cleanslate/internal/wipe/event"
 	"cleanslate.dev/cleanslate/internal/wipe/scan"
 )
@@ -31,11 +30,18 @@ func NewRecord(ctx context.Context, j *job.Job, res resource.Resource, wipe *pb.
 		Cluster: omni.ClusterOf(res), Incarnation: resources.IncarnationOf(res), Wipe: proto.CloneOf(wipe),
 	}
 
-	t, teardownErr := query.LoadTeardown(store.Shared(ctx), j, resources.TeardownOf(res))
-	sync, syncErr := query.Lookup(store.Shared(ctx), j, resources.NewTemplateSync, account.Cluster)
-	debt, debtErr := query.Lookup(ctx, j, resources.NewDebt, j.ID)
+	t, err := query.LoadTeardown(ctx, query.NoCopy(j), resources.TeardownOf(res))
+	if err != nil {
+		return nil, err
+	}
 
-	if err := cmp.Or(teardownErr, syncErr, debtErr); err != nil {
+	sync, err := query.Lookup(ctx, query.NoCopy(j), resources.NewTemplateSync, account.Cluster)
+	if err != nil {
+		return nil, err
+	}
+
+	debt, err := query.Lookup(ctx, j, resources.NewDebt, j.ID)
+	if err != nil {
 		return nil, err
 	}
 

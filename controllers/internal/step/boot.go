@@ -17,13 +17,13 @@ const (
 )
 
 // IsPending tells whether a call that ends this boot was sent so lately that it may yet take effect.
-func IsPending(act *pb.BootAct, boot string) bool {
-	return act.GetFromBootId() == boot && time.Since(act.Sent.AsTime()) < ResendAfter
+func IsPending(act *pb.BootAct, boot string, now time.Time) bool {
+	return act.GetFromBootId() == boot && now.Sub(act.Sent.AsTime()) < ResendAfter
 }
 
 // NextBoot returns the record of a call that is about to end this boot, or nil if too many boots were tried.
-func NextBoot(last *pb.BootAct, boot string) *pb.BootAct {
-	act := &pb.BootAct{FromBootId: boot, Sent: timestamppb.Now(), Attempts: last.GetAttempts()}
+func NextBoot(last *pb.BootAct, boot string, now time.Time) *pb.BootAct {
+	act := &pb.BootAct{FromBootId: boot, Sent: timestamppb.New(now), Attempts: last.GetAttempts()}
 
 	if last.GetFromBootId() != boot {
 		act.Attempts++

@@ -1,8 +1,8 @@
 package step
 
 import (
-	"cmp"
 	context "context"
+	"fmt"
 	"slices"
 
 	"github.com/cosi-project/runtime/pkg/resource"
@@ -13,7 +13,6 @@ import (
 	"cleanslate.dev/cleanslate/controllers/internal/job"
 	"cleanslate.dev/cleanslate/internal/domain/object"
 	"cleanslate.dev/cleanslate/internal/state/query"
-	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 var (
@@ -29,23 +28,38 @@ var DebtTypes = append(slices.Clone(DiskTypes), resources.OwnedDiskType)
 // ClearAll removes resources, a list of types at a time, and tells whether all are gone.
 func ClearAll(ctx context.Context, j *job.Job, scope state.ListOption, stages ...[]resource.Type) (bool, error) {
 	for _, types := range stages {
-		children, err := query.Children(store.Shared(ctx), j, scope, types...)
+		children, err := query.Children(ctx, query.NoCopy(j), scope, types...)
+		if err != nil {
+			return false, err
+		}
 
 		for _, child := range children {
-			if child.Metadata().Finalizers().Has(object.ChainFinalizer) {
-				err = cmp.Or(err, j.RemoveFinalizer(ctx, child.Metadata(), object.ChainFinalizer))
-			}
-
-			// A ClusterMachine is its Membership's to remove.
-			if err == nil && child.Metadata().Type() != omni.ClusterMachineType {
-				_, err = job.TeardownAndDestroy(ctx, j, child)
+			if err = clearOne(ctx, j, child); err != nil {
+				return false, fmt.Errorf("removing %s: %w", object.Name(child.Metadata()), err)
 			}
 		}
 
-		if len(children) > 0 || err != nil {
-			return false, err
+		if len(children) > 0 {
+			return false, nil
 		}
 	}
 
 	return true, nil
+}
+
+func clearOne(ctx context.Context, j *job.Job, res resource.Resource) error {
+	if res.Metadata().Finalizers().Has(object.ChainFinalizer) {
+		if err := j.RemoveFinalizer(ctx, res.Metadata(), object.ChainFinalizer); err != nil {
+			return err
+		}
+	}
+
+	// A ClusterMachine is its Membership's to remove.
+	if res.Metadata().Type() == omni.ClusterMachineType {
+		return nil
+	}
+
+	_, err := job.TeardownAndDestroy(ctx, j, res)
+
+	return err
 }

@@ -39,9 +39,5 @@ func awaitUndisputed(ctx context.Context, j *job.Job, step resource.Resource) er
 		return nil
 	}
 
-	if disputed, ok := errors.AsType[*connect.DisputeError](err); ok {
-		return job.Wait(disputed.WaitsFor(), disputed.WayOut)
-	}
-
 	return err
 }

@@ -1,16 +1,12 @@
 package step
 
 import (
-	"cmp"
 	context "context"
 	"errors"
-	"slices"
-	"strings"
 
 	"github.com/cosi-project/runtime/pkg/resource"
 	"github.com/cosi-project/runtime/pkg/resource/protobuf"
 	"github.com/cosi-project/runtime/pkg/resource/typed"
-	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
@@ -18,26 +14,22 @@ import (
 	"cleanslate.dev/cleanslate/controllers/internal/job"
 	"cleanslate.dev/cleanslate/internal/domain/object"
 	"cleanslate.dev/cleanslate/internal/domain/teardown"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
+	"cleanslate.dev/cleanslate/internal/infra/power"
 	"cleanslate.dev/cleanslate/internal/service/connect"
 	"cleanslate.dev/cleanslate/internal/state/query"
-	"cleanslate.dev/cleanslate/internal/state/store"
 )
-
-// Reads lists the types that any step may read.
-var Reads = slices.Concat(connect.DialReads, query.ChainReads, []resource.Type{
-	resources.DiskBindingType, omni.ClusterType, omni.MachineSetNodeType, resources.IncarnationType, resources.TeardownType, resources.TeardownRequestType,
-})
 
 type stepSpec[T any] interface {
 	protobuf.Spec[T]
 	GetStep() *pb.Step
 }
 
-// Run does what all steps share. It lets go of one that is dismissed, and stores how the work ended: with an
+// Run does what all steps share. It lets go of one that is tearing down, and stores how the work ended: with an
 // outcome, the step has finished.
 func Run[T any, P stepSpec[T], K typed.Extension](
 	ctx context.Context, j *job.Job, kind func(resource.ID) *typed.Resource[resources.Spec[T, P], K], id resource.ID,
-	work func(*typed.Resource[resources.Spec[T, P], K]) (outcome string, err error),
+	work func(*typed.Resource[resources.Spec[T, P], K]) (*teardown.Outcome, error),
 ) error {
 	res, err := query.Find[*typed.Resource[resources.Spec[T, P], K]](ctx, j, id)
 
@@ -50,7 +42,9 @@ func Run[T any, P stepSpec[T], K typed.Extension](
 		return nil
 	}
 
-	outcome, err := "", AwaitResume(ctx, j, res)
+	var outcome *teardown.Outcome
+
+	err = AwaitResume(ctx, j, res)
 	if err == nil {
 		err = awaitUndisputed(ctx, j, res)
 	}
@@ -65,46 +59,42 @@ func Run[T any, P stepSpec[T], K typed.Extension](
 
 	err = OfferAbandon(res, err)
 
-	return cmp.Or(job.Change(ctx, j, kind, id, func(spec P) { Conclude(spec.GetStep(), outcome, err) }), err)
-}
-
-// OfferAbandon adds the last resort to a teardown's wait for a silent machine.
-func OfferAbandon(step resource.Resource, err error) error {
-	switch silent, _ := errors.AsType[*connect.UnreachableError](err); {
-	case silent == nil || resources.TeardownOf(step) == "":
+	if err := job.Change(ctx, j, kind, id, func(spec P) { Conclude(j, spec.GetStep(), outcome, err) }); err != nil {
 		return err
-	case teardown.IsOwed(step):
-		return job.AwaitMachine(job.Blocker(nil, err).WaitsFor, teardown.WayOutDebt)
-	default:
-		return job.AwaitMachine(job.Blocker(nil, err).WaitsFor, connect.WayOutSilent(omni.ClusterOf(step), resources.MachineOf(step), silent.Power))
-	}
-}
-
-// Amending returns the command that amends this teardown, and not those of other leaving machines.
-func Amending(t teardown.Teardown, words ...string) string {
-	if machine := t.GetPlan().GetMachine(); machine != "" {
-		words = append(words, "--machine", machine)
 	}
 
-	return "cleanslate teardown " + strings.Join(words, " ")
-}
-
-func ErrPaused(cluster string, t teardown.Teardown) error {
-	return job.Wait("the pause to end", Amending(t, "resume", cluster))
-}
-
-// AwaitResume holds a step whose teardown is paused.
-func AwaitResume(ctx context.Context, j *job.Job, step resource.Resource) error {
-	t, err := query.LoadTeardown(store.Shared(ctx), j, resources.TeardownOf(step))
-	if t.Paused() && !t.GetCancelled() {
-		return ErrPaused(omni.ClusterOf(step), t)
+	if err == nil && outcome != nil {
+		LogFinished(j, res, outcome)
 	}
 
 	return err
 }
 
-func Conclude(s *pb.Step, outcome string, err error) {
-	if s.Blocker = job.Blocker(s.Blocker, err); err == nil && outcome != "" {
-		s.Finished, s.Outcome = timestamppb.Now(), outcome
+// OfferAbandon adds the last resort to a teardown's wait for a machine that does not answer.
+func OfferAbandon(step resource.Resource, err error) error {
+	switch unreachable, _ := errors.AsType[*connect.UnreachableError](err); {
+	case unreachable == nil || resources.TeardownOf(step) == "":
+		return err
+	case teardown.IsOwed(step):
+		return unreachable.WaitWith(wait.ForOwed())
+	default:
+		return unreachable.WaitWith(wait.ForUnreachableInTeardown(omni.ClusterOf(step), resources.MachineOf(step), power.Known(unreachable.Power)))
+	}
+}
+
+// AwaitResume holds a step whose teardown is paused.
+func AwaitResume(ctx context.Context, j *job.Job, step resource.Resource) error {
+	t, err := query.LoadTeardown(ctx, query.NoCopy(j), resources.TeardownOf(step))
+	if t.Paused() && !t.GetCancelled() {
+		return wait.Paused.Try(wait.Resume(omni.ClusterOf(step), t.GetPlan().GetMachine()))
+	}
+
+	return err
+}
+
+// Conclude notes in a step how a run has ended: with an error it waits, and else with an outcome it has finished.
+func Conclude(j *job.Job, s *pb.Step, outcome *teardown.Outcome, err error) {
+	if s.Blocker = j.Blocker(s.Blocker, err); err == nil && outcome != nil {
+		s.Finished, s.Outcome, s.Result = j.Timestamp(), outcome.Detail, outcome.Result
 	}
 }

@@ -1,9 +1,8 @@
-// Package step starts and dismisses the steps of the chain. Each is born with a finalizer, which its controller
+// Package step starts, runs and removes the steps of a teardown. Each is created with a finalizer, which its controller
 // removes only between runs: once a step is gone, nothing acts in its name.
 package step
 
 import (
-	"cmp"
 	context "context"
 
 	"github.com/cosi-project/runtime/pkg/resource"
@@ -22,20 +21,27 @@ const Finalizer = "Step"
 
 // Start creates a step, unless it exists.
 func Start(ctx context.Context, j *job.Job, step, parent resource.Resource) error {
+	if _, err := query.NoCopy(j).Get(ctx, step.Metadata()); !state.IsNotFoundError(err) {
+		return err
+	}
+
 	step.Metadata().Finalizers().Add(Finalizer)
 
-	return j.Ensure(ctx, job.Inherit(step, parent))
+	if err := j.Ensure(ctx, job.Inherit(step, parent)); err != nil {
+		return err
+	}
+
+	Log(j, step).Info("step started")
+
+	return nil
 }
 
 // Wipe takes some disks of a machine one step further towards being wiped, and tells whether they are.
 func Wipe(ctx context.Context, j *job.Job, member resource.Resource, disks []string, chain teardown.Chain) (bool, error) {
 	machine := member.Metadata().ID()
 
-	if chain.Wiped(disks...) {
-		return true, nil
-	}
-
-	if chain.Releases[machine] == nil {
+	switch chain.NextOn(machine, disks) {
+	case teardown.StepRelease:
 		release := resources.NewDiskRelease(machine)
 		*object.Spec(release) = pb.DiskReleaseSpec{Step: &pb.Step{}, Disks: map[string]uint32{}}
 
@@ -44,22 +50,20 @@ func Wipe(ctx context.Context, j *job.Job, member resource.Resource, disks []str
 		}
 
 		return false, Start(ctx, j, release, member)
-	}
+	case teardown.StepWipe:
+		for _, id := range disks {
+			wipe := resources.NewDiskWipe(id)
+			Restart(object.Spec(wipe), id, chain.Owned[id])
 
-	for _, id := range disks {
-		if chain.Wipes[id] != nil || !chain.Released(machine) {
-			continue
+			if err := Start(ctx, j, wipe, member); err != nil {
+				return false, err
+			}
 		}
 
-		wipe := resources.NewDiskWipe(id)
-		Restart(object.Spec(wipe), id, chain.Owned[id])
-
-		if err := Start(ctx, j, wipe, member); err != nil {
-			return false, err
-		}
+		return false, nil
+	default:
+		return true, nil
 	}
-
-	return false, nil
 }
 
 // Restart makes a wipe that of a disk as it is bound now, with nothing done.
@@ -72,17 +76,12 @@ func Restart(spec *pb.DiskWipeSpec, id string, owned *pb.OwnedDiskSpec) {
 
 // DestroyWipes removes the releases and wipes of a machine or cluster, and tells whether they are gone.
 func DestroyWipes(ctx context.Context, j *job.Job, scope state.ListOption) (bool, error) {
-	wipes, wipesErr := query.List[*resources.DiskWipe](ctx, j, scope)
-	releases, releasesErr := query.List[*resources.DiskRelease](ctx, j, scope)
-
-	if err := cmp.Or(wipesErr, releasesErr); err != nil {
+	steps, err := query.Children(ctx, j, scope, resources.DiskWipeType, resources.DiskReleaseType)
+	if err != nil {
 		return false, err
 	}
 
-	wipesGone, wipesErr := job.TeardownAndDestroy(ctx, j, wipes...)
-	releasesGone, releasesErr := job.TeardownAndDestroy(ctx, j, releases...)
-
-	return wipesGone && releasesGone, cmp.Or(wipesErr, releasesErr)
+	return job.TeardownAndDestroy(ctx, j, steps...)
 }
 
 // WipeAndReset starts the next steps of one machine.
@@ -97,5 +96,5 @@ func WipeAndReset(ctx context.Context, j *job.Job, parent resource.Resource, spe
 	return Start(ctx, j, reset, parent)
 }
 
-// A wipe that has failed this often is not tried again unasked: each try can take hours, and wears a dying disk.
+// MaxFailures is how often a wipe may fail before it is not tried again unasked: each try can take hours, and wears a dying disk.
 const MaxFailures = 3

@@ -1,3 +1,4 @@
+// Package hook is the step that runs a hook as a Kubernetes Job.
 package hook
 
 import (
@@ -14,7 +15,6 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/protobuf/proto"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
-	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
@@ -24,6 +24,7 @@ import (
 	"cleanslate.dev/cleanslate/controllers/teardown/internal/kubestep"
 	"cleanslate.dev/cleanslate/internal/domain/object"
 	"cleanslate.dev/cleanslate/internal/domain/teardown"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
 	"cleanslate.dev/cleanslate/internal/infra/kube"
 	"cleanslate.dev/cleanslate/internal/state/query"
 )
@@ -35,15 +36,14 @@ func NewController() *job.Controller {
 		Keys: []resource.Type{resources.HookRunType},
 		Triggers: job.On(job.ItsSteps(resources.HookRunType), resources.TeardownRequestType).
 			With(job.OfItsCluster(resources.HookRunType), resources.MachineType, resources.DebtType),
-		Reads:   step.Reads,
 		Outputs: []resource.Type{resources.HookRunType},
 		Run: func(ctx context.Context, j *job.Job) error {
 			if err := dropJob(ctx, j); err != nil {
 				j.Log.Warn("a hook's Job is left in the cluster", zap.Error(err))
 			}
 
-			return step.Run(ctx, j, resources.NewHookRun, j.ID, func(res *resources.HookRun) (string, error) {
-				return kubestep.Run(ctx, j, res, teardown.HookPrefix+object.Spec(res).Name, func(k *kubestep.Step) (string, error) {
+			return step.Run(ctx, j, resources.NewHookRun, j.ID, func(res *resources.HookRun) (*teardown.Outcome, error) {
+				return kubestep.Run(ctx, j, res, teardown.HookPrefix+object.Spec(res).Name, func(k *kubestep.Step) (*teardown.Outcome, error) {
 					return newHookRun(k, object.Spec(res)).run(ctx)
 				})
 			})
@@ -51,7 +51,7 @@ func NewController() *job.Controller {
 	})
 }
 
-// dropJob removes the Job of a dismissed hook from a cluster that lives on, where it may still be at work on a machine
+// dropJob removes the Job of a cancelled hook from a cluster that lives on, where it may still be at work on a machine
 // that has been put back.
 func dropJob(ctx context.Context, j *job.Job) error {
 	res, err := query.Find[*resources.HookRun](ctx, j, j.ID)
@@ -59,8 +59,8 @@ func dropJob(ctx context.Context, j *job.Job) error {
 		return err
 	}
 
-	_, err = kubestep.Run(ctx, j, res, "", func(k *kubestep.Step) (string, error) {
-		return "", k.Kube.Job(object.Spec(res).JobNamespace, object.Spec(res).JobName).Stop(ctx, object.Spec(res).JobUid)
+	_, err = kubestep.Run(ctx, j, res, "", func(k *kubestep.Step) (*teardown.Outcome, error) {
+		return nil, k.Kube.Job(object.Spec(res).JobNamespace, object.Spec(res).JobName).Stop(ctx, object.Spec(res).JobUid)
 	})
 
 	return err
@@ -78,7 +78,11 @@ type hookRun struct {
 // newHookRun names the Job for the step, so that a server which stopped just after creating it finds it again.
 func newHookRun(k *kubestep.Step, spec *pb.HookRunSpec) hookRun {
 	hook := k.Teardown.Hooks[slices.IndexFunc(k.Teardown.Hooks, func(h *pb.Hook) bool { return h.Name == spec.Name })]
-	unique := sha256.Sum256(fmt.Append(nil, k.ID, k.Resource.Metadata().Created().UnixNano()))
+	if retries := k.Teardown.Retries(k.StepName); retries > spec.Retries && spec.Failure != "" {
+		spec = &pb.HookRunSpec{Step: spec.Step, Name: spec.Name, Retries: retries}
+	}
+
+	unique := sha256.Sum256(fmt.Append(nil, k.ID, k.Resource.Metadata().Created().UnixNano()+int64(spec.Retries)))
 
 	return hookRun{Step: k, spec: spec, hook: hook, job: k.Kube.Job(hook.Namespace, fmt.Sprintf("cleanslate-%s-%x", hook.Name, unique[:4]))}
 }
@@ -87,7 +91,7 @@ func (h hookRun) store(ctx context.Context) error {
 	return job.Change(ctx, h.Job, resources.NewHookRun, h.ID, func(s *pb.HookRunSpec) { proto.Reset(s); proto.Merge(s, h.spec) })
 }
 
-func (h hookRun) run(ctx context.Context) (string, error) {
+func (h hookRun) run(ctx context.Context) (*teardown.Outcome, error) {
 	h.Limit(durationpb.New(max(h.hook.Timeout.AsDuration(), time.Second)), false)
 
 	if h.spec.Started != nil {
@@ -98,32 +102,38 @@ func (h hookRun) run(ctx context.Context) (string, error) {
 
 	switch {
 	case h.spec.Failure != "":
-	case skipped != "":
+	case skipped != nil:
 		return skipped, h.breakOff(ctx, "")
 	case h.spec.JobUid == "":
 		err := h.start(ctx)
-		if err == nil || !h.Overdue() || !h.hook.ContinueOnFailure {
-			return "", cmp.Or(err, job.ErrAgain)
+		if err == nil {
+			return nil, job.ErrAgain
+		}
+
+		if !h.Overdue() || !h.hook.ContinueOnFailure {
+			return nil, err
 		}
 
 		h.spec.Failure = "it never started: " + err.Error()
 	default:
 		if err := h.Attend(ctx, h.await); err != nil || h.spec.Failure == "" {
-			return "succeeded", err
+			return teardown.Done("succeeded"), err
 		}
 	}
 
-	switch outcome := teardown.OutcomeFailed + h.spec.Failure; {
-	case skipped != "":
-		return outcome + "; " + skipped, nil
+	switch outcome := teardown.Failed(h.spec.Failure); {
+	case skipped != nil:
+		return outcome.And(skipped.Detail), nil
 	case h.hook.ContinueOnFailure:
 		return outcome, nil
 	}
 
 	h.Deadline = time.Time{}
 
-	return "", h.Wait(fmt.Sprintf("a decision: Job %s/%s failed (%s), and is not run again", h.job.Namespace, h.job.Name, h.spec.Failure),
-		fmt.Sprintf("see its log in `cleanslate get hookrun %s -o yaml`; ", h.ID))
+	return nil, h.Wait(wait.HookFailed.About(h.job.Namespace+"/"+h.job.Name, h.spec.Failure).Try(
+		wait.Run("to see its log", "cleanslate get hookrun "+wait.Quote(h.ID)+" -o yaml"),
+		wait.Retry(omni.ClusterOf(h.Resource), h.Teardown.Plan.Machine, h.StepName),
+	))
 }
 
 func (h hookRun) start(ctx context.Context) error {
@@ -136,7 +146,7 @@ func (h hookRun) start(ctx context.Context) error {
 		return err
 	}
 
-	h.spec.JobNamespace, h.spec.JobName, h.spec.Started = h.job.Namespace, h.job.Name, timestamppb.Now()
+	h.spec.JobNamespace, h.spec.JobName, h.spec.Started = h.job.Namespace, h.job.Name, h.Timestamp()
 
 	return h.store(ctx)
 }
@@ -177,11 +187,16 @@ func (h hookRun) await(ctx context.Context) error {
 			return err
 		}
 
-		step.Conclude(h.spec.Step, "", h.Wait(fmt.Sprintf("Job %s/%s to end%s", h.job.Namespace, h.job.Name, why), ""))
+		step.Conclude(h.Job, h.spec.Step, nil, h.Wait(wait.HookRunning.About(h.job.Namespace+"/"+h.job.Name, why)))
 
-		if err = cmp.Or(h.store(ctx), h.job.AwaitChange(ctx, state)); err != nil {
+		if err := h.store(ctx); err != nil {
 			return err
 		}
+
+		if err := h.job.AwaitChange(ctx, state); err != nil {
+			return err
+		}
+
 	}
 }
 
@@ -203,13 +218,21 @@ func (h hookRun) environment(ctx context.Context) (map[string]string, error) {
 		}
 	}
 
-	text, textErr := json.Marshal(disks)
-	nodes, nodesErr := h.Kube.Nodes(ctx, plan.Machine)
+	text, err := json.Marshal(disks)
+	if err != nil {
+		return nil, err
+	}
+
+	nodes, err := h.Kube.Nodes(ctx, plan.Machine)
+	if err != nil {
+		return nil, err
+	}
+
 	env := map[string]string{"CLEANSLATE_CLUSTER": omni.ClusterOf(h.Resource), "CLEANSLATE_DISKS": string(text), "CLEANSLATE_MACHINE": plan.Machine, "CLEANSLATE_NODE": ""}
 
 	for _, node := range nodes {
 		env["CLEANSLATE_NODE"] = node.Name
 	}
 
-	return env, cmp.Or(textErr, nodesErr)
+	return env, nil
 }

@@ -1,11 +1,11 @@
 package node
 
 import (
-	"cmp"
 	context "context"
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
@@ -13,13 +13,15 @@ import (
 	"cleanslate.dev/cleanslate/controllers/internal/job"
 	"cleanslate.dev/cleanslate/internal/domain/object"
 	"cleanslate.dev/cleanslate/internal/domain/rollout"
+	"cleanslate.dev/cleanslate/internal/domain/teardown"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
 	"cleanslate.dev/cleanslate/internal/infra/power"
 	"cleanslate.dev/cleanslate/internal/infra/talos"
 	"cleanslate.dev/cleanslate/internal/service/connect"
 	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
-const wayOutQuorum = "bring the other control planes back, or add one; see `talosctl etcd status`"
+func init() { register(teardown.StepEtcd, leaveEtcd) }
 
 // survivors is etcd as the other control planes have it.
 type survivors struct {
@@ -33,107 +35,119 @@ type survivors struct {
 }
 
 // leaveEtcd takes a control plane out of etcd if quorum survives that, and ends when a survivor has seen it go.
-func leaveEtcd(ctx context.Context, j *job.Job, res *resources.NodeStep) (string, error) {
+func leaveEtcd(ctx context.Context, j *job.Job, res *resources.NodeStep) (*teardown.Outcome, error) {
 	machine, self := resources.MachineOf(res), object.Spec(res).EtcdMember
 
 	others, err := askSurvivors(ctx, j, omni.ClusterOf(res), machine)
 
 	switch {
 	case err != nil:
-		return "", err
+		return nil, err
 	case others.members == nil:
 		return withoutEtcd(ctx, j, res, others)
 	case self != 0 && !others.has(self) && object.Spec(res).ThroughSurvivor:
-		return fmt.Sprintf("member %x was removed through another control plane, and %d remain", self, len(others.members)), nil
+		return teardown.Done(fmt.Sprintf("member %x was removed through another control plane, and %d remain", self, len(others.members))), nil
 	case self != 0 && !others.has(self):
-		return fmt.Sprintf("member %x has left, and %d remain", self, len(others.members)), nil
+		return teardown.Done(fmt.Sprintf("member %x has left, and %d remain", self, len(others.members))), nil
 	case !slices.ContainsFunc(others.members, func(m rollout.EtcdMember) bool { return !slices.Contains(others.answered, m.ID) }):
-		return "it is no member of etcd", nil
+		return teardown.Done("it is no member of etcd"), nil
 	}
 
-	seen, seenErr := query.Lookup(ctx, j, resources.NewMachine, machine)
-	debt, debtErr := query.Lookup(ctx, j, resources.NewDebt, machine)
+	seen, err := query.Lookup(ctx, j, resources.NewMachine, machine)
+	if err != nil {
+		return nil, err
+	}
 
-	switch err = cmp.Or(seenErr, debtErr); {
-	case err != nil:
-		return "", err
+	debt, err := query.Lookup(ctx, j, resources.NewDebt, machine)
+	if err != nil {
+		return nil, err
+	}
+
+	switch {
 	case debt != nil || power.IsOff(seen) || seen.Mode == pb.MachineMode_MACHINE_MODE_MAINTENANCE:
 		return removeMember(ctx, j, others, seen.EtcdMember)
 	}
 
 	node, _, err := job.Dial(ctx, j, machine)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 
 	defer node.Close()
 
 	status, err := node.EtcdStatus(ctx)
 	if err != nil {
-		return "", job.Wait("etcd on the machine: "+err.Error(), "if it is broken for good, run `talosctl etcd remove-member` on another control plane")
+		return nil, wait.EtcdBroken.Because(err)
 	}
 
 	if err = others.checkQuorum(status.ID); err != nil {
-		return "", job.Wait(err.Error(), wayOutQuorum)
+		return nil, err
 	}
 
 	if err = job.Change(ctx, j, resources.NewNodeStep, j.ID, func(s *pb.NodeStepSpec) { s.EtcdMember = status.ID }); err != nil {
-		return "", err
+		return nil, err
 	}
 
-	return "", cmp.Or(node.LeaveEtcd(ctx, status), job.Wait("the other control planes to see it leave etcd", wayOutQuorum))
+	if err := node.LeaveEtcd(ctx, status); err != nil {
+		return nil, err
+	}
+
+	return nil, wait.EtcdLeaving
 }
 
 // withoutEtcd waits for a working etcd, unless the machine has never had one to leave.
-func withoutEtcd(ctx context.Context, j *job.Job, res *resources.NodeStep, others survivors) (string, error) {
+func withoutEtcd(ctx context.Context, j *job.Job, res *resources.NodeStep, others survivors) (*teardown.Outcome, error) {
 	machine := resources.MachineOf(res)
 
 	incarnation, err := query.Lookup(ctx, j, resources.NewIncarnation, omni.ClusterOf(res))
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 
 	seen, err := query.Lookup(ctx, j, resources.NewMachine, machine)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 
 	// The machine that was bootstrapped stays, since no other would found etcd in its place.
 	if incarnation.GetCameUp() || incarnation.GetBootstrapMachine() == machine || seen.GetEtcdMember() != 0 || len(others.answered) > 0 {
-		return "", job.Wait("another control plane with a working etcd", wayOutQuorum)
+		return nil, wait.EtcdPeers
 	}
 
-	return "Kubernetes was never seen to come up, nor the machine to join etcd", nil
+	return teardown.Done("Kubernetes was never seen to come up, nor the machine to join etcd"), nil
 }
 
 // removeMember takes out the member of a machine that cannot leave by itself. It goes by the ID that the machine gave
 // while it ran, so it never takes another member that happens to be down.
-func removeMember(ctx context.Context, j *job.Job, others survivors, id uint64) (string, error) {
+func removeMember(ctx context.Context, j *job.Job, others survivors, id uint64) (*teardown.Outcome, error) {
 	switch {
 	case id == 0:
-		return "", job.Wait("etcd to have no member that does not answer: the machine's own was never seen",
-			"if one is this machine's, run `talosctl etcd remove-member` on another control plane; else "+wayOutQuorum)
+		return nil, wait.EtcdMemberUnknown
 	case !others.has(id):
-		return "it is no member of etcd", nil
+		return teardown.Done("it is no member of etcd"), nil
 	}
 
 	if err := others.checkQuorum(id); err != nil {
-		return "", job.Wait(err.Error(), wayOutQuorum)
+		return nil, err
 	}
 
 	err := job.Change(ctx, j, resources.NewNodeStep, j.ID, func(s *pb.NodeStepSpec) { s.EtcdMember, s.ThroughSurvivor = id, true })
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 
 	survivor, err := connect.Dial(ctx, j, others.healthyMachine)
 	if err != nil {
-		return "", job.Wait(err.Error(), wayOutQuorum)
+		return nil, wait.EtcdPeers.Because(err)
 	}
 
 	defer survivor.Close()
 
-	return "", cmp.Or(survivor.RemoveEtcdMember(ctx, id), job.Wait("the other control planes to see it removed from etcd", wayOutQuorum))
+	if err := survivor.RemoveEtcdMember(ctx, id); err != nil {
+		return nil, err
+	}
+
+	return nil, wait.EtcdLeaving
 }
 
 func (s survivors) has(id uint64) bool {
@@ -154,7 +168,7 @@ func (s survivors) checkQuorum(leaver uint64) error {
 	}
 
 	if 2*healthy <= voters {
-		return fmt.Errorf("etcd's quorum to be safe: of the %d voters that would remain, %d are healthy", voters, healthy)
+		return wait.EtcdQuorum.About(strconv.Itoa(voters), strconv.Itoa(healthy))
 	}
 
 	return nil

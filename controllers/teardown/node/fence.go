@@ -1,7 +1,6 @@
 package node
 
 import (
-	"cmp"
 	context "context"
 
 	"github.com/cosi-project/runtime/pkg/resource"
@@ -10,13 +9,11 @@ import (
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
-	"cleanslate.dev/cleanslate/controllers/internal/step"
 	"cleanslate.dev/cleanslate/controllers/teardown/internal/kubestep"
 	"cleanslate.dev/cleanslate/internal/domain/object"
 	"cleanslate.dev/cleanslate/internal/infra/kube"
 	"cleanslate.dev/cleanslate/internal/infra/power"
 	"cleanslate.dev/cleanslate/internal/state/query"
-	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // NewFence returns the controller that has the pods and volumes of a machine released by force once it is known to be
@@ -26,18 +23,24 @@ func NewFence() *job.Controller {
 		Name:     "Fence",
 		Keys:     []resource.Type{resources.FenceType, resources.MachineType, omni.MachineSetNodeType, resources.DebtType},
 		Triggers: job.On(job.OfItsCluster(resources.FenceType), resources.IncarnationType),
-		Reads:    step.Reads,
 		Outputs:  []resource.Type{resources.FenceType},
 		Run:      fence,
 	})
 }
 
 func fence(ctx context.Context, j *job.Job) error {
-	machine, machineErr := query.Lookup(store.Shared(ctx), j, resources.NewMachine, j.ID)
-	spec, specErr := query.Lookup(ctx, j, resources.NewFence, j.ID)
-
-	if err := cmp.Or(machineErr, specErr); err != nil || (spec == nil && !power.IsOff(machine)) {
+	machine, err := query.Lookup(ctx, query.NoCopy(j), resources.NewMachine, j.ID)
+	if err != nil {
 		return err
+	}
+
+	spec, err := query.Lookup(ctx, j, resources.NewFence, j.ID)
+	if err != nil {
+		return err
+	}
+
+	if spec == nil && !power.IsOff(machine) {
+		return nil
 	}
 
 	cluster, incarnation, err := fencedIn(ctx, j)
@@ -60,26 +63,44 @@ func fence(ctx context.Context, j *job.Job) error {
 		spec.Applied = err == nil
 	}
 
-	return cmp.Or(job.Change(ctx, j, resources.NewFence, j.ID, func(s *pb.FenceSpec) { s.Applied, s.Blocker = spec.Applied, job.Blocker(s.Blocker, err) }), err)
+	if err := job.Change(ctx, j, resources.NewFence, j.ID, func(s *pb.FenceSpec) { s.Applied, s.Blocker = spec.Applied, j.Blocker(s.Blocker, err) }); err != nil {
+		return err
+	}
+
+	return err
 }
 
 // fencedIn names the cluster in which a machine may have pods that are ours to release, or none.
 func fencedIn(ctx context.Context, j *job.Job) (cluster, incarnation string, err error) {
-	node, nodeErr := query.Find[*omni.MachineSetNode](ctx, j, j.ID)
-	debt, debtErr := query.Lookup(ctx, j, resources.NewDebt, j.ID)
-	reset, resetErr := query.Lookup(ctx, j, resources.NewMachineReset, j.ID)
+	node, err := query.Find[*omni.MachineSetNode](ctx, j, j.ID)
+	if err != nil {
+		return "", "", err
+	}
+
+	debt, err := query.Lookup(ctx, j, resources.NewDebt, j.ID)
+	if err != nil {
+		return "", "", err
+	}
+
+	reset, err := query.Lookup(ctx, j, resources.NewMachineReset, j.ID)
+	if err != nil {
+		return "", "", err
+	}
 
 	if cluster = debt.GetCluster(); node != nil {
 		cluster = omni.ClusterOf(node)
 	}
 
-	life, lifeErr := query.Lookup(ctx, j, resources.NewIncarnation, cluster)
-
-	switch err = cmp.Or(nodeErr, debtErr, resetErr, lifeErr); {
-	case err != nil || !life.GetBootstrapRequested() || reset.GetShutdown() != nil:
-	case node == nil && debt.GetIncarnation() == life.Id, node != nil && (!life.Imported || object.IsTearingDown(node)):
-		return cluster, life.Id, nil
+	current, err := query.Lookup(ctx, j, resources.NewIncarnation, cluster)
+	if err != nil {
+		return "", "", err
 	}
 
-	return "", "", err
+	switch {
+	case !current.GetBootstrapRequested() || reset.GetShutdown() != nil:
+	case node == nil && debt.GetIncarnation() == current.Id, node != nil && (!current.Imported || object.IsTearingDown(node)):
+		return cluster, current.Id, nil
+	}
+
+	return "", "", nil
 }

@@ -1,7 +1,7 @@
+// Package owed takes a machine that a teardown went on without through the rest of its steps, whenever it answers.
 package owed
 
 import (
-	"cmp"
 	context "context"
 	"errors"
 
@@ -16,6 +16,7 @@ import (
 	"cleanslate.dev/cleanslate/controllers/teardown/internal/kubestep"
 	"cleanslate.dev/cleanslate/internal/domain/object"
 	"cleanslate.dev/cleanslate/internal/domain/teardown"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
 	"cleanslate.dev/cleanslate/internal/infra/kube"
 	"cleanslate.dev/cleanslate/internal/infra/power"
 	"cleanslate.dev/cleanslate/internal/service/record"
@@ -28,7 +29,6 @@ func NewController(signer *record.Signer) *job.Controller {
 		Name:     "Debt",
 		Keys:     []resource.Type{resources.DebtType, omni.MachineSetNodeType, resources.MachineType},
 		Triggers: job.On(job.ItsMachine, step.DebtTypes...),
-		Reads:    step.Reads,
 		Outputs:  append([]resource.Type{resources.DebtType, resources.WipeRecordType}, step.DebtTypes...),
 		Run: func(ctx context.Context, j *job.Job) error {
 			return payDebt(ctx, j, ledger.Ledger{Job: j, Signer: signer})
@@ -42,14 +42,29 @@ func payDebt(ctx context.Context, j *job.Job, records ledger.Ledger) error {
 		return err
 	}
 
-	node, nodeErr := query.Find[*omni.MachineSetNode](ctx, j, j.ID)
-	member, memberErr := query.Find[*omni.ClusterMachine](ctx, j, j.ID)
-	machine, machineErr := query.Lookup(ctx, j, resources.NewMachine, j.ID)
-	chain, chainErr := query.LoadChain(ctx, j, query.OnMachine(j.ID))
+	node, err := query.Find[*omni.MachineSetNode](ctx, j, j.ID)
+	if err != nil {
+		return err
+	}
+
+	member, err := query.Find[*omni.ClusterMachine](ctx, j, j.ID)
+	if err != nil {
+		return err
+	}
+
+	machine, err := query.Lookup(ctx, j, resources.NewMachine, j.ID)
+	if err != nil {
+		return err
+	}
+
+	chain, err := query.LoadChain(ctx, j, query.OnMachine(j.ID))
+	if err != nil {
+		return err
+	}
 
 	// Until the machine has left its cluster, that teardown may still read its steps.
-	if err = cmp.Or(nodeErr, memberErr, machineErr, chainErr); err != nil || member != nil || (node != nil && object.IsTearingDown(node)) {
-		return err
+	if member != nil || (node != nil && object.IsTearingDown(node)) {
+		return nil
 	}
 
 	change := func(change func(*pb.DebtSpec)) error { return job.Change(ctx, j, resources.NewDebt, j.ID, change) }
@@ -82,9 +97,13 @@ func payDebt(ctx context.Context, j *job.Job, records ledger.Ledger) error {
 	// A machine that was written off may still run its pods.
 	if debt.WrittenOffBy == "" {
 		if err = deleteOldNode(ctx, j, debt); err != nil {
-			err = job.Wait("its old Node to be deleted: "+err.Error(), "mend the cluster "+debt.Cluster+", or: cleanslate machine write-off "+j.ID)
+			err = wait.OldNode.Because(err).Try(wait.Advise("mend the cluster "+debt.Cluster), wait.WriteOffMachine(j.ID))
 
-			return cmp.Or(change(func(s *pb.DebtSpec) { s.Blocker = job.Blocker(s.Blocker, err) }), err)
+			if err := change(func(s *pb.DebtSpec) { s.Blocker = j.Blocker(s.Blocker, err) }); err != nil {
+				return err
+			}
+
+			return err
 		}
 	}
 

@@ -15,9 +15,9 @@ import (
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
 	"cleanslate.dev/cleanslate/internal/service/connect"
 	"cleanslate.dev/cleanslate/internal/state/query"
-	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // countFrom returns the time from which a machine's pods have been stopping in plain sight. It starts again with each
@@ -59,10 +59,13 @@ func (r *release) noteGrace(ctx context.Context, pods []string) error {
 		return nil
 	}
 
-	t, teardownErr := query.LoadTeardown(store.Shared(ctx), r, resources.TeardownOf(r.res))
-	incarnation, incarnationErr := query.Lookup(ctx, r, resources.NewIncarnation, omni.ClusterOf(r.res))
+	t, err := query.LoadTeardown(ctx, query.NoCopy(r), resources.TeardownOf(r.res))
+	if err != nil {
+		return err
+	}
 
-	if err := cmp.Or(teardownErr, incarnationErr); err != nil {
+	incarnation, err := query.Lookup(ctx, r, resources.NewIncarnation, omni.ClusterOf(r.res))
+	if err != nil {
 		return err
 	}
 
@@ -100,28 +103,31 @@ func (r *release) askForGrace(ctx context.Context, incarnation *pb.IncarnationSp
 }
 
 // outwait waits for something to stop, and reboots the machine if it does not.
-func (r *release) outwait(ctx context.Context, waitsFor string) error {
+func (r *release) outwait(ctx context.Context, w *wait.Error) error {
 	if !r.node.Configured {
-		return job.Wait(waitsFor, "reboot the machine, or "+r.wayToGiveUp())
+		return w.Try(wait.Advise("reboot the machine")).Else(r.giveUp()...)
 	}
 
-	live, liveErr := r.node.Config(ctx)
-	machine, machineErr := query.Lookup(store.Shared(ctx), r, resources.NewMachine, r.ID)
-
-	if err := cmp.Or(liveErr, machineErr); err != nil {
+	live, err := r.node.Config(ctx)
+	if err != nil {
 		return err
 	}
 
-	stopping := countFrom(r.spec.Stopping, r.boot, machine, time.Now())
+	machine, err := query.Lookup(ctx, query.NoCopy(r), resources.NewMachine, r.ID)
+	if err != nil {
+		return err
+	}
+
+	stopping := countFrom(r.spec.Stopping, r.boot, machine, r.Now())
 	if err := r.storeStopping(ctx, stopping); err != nil {
 		return err
 	}
 
 	// A machine that has only just come back is not yet known to have been away.
 	limit := timeToStop(stopping, kubeletGrace(live))
-	if time.Since(stopping.Since.AsTime()) < limit || machine.GetMode() != pb.MachineMode_MACHINE_MODE_CONFIGURED {
-		return job.Wait(waitsFor, "the machine is rebooted if this takes "+limit.String()+"; `talosctl reboot` ends it sooner")
+	if r.Since(stopping.Since.AsTime()) < limit || machine.GetMode() != pb.MachineMode_MACHINE_MODE_CONFIGURED {
+		return w.Try(wait.Advise("the machine is rebooted if this takes "+limit.String()), wait.Run("to end it sooner", "talosctl reboot"))
 	}
 
-	return r.reboot(ctx, nil, job.Wait(waitsFor, "stop it by hand with talosctl, or "+r.wayToGiveUp()))
+	return r.reboot(ctx, nil, w.Try(wait.Advise("stop it by hand with talosctl")).Else(r.giveUp()...))
 }

@@ -1,7 +1,6 @@
 package release
 
 import (
-	"cmp"
 	context "context"
 
 	"github.com/cosi-project/runtime/pkg/resource"
@@ -11,7 +10,7 @@ import (
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
-	"cleanslate.dev/cleanslate/controllers/internal/job"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
 	"cleanslate.dev/cleanslate/internal/infra/panics"
 	"cleanslate.dev/cleanslate/internal/infra/talos"
 	"cleanslate.dev/cleanslate/internal/service/connect"
@@ -20,11 +19,18 @@ import (
 
 // awaitIssuer keeps a worker from rebooting while no control plane answers: it would come back without an API.
 func (r *release) awaitIssuer(ctx context.Context) error {
-	live, liveErr := r.node.Config(ctx)
-	members, membersErr := query.List[*omni.ClusterMachine](ctx, r, state.WithLabelQuery(resource.LabelEqual(resources.LabelIncarnation, resources.IncarnationOf(r.res))))
-
-	if err := cmp.Or(liveErr, membersErr); err != nil || live.Machine().Type().IsControlPlane() {
+	live, err := r.node.Config(ctx)
+	if err != nil {
 		return err
+	}
+
+	members, err := query.List[*omni.ClusterMachine](ctx, r, state.WithLabelQuery(resource.LabelEqual(resources.LabelIncarnation, resources.IncarnationOf(r.res))))
+	if err != nil {
+		return err
+	}
+
+	if live.Machine().Type().IsControlPlane() {
+		return nil
 	}
 
 	var issuers []string
@@ -45,8 +51,7 @@ func (r *release) awaitIssuer(ctx context.Context) error {
 		return nil
 	}
 
-	return job.Wait("a control plane to answer: the machine must reboot to free a disk, and would come back without an API",
-		"power on a control plane, boot this machine into maintenance mode, or "+r.wayToGiveUp())
+	return wait.ControlPlaneNeeded.Try(wait.Advise("power on a control plane"), wait.Advise("or boot this machine into maintenance mode")).Else(r.giveUp()...)
 }
 
 // anyAnswersConfigured asks all at once, so that the disk names which the caller has read do not age behind a silent one.

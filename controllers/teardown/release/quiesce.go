@@ -1,7 +1,6 @@
 package release
 
 import (
-	"cmp"
 	context "context"
 	"maps"
 	"slices"
@@ -10,9 +9,9 @@ import (
 	"github.com/siderolabs/gen/xslices"
 	"github.com/siderolabs/talos/pkg/machinery/config"
 
-	"cleanslate.dev/cleanslate/controllers/internal/job"
 	"cleanslate.dev/cleanslate/controllers/internal/step"
 	"cleanslate.dev/cleanslate/internal/domain/machineconfig"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
 )
 
 // The static pods of a control plane, which run on and use no data disk.
@@ -26,8 +25,8 @@ func (r *release) quiesce(ctx context.Context) error {
 		return err
 	}
 
-	if step.IsPending(r.spec.Reboot, r.boot) {
-		return errRebooting
+	if step.IsPending(r.spec.Reboot, r.boot, r.Now()) {
+		return wait.MachineRebooting
 	}
 
 	live, err := r.node.Config(ctx)
@@ -36,7 +35,11 @@ func (r *release) quiesce(ctx context.Context) error {
 	}
 
 	if !machineconfig.IsQuiet(live) {
-		return cmp.Or(r.stopWorkloads(ctx, live), job.Wait("the machine to stop its workloads", job.WayOutRetry))
+		if err := r.stopWorkloads(ctx, live); err != nil {
+			return err
+		}
+
+		return wait.WorkloadsStopping
 	}
 
 	// No pod outlives a reboot, and under this configuration none starts.
@@ -46,7 +49,7 @@ func (r *release) quiesce(ctx context.Context) error {
 
 	pods, err := r.node.Pods(ctx)
 	if err != nil {
-		return r.outwait(ctx, "this to succeed: "+err.Error())
+		return r.outwait(ctx, wait.PodsUnknown.Because(err))
 	}
 
 	pods = slices.DeleteFunc(pods, func(pod string) bool {
@@ -57,7 +60,7 @@ func (r *release) quiesce(ctx context.Context) error {
 			return err
 		}
 
-		return r.outwait(ctx, "pods to stop, such as "+slices.Min(pods))
+		return r.outwait(ctx, wait.PodsStopping.About(slices.Min(pods)))
 	}
 
 	return nil
@@ -82,8 +85,7 @@ func (r *release) stopWorkloads(ctx context.Context, live config.Provider) error
 	return r.node.Apply(ctx, text)
 }
 
-func (r *release) wayToGiveUp() string {
-	commands := xslices.Map(slices.Sorted(maps.Keys(r.spec.Disks)), func(id string) string { return "cleanslate disk write-off " + id })
-
-	return "give up on its disks: " + strings.Join(commands, ", ")
+// giveUp returns the last resort for each of the machine's disks.
+func (r *release) giveUp() []*wait.Remedy {
+	return xslices.Map(slices.Sorted(maps.Keys(r.spec.Disks)), wait.GiveUpDisk)
 }

@@ -1,12 +1,12 @@
+// Package release is the step that stops a machine's workloads, so that nothing holds its owned disks or writes to them again.
 package release
 
 import (
-	"cmp"
 	context "context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -25,13 +25,10 @@ import (
 	"cleanslate.dev/cleanslate/internal/infra/talos"
 	"cleanslate.dev/cleanslate/internal/infra/wipeagent"
 	"cleanslate.dev/cleanslate/internal/state/query"
-	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // Pods and volumes that outlast their grace period by this long are ended by a reboot.
 const stopTime = 2 * time.Minute
-
-var errRebooting = job.AwaitMachine("the machine to reboot", wait.WayOutUnreachable)
 
 // NewController returns the controller that makes sure that nothing holds a machine's owned disks, or writes to
 // them again.
@@ -41,7 +38,6 @@ func NewController(programs *wipeagent.Builds, rebootTimeout time.Duration) *job
 		Keys:     []resource.Type{resources.DiskReleaseType, resources.MachineType, resources.DebtType},
 		Triggers: job.On(job.ItsMachine, resources.OwnedDiskType).With(job.ItsMembers, resources.TeardownRequestType),
 		Queued:   true,
-		Reads:    step.Reads,
 		Outputs:  []resource.Type{resources.MachineType, resources.DiskReleaseType, resources.OwnedDiskType},
 		Run:      func(ctx context.Context, j *job.Job) error { return releaseDisks(ctx, j, programs, rebootTimeout) },
 	})
@@ -65,11 +61,11 @@ type release struct {
 
 func releaseDisks(ctx context.Context, j *job.Job, programs *wipeagent.Builds, rebootTimeout time.Duration) error {
 	// Each news of each machine comes here, and few machines are being released.
-	if started, err := query.Lookup(store.Shared(ctx), j, resources.NewDiskRelease, j.ID); started == nil {
+	if started, err := query.Lookup(ctx, query.NoCopy(j), resources.NewDiskRelease, j.ID); started == nil {
 		return err
 	}
 
-	chain, err := query.LoadChain(store.Shared(ctx), j, query.OnMachine(j.ID))
+	chain, err := query.LoadChain(ctx, query.NoCopy(j), query.OnMachine(j.ID))
 	if err != nil || chain.Releases[j.ID] == nil {
 		return err
 	}
@@ -78,7 +74,7 @@ func releaseDisks(ctx context.Context, j *job.Job, programs *wipeagent.Builds, r
 		return err
 	}
 
-	return step.Run(ctx, j, resources.NewDiskRelease, j.ID, func(res *resources.DiskRelease) (string, error) {
+	return step.Run(ctx, j, resources.NewDiskRelease, j.ID, func(res *resources.DiskRelease) (*teardown.Outcome, error) {
 		chain.Releases[j.ID] = object.Spec(res)
 
 		return (&release{Job: j, chain: chain, spec: object.Spec(res), res: res, agents: programs}).run(ctx, rebootTimeout)
@@ -96,15 +92,15 @@ func followRebinds(spec *pb.DiskReleaseSpec, chain teardown.Chain) {
 	}
 }
 
-func (r *release) run(ctx context.Context, rebootTimeout time.Duration) (string, error) {
+func (r *release) run(ctx context.Context, rebootTimeout time.Duration) (*teardown.Outcome, error) {
 	owed := xslices.Filter(slices.Sorted(maps.Keys(r.spec.Disks)), func(id string) bool { return target.IsOwed(r.chain, id) })
 	if len(owed) == 0 {
-		return "no disk is left to free", nil
+		return teardown.Done("no disk is left to free"), nil
 	}
 
-	machine, err := query.Lookup(store.Shared(ctx), r, resources.NewMachine, r.ID)
+	machine, err := query.Lookup(ctx, query.NoCopy(r), resources.NewMachine, r.ID)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 
 	reboot := step.RebootOf(r.spec.Reboot, rebootTimeout, func() error {
@@ -112,23 +108,23 @@ func (r *release) run(ctx context.Context, rebootTimeout time.Duration) (string,
 	})
 
 	if r.node, _, err = job.DialAfter(ctx, r.Job, r.ID, reboot); err != nil {
-		return "", err
+		return nil, err
 	}
 
 	defer r.node.Close()
 
 	if err = job.Marker(ctx, r.Job, r.node).HoldForWipe(ctx); err != nil {
-		return "", err
+		return nil, err
 	}
 
 	tag, arch, err := r.node.Version(ctx)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 
 	agent, obstacle := r.agents.For(tag, arch, machine.GetAgent())
 	if err = checkMechanism(r.chain, owed, obstacle); err != nil {
-		return "", err
+		return nil, err
 	}
 
 	r.agent = agent
@@ -140,7 +136,7 @@ func (r *release) run(ctx context.Context, rebootTimeout time.Duration) (string,
 	}
 
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 
 	held, err := r.held(ctx, owed)
@@ -150,15 +146,15 @@ func (r *release) run(ctx context.Context, rebootTimeout time.Duration) (string,
 
 	switch {
 	case err != nil:
-		return "", err
+		return nil, err
 	case len(held) > 0:
-		return "", r.free(ctx, held, tag)
+		return nil, r.free(ctx, held, tag)
 	case r.spec.Reboot.GetForced():
-		return "the disks are free, after a reboot that hung and was forced", nil
+		return teardown.Done("the disks are free, after a reboot that hung and was forced"), nil
 	case r.spec.Reboot != nil:
-		return "the disks are free, after a reboot", nil
+		return teardown.Done("the disks are free, after a reboot"), nil
 	default:
-		return "the disks are free", nil
+		return teardown.Done("the disks are free"), nil
 	}
 }
 
@@ -174,7 +170,7 @@ func (r *release) held(ctx context.Context, owed []string) (map[string]*disk.Dri
 	for _, id := range owed {
 		// A driver in user space, such as SPDK, takes a disk away from the kernel until the next boot.
 		if _, err = drives.Find(r.chain.Owned[id].GetIdentity()); errors.Is(err, disk.ErrMissing) && r.mayHaveRunPods() {
-			return nil, r.reboot(ctx, nil, job.Refused(err, target.WayOutDisk(id)))
+			return nil, r.reboot(ctx, nil, target.InDoubt(id).Because(err))
 		}
 
 		drive, err := target.Resolve(drives, r.chain, id, r.forAgent)
@@ -183,7 +179,7 @@ func (r *release) held(ctx context.Context, owed []string) (map[string]*disk.Dri
 		}
 
 		if volumes := drive.Volumes(); len(volumes) > 0 {
-			return nil, r.outwait(ctx, fmt.Sprintf("Talos to close %s on %s", strings.Join(volumes, ", "), drive))
+			return nil, r.outwait(ctx, wait.VolumeClosing.About(strings.Join(volumes, ", "), drive.String()))
 		}
 
 		inUse, err := r.node.InUse(ctx, drive.Names()...)
@@ -205,9 +201,11 @@ func (r *release) free(ctx context.Context, held map[string]*disk.Drive, talosVe
 	first := slices.Min(slices.Collect(maps.Keys(held)))
 
 	if !r.node.Configured {
-		return cmp.Or(r.leaveMaintenance(ctx, talosVersion), job.Wait(
-			fmt.Sprintf("%s to be free: something holds it, and in maintenance mode Talos cannot end that", held[first]),
-			"reboot the machine; to give up on the disk: cleanslate disk write-off "+first))
+		if err := r.leaveMaintenance(ctx, talosVersion); err != nil {
+			return err
+		}
+
+		return wait.DiskBusy.About(held[first].String()).Try(wait.Advise("reboot the machine"), wait.GiveUpDisk(first))
 	}
 
 	maps.DeleteFunc(held, func(_ string, drive *disk.Drive) bool {
@@ -225,7 +223,7 @@ func (r *release) free(ctx context.Context, held map[string]*disk.Drive, talosVe
 		}
 	}
 
-	return r.reboot(ctx, held, job.Wait(fmt.Sprintf("disk %s to be free: it is still held after %d reboots", first, step.MaxBoots), target.WayOutDisk(first)))
+	return r.reboot(ctx, held, wait.DiskStillBusy.About(first, strconv.Itoa(step.MaxBoots)).Try(wait.Rebind("to try again", first), wait.GiveUpDisk(first)))
 }
 
 // mayHaveRunPods tells whether this boot began under a configuration that was not the release's own.
@@ -237,7 +235,7 @@ func (r *release) rebooted() bool { return r.spec.Reboot != nil && r.spec.Reboot
 
 // reboot stores what it is about to do, and does it. After too many boots it returns giveUp instead.
 func (r *release) reboot(ctx context.Context, unlabel map[string]*disk.Drive, giveUp error) error {
-	act := step.NextBoot(r.spec.Reboot, r.boot)
+	act := step.NextBoot(r.spec.Reboot, r.boot, r.Now())
 	if act == nil {
 		return giveUp
 	}
@@ -278,9 +276,17 @@ func (r *release) reboot(ctx context.Context, unlabel map[string]*disk.Drive, gi
 	case err != nil:
 		return err
 	case len(names) == 0:
-		return cmp.Or(r.node.Reboot(ctx), errRebooting)
+		if err := r.node.Reboot(ctx); err != nil {
+			return err
+		}
+
+		return wait.MachineRebooting
 	default:
-		return cmp.Or(r.node.UnlabelAndReboot(ctx, names), errRebooting)
+		if err := r.node.UnlabelAndReboot(ctx, names); err != nil {
+			return err
+		}
+
+		return wait.MachineRebooting
 	}
 }
 
@@ -303,5 +309,5 @@ func checkMechanism(chain teardown.Chain, owed []string, obstacle error) error {
 		}
 	}
 
-	return job.Refused(fmt.Errorf("the plan has cleanslate-wipe wipe its disks, which cannot run any more: %w", obstacle), target.WayOutRefused(owed[promised]))
+	return target.AgentRefused(owed[promised]).Because(obstacle)
 }

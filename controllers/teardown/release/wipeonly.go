@@ -1,11 +1,7 @@
 package release
 
 import (
-	"cmp"
 	context "context"
-	"time"
-
-	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
@@ -19,18 +15,16 @@ import (
 	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
-var errLeavingMaintenance = job.Wait("the machine to take a configuration for its wipe", wait.WayOutUnreachable)
-
 // leaveMaintenance sends a machine in maintenance mode a configuration that serves only the wipe; the reset removes
 // it again. It returns nil if it sends none: without a system disk, a configuration would install Talos.
 func (r *release) leaveMaintenance(ctx context.Context, talosVersion string) error {
-	if time.Since(r.spec.WipeOnlySent.AsTime()) < step.ResendAfter {
-		return errLeavingMaintenance
+	if r.Since(r.spec.WipeOnlySent.AsTime()) < step.ResendAfter {
+		return wait.WipeConfigPending
 	}
 
 	// A joining machine gets its configuration from provisioning.
 	if resources.TeardownOf(r.res) == "" {
-		return errLeavingMaintenance
+		return wait.WipeConfigPending
 	}
 
 	disks, err := r.node.Disks(ctx)
@@ -42,21 +36,28 @@ func (r *release) leaveMaintenance(ctx context.Context, talosVersion string) err
 
 	text, err := r.wipeOnly(ctx, talosVersion, system)
 	if err == nil {
-		err = job.Change(ctx, r.Job, resources.NewDiskRelease, r.ID, func(s *pb.DiskReleaseSpec) { s.WipeOnlySent = timestamppb.Now() })
+		err = job.Change(ctx, r.Job, resources.NewDiskRelease, r.ID, func(s *pb.DiskReleaseSpec) { s.WipeOnlySent = r.Timestamp() })
 	}
 
 	if err != nil {
 		return err
 	}
 
-	return cmp.Or(r.node.Apply(ctx, text), errLeavingMaintenance)
+	if err := r.node.Apply(ctx, text); err != nil {
+		return err
+	}
+
+	return wait.WipeConfigPending
 }
 
 func (r *release) wipeOnly(ctx context.Context, talosVersion string, system *disk.Drive) ([]byte, error) {
-	cluster, clusterErr := query.Find[*omni.Cluster](ctx, r, omni.ClusterOf(r.res))
-	secrets, secretsErr := connect.Secrets(ctx, r, resources.IncarnationOf(r.res))
+	cluster, err := query.Find[*omni.Cluster](ctx, r, omni.ClusterOf(r.res))
+	if err != nil {
+		return nil, err
+	}
 
-	if err := cmp.Or(clusterErr, secretsErr); err != nil {
+	secrets, err := connect.Secrets(ctx, r, resources.IncarnationOf(r.res))
+	if err != nil {
 		return nil, err
 	}
 

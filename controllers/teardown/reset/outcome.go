@@ -1,6 +1,7 @@
 package reset
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -10,14 +11,10 @@ import (
 )
 
 // describeShutdown words how a machine went down, and claims only what was seen.
-func describeShutdown(spec *pb.MachineResetSpec, machine *pb.MachineSpec, deletes bool) string {
+func describeShutdown(spec *pb.MachineResetSpec, machine *pb.MachineSpec, deletes bool) *teardown.Outcome {
 	so, timeout := spec.Shutdown, spec.Policy.Timeout.AsDuration()
 
 	var parts []string
-
-	if spec.Seen != "" {
-		parts = append(parts, spec.Seen)
-	}
 
 	switch {
 	case so.Forced != nil && so.Ended == nil:
@@ -47,9 +44,15 @@ func describeShutdown(spec *pb.MachineResetSpec, machine *pb.MachineSpec, delete
 		parts = append(parts, "it is "+power.Describe(machine.Power))
 	}
 
+	outcome := seenOutcome(spec).And(strings.Join(parts, "; "))
 	if spec.Policy.After == pb.After_AFTER_DELETE_INSTANCE && !deletes {
-		parts = append(parts, teardown.OutcomeNot+"deleted: it is no instance that the plan showed")
+		return outcome.ButNot("deleted: it is no instance that the plan showed")
 	}
 
-	return strings.Join(parts, "; ")
+	return outcome
+}
+
+// seenOutcome is what was seen of a machine in maintenance mode before its shutdown, which may be nothing.
+func seenOutcome(spec *pb.MachineResetSpec) *teardown.Outcome {
+	return &teardown.Outcome{Result: cmp.Or(spec.SeenResult, pb.StepResult_STEP_RESULT_DONE), Detail: spec.Seen}
 }

@@ -1,12 +1,10 @@
 package reset
 
 import (
-	"cmp"
 	context "context"
-	"time"
+	"errors"
 
 	"github.com/cosi-project/runtime/pkg/resource"
-	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
@@ -14,8 +12,9 @@ import (
 	"cleanslate.dev/cleanslate/controllers/internal/job"
 	"cleanslate.dev/cleanslate/controllers/internal/step"
 	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/domain/teardown"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
 	"cleanslate.dev/cleanslate/internal/infra/power"
-	"cleanslate.dev/cleanslate/internal/service/connect"
 	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
@@ -25,45 +24,56 @@ func NewPowerOn(provider power.Provider) *job.Controller {
 		Name:     "PowerOn",
 		Keys:     []resource.Type{resources.PowerOnType, resources.MachineType, resources.DebtType},
 		Triggers: job.On(job.ItsSteps(resources.PowerOnType), resources.TeardownRequestType),
-		Reads:    step.Reads,
 		Outputs:  []resource.Type{resources.PowerOnType},
 		Run: func(ctx context.Context, j *job.Job) error {
-			return step.Run(ctx, j, resources.NewPowerOn, j.ID, func(res *resources.PowerOn) (string, error) { return start(ctx, j, provider, res) })
+			return step.Run(ctx, j, resources.NewPowerOn, j.ID, func(res *resources.PowerOn) (*teardown.Outcome, error) { return start(ctx, j, provider, res) })
 		},
 	})
 }
 
-func start(ctx context.Context, j *job.Job, provider power.Provider, res *resources.PowerOn) (string, error) {
-	machine, machineErr := query.Lookup(ctx, j, resources.NewMachine, j.ID)
-	debt, debtErr := query.Lookup(ctx, j, resources.NewDebt, j.ID)
-	reset, resetErr := query.Lookup(ctx, j, resources.NewMachineReset, j.ID)
-	spec, wayOut := object.Spec(res), connect.WayOutSilent(omni.ClusterOf(res), j.ID, machine.GetPower())
+func start(ctx context.Context, j *job.Job, provider power.Provider, res *resources.PowerOn) (*teardown.Outcome, error) {
+	machine, err := query.Lookup(ctx, j, resources.NewMachine, j.ID)
+	if err != nil {
+		return nil, err
+	}
+
+	debt, err := query.Lookup(ctx, j, resources.NewDebt, j.ID)
+	if err != nil {
+		return nil, err
+	}
+
+	reset, err := query.Lookup(ctx, j, resources.NewMachineReset, j.ID)
+	if err != nil {
+		return nil, err
+	}
+
+	spec, remedies := object.Spec(res), wait.ForUnreachableInTeardown(omni.ClusterOf(res), j.ID, power.Known(machine.GetPower()))
 
 	back := !power.Unreachable(machine) || reset.GetShutdown().GetAsked() != nil
 
-	switch err := cmp.Or(machineErr, debtErr, resetErr); {
-	case err != nil:
-		return "", err
+	switch {
 	case back && spec.Sent == nil:
-		return "was stopped, and came back by itself", nil
+		return teardown.Done("was stopped, and came back by itself"), nil
 	case back:
-		return "was stopped, and was started through its provider", nil
+		return teardown.Done("was stopped, and was started through its provider"), nil
 	case debt != nil || power.Is(machine, power.Gone) || reset.GetShutdown() != nil:
-		return "was stopped, and did not come back", nil
+		return teardown.Done("was stopped, and did not come back"), nil
 	case machine.Restored:
-		return "", job.AwaitTrusted(ctx, j, j.ID)
+		return nil, job.AwaitTrusted(ctx, j, j.ID)
 	case !power.Is(machine, power.Stopped) || !power.Proven(machine):
-	case time.Since(spec.Sent.AsTime()) < step.ResendAfter && spec.Step.Blocker != nil:
-		return "", job.Wait(spec.Step.Blocker.WaitsFor, wayOut)
+	case j.Since(spec.Sent.AsTime()) < step.ResendAfter && spec.Step.Blocker != nil:
+		if last := spec.Step.Blocker; last.Reason == wait.InstanceNotStarted.Name {
+			return nil, wait.InstanceNotStarted.Because(errors.New(last.Cause)).Try(remedies...)
+		}
 	default:
-		if err = job.Change(ctx, j, resources.NewPowerOn, j.ID, func(s *pb.PowerOnSpec) { s.Sent = timestamppb.Now() }); err != nil {
-			return "", err
+		if err = job.Change(ctx, j, resources.NewPowerOn, j.ID, func(s *pb.PowerOnSpec) { s.Sent = j.Timestamp() }); err != nil {
+			return nil, err
 		}
 
 		if err = provider.Start(ctx, machine.ProviderId); err != nil {
-			return "", job.Wait("its instance to start: "+err.Error(), wayOut)
+			return nil, wait.InstanceNotStarted.Because(err).Try(remedies...)
 		}
 	}
 
-	return "", job.Wait("the machine to answer after its start; its power is "+power.Describe(machine.Power), wayOut)
+	return nil, wait.InstanceStarting.About(power.Describe(machine.Power)).Try(remedies...)
 }

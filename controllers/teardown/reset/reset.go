@@ -1,18 +1,19 @@
+// Package reset is the step that wipes a machine's system volumes, resets it, and shuts it down or deletes its instance.
 package reset
 
 import (
-	"cmp"
 	context "context"
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/cosi-project/runtime/pkg/resource"
 	"github.com/siderolabs/gen/xslices"
 	"github.com/siderolabs/talos/pkg/machinery/constants"
-	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
+	"go.uber.org/zap"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
@@ -30,28 +31,24 @@ import (
 	"cleanslate.dev/cleanslate/internal/infra/wipeagent"
 	"cleanslate.dev/cleanslate/internal/service/record"
 	"cleanslate.dev/cleanslate/internal/state/query"
-	"cleanslate.dev/cleanslate/internal/state/store"
 )
-
-var errResetting = job.AwaitMachine("the machine to come back in maintenance mode", wait.WayOutUnreachable)
 
 // NewController returns the controller that resets machines. Talos reports nothing of a reset's outcome, so the step
 // ends only when the machine is seen in maintenance mode with its wiped disks still blank, or with its shutdown.
-func NewController(programs *wipeagent.Builds, signer *record.Signer, provider power.Provider, rebootTimeout time.Duration) *job.Controller {
+func NewController(agents *wipeagent.Builds, signer *record.Signer, provider power.Provider, rebootTimeout time.Duration) *job.Controller {
 	return job.New(job.Spec{
 		Name:     "MachineReset",
 		Keys:     []resource.Type{resources.MachineResetType, resources.MachineType, resources.DebtType},
 		Triggers: job.On(job.ItsMachine, resources.DiskWipeType).With(job.ItsMembers, resources.TeardownRequestType),
 		Queued:   true,
-		Reads:    append([]resource.Type{resources.TemplateSyncType}, step.Reads...),
 		Outputs:  []resource.Type{resources.MachineResetType, resources.MachineType, resources.WipeRecordType},
 		Run: func(ctx context.Context, j *job.Job) error {
-			return step.Run(ctx, j, resources.NewMachineReset, j.ID, func(res *resources.MachineReset) (string, error) {
-				r := &reset{Job: j, res: res, spec: object.Spec(res), agents: programs, signer: signer, rebootTimeout: rebootTimeout}
+			return step.Run(ctx, j, resources.NewMachineReset, j.ID, func(res *resources.MachineReset) (*teardown.Outcome, error) {
+				r := &reset{Job: j, res: res, spec: object.Spec(res), agents: agents, signer: signer, rebootTimeout: rebootTimeout}
 
 				outcome, err := r.run(ctx, provider)
-				if err != nil || outcome == "" {
-					return "", err
+				if err != nil || outcome == nil {
+					return nil, err
 				}
 
 				return outcome, r.closeSystemWipes(ctx)
@@ -81,12 +78,19 @@ func (r *reset) change(ctx context.Context, change func(*pb.MachineResetSpec)) e
 	return job.Change(ctx, r.Job, resources.NewMachineReset, r.ID, change)
 }
 
-func (r *reset) run(ctx context.Context, provider power.Provider) (string, error) {
-	config, configErr := query.Lookup(store.Shared(ctx), r, resources.NewMachineConfig, r.ID)
-	chain, chainErr := query.LoadChain(store.Shared(ctx), r, query.OnMachine(r.ID))
+func (r *reset) run(ctx context.Context, provider power.Provider) (*teardown.Outcome, error) {
+	config, err := query.Lookup(ctx, query.NoCopy(r), resources.NewMachineConfig, r.ID)
+	if err != nil {
+		return nil, err
+	}
 
-	if err := cmp.Or(configErr, chainErr); err != nil || !chain.Wiped(r.spec.Disks...) {
-		return "", err
+	chain, err := query.LoadChain(ctx, query.NoCopy(r), query.OnMachine(r.ID))
+	if err != nil {
+		return nil, err
+	}
+
+	if !chain.Wiped(r.spec.Disks...) {
+		return nil, nil
 	}
 
 	debt := chain.Debts[r.ID]
@@ -94,7 +98,7 @@ func (r *reset) run(ctx context.Context, provider power.Provider) (string, error
 
 	switch {
 	case teardown.Closed(debt):
-		return teardown.Owing(debt), nil
+		return &teardown.Outcome{Result: pb.StepResult_STEP_RESULT_NOT_DONE, Detail: teardown.Owing(debt)}, nil
 	case debt.GetOwed() || !teardown.EndsOff(r.spec.Policy):
 		return r.toMaintenance(ctx)
 	default:
@@ -102,31 +106,31 @@ func (r *reset) run(ctx context.Context, provider power.Provider) (string, error
 	}
 }
 
-func (r *reset) toMaintenance(ctx context.Context) (string, error) {
-	return r.advance(ctx, func(node *talos.Node, volumes []string) error { return node.Reset(ctx, volumes, false) })
+func (r *reset) toMaintenance(ctx context.Context) (*teardown.Outcome, error) {
+	return r.advance(ctx, func(node *talos.Node, volumes []string) error { return r.call(ctx, node, volumes, false) })
 }
 
 // resetCall asks a machine to erase these system volumes.
 type resetCall func(node *talos.Node, volumes []string) error
 
 // advance takes the reset one step further, and words what it has seen once the machine is back from it.
-func (r *reset) advance(ctx context.Context, send resetCall) (string, error) {
+func (r *reset) advance(ctx context.Context, send resetCall) (*teardown.Outcome, error) {
 	if !r.configured {
-		return "never configured, so not reset", nil
+		return teardown.Done("never configured, so not reset"), nil
 	}
 
-	node, _, err := job.DialAfter(ctx, r.Job, r.ID, step.RebootOf(r.spec.Call, r.rebootTimeout, func() error {
+	node, _, err := job.DialAfter(ctx, r.Job, r.ID, step.RebootOf(r.spec.Call, r.forceAfter(), func() error {
 		return r.change(ctx, func(s *pb.MachineResetSpec) { s.Call.Forced = true })
 	}))
 	if err != nil {
-		return "", r.explainSilence(err)
+		return nil, r.explainSilence(err)
 	}
 
 	defer node.Close()
 
 	disks, err := node.Disks(ctx)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 
 	drives := disk.Group(disks)
@@ -135,7 +139,11 @@ func (r *reset) advance(ctx context.Context, send resetCall) (string, error) {
 	if !node.Configured {
 		outcome, err := judgeReset(drives, r.chain, wiped, r.spec.Erasing)
 		if err != nil {
-			return "", err
+			return nil, err
+		}
+
+		if err = r.dropWipedVolumes(ctx, node, drives); err != nil {
+			return nil, err
 		}
 
 		return r.noteLostSystemDisk(ctx, outcome, disks)
@@ -143,26 +151,30 @@ func (r *reset) advance(ctx context.Context, send resetCall) (string, error) {
 
 	boot, err := node.BootID(ctx)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 
 	// Another reset would end the same way.
 	if r.spec.Call.GetFromBootId() != boot && r.spec.System.GetBootId() != boot && drives.Erased(r.spec.Erasing) {
-		return describeReconfigured(drives, r.chain, wiped), nil
+		return teardown.Done(describeReconfigured(drives, r.chain, wiped)), nil
 	}
 
 	// A partition that was wiped gives its space back.
 	for _, id := range wiped {
 		if drive, err := drives.Resolve(r.chain.Owned[id].GetIdentity()); err == nil && drive.IsPartition() {
 			if !drive.IsBlank() {
-				return "", job.Refused(rewritten(drive), target.WayOutDisk(id))
+				return nil, errRewritten(id, drive)
 			}
 
-			return "", cmp.Or(node.DropPartition(ctx, drive.Name()), job.Wait("partition "+drive.Name()+" to go", job.WayOutRetry))
+			if err := node.DropPartition(ctx, drive.Name()); err != nil {
+				return nil, err
+			}
+
+			return nil, wait.PartitionDropping.About(drive.Name())
 		}
 	}
 
-	return "", r.send(ctx, node, boot, drives, send)
+	return nil, r.send(ctx, node, boot, drives, send)
 }
 
 // explainSilence tells a machine that is off from one that has come back from its reset with another cluster's configuration.
@@ -173,41 +185,39 @@ func (r *reset) explainSilence(err error) error {
 		return err
 	}
 
-	giveUp := "to go on without it: cleanslate teardown abandon " + omni.ClusterOf(r.res) + " " + r.ID
+	giveUp := wait.Abandon(omni.ClusterOf(r.res), r.ID)
 	if teardown.IsOwed(r.res) {
-		giveUp = "to give up on it: cleanslate machine write-off " + r.ID
+		giveUp = wait.WriteOffMachine(r.ID)
 	}
 
-	return job.AwaitMachine("the machine to come back in maintenance mode: since its reset it answers with another cluster's configuration, "+
-		"which it may have fetched from its platform or from talos.config=",
-		"remove the configuration there, and reset the machine with that cluster's talosconfig; "+giveUp)
+	return wait.ForeignConfig.Try(wait.Advise("remove the configuration from its platform or from talos.config=, and reset the machine with that cluster's talosconfig"), giveUp)
 }
 
 // noteLostSystemDisk keeps a machine whose system disk was taken out from passing for one that was reset.
-func (r *reset) noteLostSystemDisk(ctx context.Context, outcome string, disks []*pb.Disk) (string, error) {
-	machine, err := query.Lookup(store.Shared(ctx), r, resources.NewMachine, r.ID)
+func (r *reset) noteLostSystemDisk(ctx context.Context, outcome *teardown.Outcome, disks []*pb.Disk) (*teardown.Outcome, error) {
+	machine, err := query.Lookup(ctx, query.NoCopy(r), resources.NewMachine, r.ID)
 	if system := machine.GetClaim().GetSystemDisk(); system != nil && !mark.HasDisk(disks, system) {
-		outcome += "; " + teardown.OutcomeNot + "reset: the disk that had its configuration (" + disk.Describe(system) + ") is no longer in it"
+		outcome = outcome.ButNot("reset: the disk that had its configuration (" + disk.Describe(system) + ") is no longer in it")
 	}
 
 	return outcome, err
 }
 
-func rewritten(drive *disk.Drive) error {
-	return fmt.Errorf("%s was wiped, and now shows %s", drive, drive.Content())
+func errRewritten(id string, drive *disk.Drive) error {
+	return wait.DiskRewritten.About(drive.String(), drive.Content()).Try(wait.Rebind("to wipe it again", id), wait.GiveUpDisk(id))
 }
 
 func (r *reset) send(ctx context.Context, node *talos.Node, boot string, drives disk.Drives, call resetCall) error {
-	if step.IsPending(r.spec.Call, boot) {
-		return errResetting
+	if step.IsPending(r.spec.Call, boot, r.Now()) {
+		return wait.Resetting
 	}
 
 	volumes := drives.ToReset()
 
-	act := step.NextBoot(r.spec.Call, boot)
+	act := step.NextBoot(r.spec.Call, boot, r.Now())
 	if act == nil {
-		return job.Wait(fmt.Sprintf("a reset by hand: the machine came back configured from %d resets", step.MaxBoots),
-			"see why in `talosctl dmesg`, then run `talosctl reset --graceful=false --reboot --system-labels-to-wipe "+strings.Join(volumes, ",")+"`")
+		return wait.ResetIneffective.About(strconv.Itoa(step.MaxBoots)).Try(
+			wait.Run("to see why", "talosctl dmesg"), wait.Run("then", "talosctl reset --graceful=false --reboot --system-labels-to-wipe "+strings.Join(volumes, ",")))
 	}
 
 	// Afterwards the machine is in maintenance mode, where Talos takes no write to META.
@@ -222,14 +232,20 @@ func (r *reset) send(ctx context.Context, node *talos.Node, boot string, drives 
 			return err
 		}
 
-		erasing, act.Sent = r.spec.System.Uuids, timestamppb.Now()
+		erasing, act.Sent = r.spec.System.Uuids, r.Timestamp()
 	}
 
 	if err := r.change(ctx, func(s *pb.MachineResetSpec) { s.Call, s.Erasing = act, erasing }); err != nil {
 		return err
 	}
 
-	return cmp.Or(call(node, volumes), errResetting)
+	step.Log(r.Job, r.res).Info("resetting the machine", zap.Strings("volumes", volumes))
+
+	if err := call(node, volumes); err != nil {
+		return err
+	}
+
+	return wait.Resetting
 }
 
 // describeReconfigured words the end of a machine that came back from its reset with a configuration from elsewhere.
@@ -238,7 +254,7 @@ func describeReconfigured(drives disk.Drives, chain teardown.Chain, wiped []stri
 
 	for _, id := range wiped {
 		if drive, err := drives.Find(chain.Owned[id].GetIdentity()); err == nil && !drive.IsBlank() {
-			outcome += "; " + rewritten(drive).Error()
+			outcome += fmt.Sprintf("; %s was wiped, and now shows %s", drive, drive.Content())
 		}
 	}
 
@@ -246,8 +262,8 @@ func describeReconfigured(drives disk.Drives, chain teardown.Chain, wiped []stri
 }
 
 // judgeReset looks at the disks of a machine in maintenance mode.
-func judgeReset(drives disk.Drives, chain teardown.Chain, wiped []string, erasing map[string]string) (string, error) {
-	outcome := "in maintenance mode"
+func judgeReset(drives disk.Drives, chain teardown.Chain, wiped []string, erasing map[string]string) (*teardown.Outcome, error) {
+	outcome := teardown.Done("in maintenance mode")
 
 	for _, id := range wiped {
 		identity := chain.Owned[id].GetIdentity()
@@ -255,28 +271,27 @@ func judgeReset(drives disk.Drives, chain teardown.Chain, wiped []string, erasin
 		switch drive, err := drives.Find(identity); {
 		case err != nil && identity.GetPartitionUuid() != "":
 		case err != nil:
-			return "", job.Refused(err, target.WayOutDisk(id))
+			return nil, target.InDoubt(id).Because(err)
 		case !drive.IsBlank():
-			return "", job.Refused(rewritten(drive), target.WayOutDisk(id))
+			return nil, errRewritten(id, drive)
 		}
 	}
 
 	if len(wiped) > 0 {
-		outcome += ", its wiped disks still blank"
+		outcome.Detail += ", its wiped disks still blank"
 	}
 
 	// A machine that was started from an ISO is in maintenance mode too, and would come back as a member.
 	if system := drives.System(); system != nil && system.HasFormatted(constants.StatePartitionLabel) {
-		return "", job.Wait("STATE to be erased: the machine is in maintenance mode, but its configuration is still on "+system.String(),
-			"boot the machine from its system disk, so that it can be reset; if it no longer boots from that, power it off, and `status` then shows how to go on without it")
+		return nil, wait.StateNotErased.About(system.String())
 	}
 
 	for _, partition := range drives.Partitions() {
 		switch label, content := partition.Identity.PartitionLabel, partition.Paths[0].Content; {
 		case erasing[label] != "" && content.GetUuid() == erasing[label]:
-			outcome += fmt.Sprintf("; %serased: %s", teardown.OutcomeNot, partition)
+			outcome = outcome.ButNot("erased: " + partition.String())
 		case !partition.IsBlank() && slices.Contains(disk.SystemVolumes, label):
-			outcome += fmt.Sprintf("; %s, which Talos did not have open, is left", partition)
+			outcome = outcome.And(partition.String() + ", which Talos did not have open, is left")
 		}
 	}
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/siderolabs/gen/xslices"
 	"github.com/siderolabs/talos/pkg/machinery/constants"
+	"go.uber.org/zap"
 	"google.golang.org/protobuf/proto"
-	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
@@ -20,11 +20,11 @@ import (
 	"cleanslate.dev/cleanslate/controllers/internal/step"
 	"cleanslate.dev/cleanslate/internal/domain/disk"
 	"cleanslate.dev/cleanslate/internal/domain/teardown"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
 	"cleanslate.dev/cleanslate/internal/infra/power"
 	"cleanslate.dev/cleanslate/internal/infra/talos"
 	"cleanslate.dev/cleanslate/internal/infra/wipeagent"
 	"cleanslate.dev/cleanslate/internal/state/query"
-	"cleanslate.dev/cleanslate/internal/state/store"
 	"cleanslate.dev/cleanslate/internal/wipe/event"
 )
 
@@ -78,8 +78,8 @@ func (w systemWipe) begin(ctx context.Context) error {
 		return !slices.ContainsFunc(partitions, func(p *disk.Drive) bool { return p.Identity.PartitionLabel == label })
 	})
 
-	if slices.Contains(missing, constants.EphemeralPartitionLabel) && time.Since(w.res.Metadata().Created()) < volumeTime {
-		return job.Wait("Talos to open EPHEMERAL", job.WayOutRetry)
+	if slices.Contains(missing, constants.EphemeralPartitionLabel) && w.Since(w.res.Metadata().Created()) < volumeTime {
+		return wait.EphemeralPending
 	}
 
 	return w.storeSystem(ctx, func(s *pb.SystemWipeProgress) {
@@ -111,7 +111,7 @@ func (w systemWipe) wipeOne(ctx context.Context, i int) error {
 		return w.leaveUnwiped(ctx, i, fmt.Sprintf("the wipe failed %d times (%s)", progress.Failures, progress.LastFailure))
 	}
 
-	machine, err := query.Lookup(store.Shared(ctx), w, resources.NewMachine, w.ID)
+	machine, err := query.Lookup(ctx, query.NoCopy(w), resources.NewMachine, w.ID)
 	if err != nil {
 		return err
 	}
@@ -152,20 +152,22 @@ func (w systemWipe) attempt(ctx context.Context, agent *wipeagent.Agent, i int) 
 	}
 
 	err = w.storeSystem(ctx, func(s *pb.SystemWipeProgress) {
-		s.Wipes[i].Started, s.Wipes[i].Mechanism = cmp.Or(wipe.Started, timestamppb.Now()), partition.Mechanism(wipe.Method, true)
+		s.Wipes[i].Started, s.Wipes[i].Mechanism = cmp.Or(wipe.Started, w.Timestamp()), partition.Mechanism(wipe.Method, true)
 	})
 	if err != nil {
 		return nil, err
 	}
 
+	step.Log(w.Job, w.res).Info("writing to a system volume", zap.String("volume", label), zap.Stringer("method", wipe.Method))
+
 	var (
-		target   = wipeagent.Target{Drive: partition, Full: wipe.Method == pb.WipeMethod_WIPE_METHOD_FULL, Resume: w.spec.System.Verified[label]}
+		wanted   = wipeagent.Target{Drive: partition, Full: wipe.Method == pb.WipeMethod_WIPE_METHOD_FULL, Resume: w.spec.System.Verified[label]}
 		last     event.Event
 		stateErr error
 	)
 
-	err = agent.Wipe(ctx, w.node, wipeagent.Request{Targets: []wipeagent.Target{target}, Recheck: true, Mounted: true}, func(_ int, e event.Event) error {
-		if last = e; e.Progress != nil && target.Full {
+	err = agent.Wipe(ctx, w.node, wipeagent.Request{Targets: []wipeagent.Target{wanted}, Recheck: true, Mounted: true}, func(_ int, e event.Event) error {
+		if last = e; e.Progress != nil && wanted.Full {
 			stateErr = w.storeSystem(ctx, func(s *pb.SystemWipeProgress) { s.Verified = map[string]uint64{label: uint64(e.Progress.Verified)} })
 		}
 
@@ -175,8 +177,8 @@ func (w systemWipe) attempt(ctx context.Context, agent *wipeagent.Agent, i int) 
 	switch {
 	case last.Done != nil:
 		return nil, w.signSystemWipe(ctx, i, func(r *pb.Record) {
-			r.Wipe.Finished = timestamppb.Now()
-			ledger.DescribeAgentWipe(r, agent, target, last.Done)
+			r.Wipe.Finished = w.Timestamp()
+			ledger.DescribeAgentWipe(r, agent, wanted, last.Done)
 		})
 	case last.Failed != nil:
 		return last.Failed, nil
@@ -208,6 +210,8 @@ func (r *reset) signSystemWipe(ctx context.Context, i int, complete func(*pb.Rec
 		return err
 	}
 
+	step.Log(r.Job, r.res).Info("system volume finished", zap.String("volume", wipe.Identity.PartitionLabel), zap.Bool("wiped", wipe.Finished != nil))
+
 	return r.storeSystem(ctx, func(s *pb.SystemWipeProgress) { s.Wipes[i], s.Failures, s.LastFailure = wipe, 0, "" })
 }
 
@@ -217,7 +221,7 @@ func (r *reset) closeSystemWipes(ctx context.Context) error {
 		return nil
 	}
 
-	machine, err := query.Lookup(store.Shared(ctx), r, resources.NewMachine, r.ID)
+	machine, err := query.Lookup(ctx, query.NoCopy(r), resources.NewMachine, r.ID)
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,7 @@
+// Package storage is the step that has volumes removed by their provisioners, while those still run.
 package storage
 
 import (
-	"cmp"
 	context "context"
 	"fmt"
 	"slices"
@@ -29,11 +29,10 @@ func NewController() *job.Controller {
 		Name:     "StorageFinalizer",
 		Keys:     []resource.Type{resources.StorageFinalizerType, resources.TeardownRequestType},
 		Triggers: job.On(job.OfItsCluster(resources.StorageFinalizerType), resources.MachineType, resources.DebtType),
-		Reads:    step.Reads,
 		Outputs:  []resource.Type{resources.StorageFinalizerType},
 		Run: func(ctx context.Context, j *job.Job) error {
-			return step.Run(ctx, j, resources.NewStorageFinalizer, j.ID, func(res *resources.StorageFinalizer) (string, error) {
-				return kubestep.Run(ctx, j, res, teardown.StepStorage, func(k *kubestep.Step) (string, error) {
+			return step.Run(ctx, j, resources.NewStorageFinalizer, j.ID, func(res *resources.StorageFinalizer) (*teardown.Outcome, error) {
+				return kubestep.Run(ctx, j, res, teardown.StepStorage, func(k *kubestep.Step) (*teardown.Outcome, error) {
 					return (&storage{Step: k, spec: object.Spec(res)}).run(ctx)
 				})
 			})
@@ -49,17 +48,17 @@ type storage struct {
 	stored time.Time
 }
 
-func (s *storage) run(ctx context.Context) (string, error) {
+func (s *storage) run(ctx context.Context) (*teardown.Outcome, error) {
 	policy := s.Teardown.Storage()
 	s.spec.Policy = policy
 	s.Limit(policy.Timeout, policy.ContinueOnTimeout)
 
 	if policy.Volumes == pb.VolumePolicy_VOLUME_POLICY_KEEP {
-		return s.leave(ctx, "volumes were not to be deleted")
+		return s.leave(ctx, teardown.Done("volumes were not to be deleted"))
 	}
 
-	if reason := s.GivenUp(); reason != "" {
-		return s.leave(ctx, reason)
+	if outcome := s.GivenUp(); outcome != nil {
+		return s.leave(ctx, outcome)
 	}
 
 	err := s.Attend(ctx, func(ctx context.Context) error {
@@ -70,11 +69,15 @@ func (s *storage) run(ctx context.Context) (string, error) {
 		})
 	})
 
-	return s.sumUp(), cmp.Or(s.store(ctx), err)
+	if err := s.store(ctx); err != nil {
+		return nil, err
+	}
+
+	return teardown.Done(s.sumUp()), err
 }
 
 func (s *storage) store(ctx context.Context) error {
-	s.stored = time.Now()
+	s.stored = s.Now()
 
 	return job.Change(ctx, s.Job, resources.NewStorageFinalizer, s.ID, func(spec *pb.StorageFinalizerSpec) { proto.Reset(spec); proto.Merge(spec, s.spec) })
 }
@@ -94,7 +97,7 @@ func (s *storage) record(ctx context.Context, volumes []*pb.Volume, notes []stri
 }
 
 func (s *storage) waiting(ctx context.Context, waitsFor string, dead *kube.DeadWebhookError) error {
-	if step.Conclude(s.spec.Step, "", s.Wait(waitsFor, s.WayAround(dead))); time.Since(s.stored) < storeSpacing {
+	if step.Conclude(s.Job, s.spec.Step, nil, s.WaitFor(waitsFor, dead)); s.Since(s.stored) < storeSpacing {
 		return nil
 	}
 
@@ -102,7 +105,7 @@ func (s *storage) waiting(ctx context.Context, waitsFor string, dead *kube.DeadW
 }
 
 // leave ends the step with whatever is left. A cluster that does not answer cannot hold that up.
-func (s *storage) leave(ctx context.Context, reason string) (string, error) {
+func (s *storage) leave(ctx context.Context, outcome *teardown.Outcome) (*teardown.Outcome, error) {
 	existing, listErr := s.Kube.Volumes(ctx, s.spec.Policy, s.Teardown.Plan.Machine)
 	if listErr == nil {
 		s.spec.Volumes = kube.Tally(s.spec.Volumes, existing)
@@ -110,15 +113,17 @@ func (s *storage) leave(ctx context.Context, reason string) (string, error) {
 
 	for _, volume := range s.spec.Volumes {
 		if volume.Fate == pb.VolumeFate_VOLUME_FATE_TO_DELETE {
-			kube.Leave(volume, "the step ended early: "+reason)
+			kube.Leave(volume, "the step ended early: "+outcome.Detail)
 		}
 	}
 
 	if listErr != nil {
-		return fmt.Sprintf("%s, and volumes may be missing from this list (%v)", reason, listErr), s.store(ctx)
+		outcome.Detail += fmt.Sprintf(", and volumes may be missing from this list (%v)", listErr)
+	} else {
+		outcome.Detail += ": " + s.sumUp()
 	}
 
-	return reason + ": " + s.sumUp(), s.store(ctx)
+	return outcome, s.store(ctx)
 }
 
 func (s *storage) sumUp() string {

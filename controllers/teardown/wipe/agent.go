@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"github.com/siderolabs/gen/xslices"
-	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
@@ -20,11 +19,11 @@ import (
 	"cleanslate.dev/cleanslate/controllers/teardown/internal/target"
 	"cleanslate.dev/cleanslate/internal/domain/disk"
 	"cleanslate.dev/cleanslate/internal/domain/teardown"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
 	"cleanslate.dev/cleanslate/internal/infra/talos"
 	"cleanslate.dev/cleanslate/internal/infra/wipeagent"
 	"cleanslate.dev/cleanslate/internal/service/connect"
 	"cleanslate.dev/cleanslate/internal/state/query"
-	"cleanslate.dev/cleanslate/internal/state/store"
 	"cleanslate.dev/cleanslate/internal/wipe/event"
 	"cleanslate.dev/cleanslate/internal/wipe/scan"
 )
@@ -54,22 +53,25 @@ func (w *agentWipe) run(ctx context.Context, disks []string) error {
 	w.marked, w.trusted = map[string]*pb.DiskIdentity{}, map[string]uint64{}
 
 	err := w.attempt(ctx, disks)
-	_, waiting := errors.AsType[*job.WaitError](err)
-	_, silent := errors.AsType[*connect.UnreachableError](err)
+	_, unreachable := errors.AsType[*connect.UnreachableError](err)
 	_, refused := errors.AsType[*wipeagent.RefusalError](err)
 
 	for _, id := range w.open {
 		switch {
 		case refused:
-			w.waits = cmp.Or(w.block(ctx, id, job.Refused(err, target.WayOutRefused(id))), w.waits)
-		case waiting || silent || talos.Unanswered(err):
-			w.waits = cmp.Or(w.block(ctx, id, err), w.waits)
+			w.waits = errors.Join(w.block(ctx, id, target.AgentRefused(id).Because(err)), w.waits)
+		case wait.Is(err) || unreachable || talos.Unanswered(err):
+			w.waits = errors.Join(w.block(ctx, id, err), w.waits)
 		case err != nil:
-			w.waits = cmp.Or(w.fail(ctx, id, err), w.waits)
+			w.waits = errors.Join(w.fail(ctx, id, err), w.waits)
 		}
 	}
 
-	return cmp.Or(w.judge(ctx), w.waits)
+	if err := w.judge(ctx); err != nil {
+		return err
+	}
+
+	return w.waits
 }
 
 func (w *agentWipe) attempt(ctx context.Context, disks []string) error {
@@ -85,7 +87,7 @@ func (w *agentWipe) attempt(ctx context.Context, disks []string) error {
 		return err
 	}
 
-	machine, err := query.Lookup(store.Shared(ctx), w, resources.NewMachine, w.ID)
+	machine, err := query.Lookup(ctx, query.NoCopy(w), resources.NewMachine, w.ID)
 	if err != nil {
 		return err
 	}
@@ -194,12 +196,13 @@ func (w *agentWipe) claim(ctx context.Context, node *talos.Node, id string, driv
 		}
 	}
 
+	w.logStart(id, drive, drive.Mechanism(method, true), t.Resume)
 	w.disks, w.request.Targets = append(w.disks, id), append(w.request.Targets, t)
 
 	// A blocker stays until the program gets on with the disk, so that a refusal keeps its age from try to try.
 	return w.change(ctx, id, func(s *pb.DiskWipeSpec) {
 		s.Wipe.Mechanism, s.Wipe.Size, s.Wipe.Found = drive.Mechanism(method, true), drive.Size(), cmp.Or(s.Wipe.Found, before)
-		s.Wipe.Identity, s.Wipe.Started, s.Verified = drive.Identity, cmp.Or(s.Wipe.Started, timestamppb.Now()), t.Resume
+		s.Wipe.Identity, s.Wipe.Started, s.Verified = drive.Identity, cmp.Or(s.Wipe.Started, w.Timestamp()), t.Resume
 	})
 }
 
@@ -280,7 +283,7 @@ func (w *agentWipe) judge(ctx context.Context) error {
 	for _, id := range slices.Sorted(maps.Keys(w.failures)) {
 		// A refusal comes before any write.
 		if identity := w.marked[id]; identity != nil && w.failures[id].Cause != event.CauseMedium && w.failures[id].Cause != event.CauseOther {
-			err = cmp.Or(err, target.UnmarkUnfinished(ctx, w.Job, identity))
+			err = errors.Join(err, target.UnmarkUnfinished(ctx, w.Job, identity))
 		}
 
 		cause := errors.New("cleanslate-wipe: " + w.failures[id].Message)
@@ -289,18 +292,18 @@ func (w *agentWipe) judge(ctx context.Context) error {
 		case event.CauseBusy:
 			cause = w.block(ctx, id, w.reopen(ctx, id))
 		case event.CauseShared:
-			cause = w.block(ctx, id, job.Refused(cause, target.WayOutShared(id)))
+			cause = w.block(ctx, id, target.Shared(id).Because(cause))
 		case event.CauseDenied:
-			cause = w.block(ctx, id, job.Refused(cause, target.WayOutRefused(id)))
+			cause = w.block(ctx, id, target.AgentRefused(id).Because(cause))
 		case event.CauseIdentity:
-			cause = w.block(ctx, id, job.Refused(cause, target.WayOutDisk(id)))
+			cause = w.block(ctx, id, target.InDoubt(id).Because(cause))
 		case event.CauseBystander:
-			cause = w.block(ctx, id, job.Wait("another disk of the machine; "+cause.Error(), "see that disk's wipe"))
+			cause = w.block(ctx, id, wait.OtherDisk.Because(cause))
 		default:
 			cause = w.fail(ctx, id, cause)
 		}
 
-		err = cmp.Or(err, cause)
+		err = errors.Join(err, cause)
 	}
 
 	return err

@@ -1,13 +1,11 @@
 package wipe
 
 import (
-	"cmp"
 	context "context"
 	"crypto/sha256"
 	"fmt"
 
 	"github.com/cosi-project/runtime/pkg/safe"
-	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
@@ -33,17 +31,29 @@ func (w wiping) finish(ctx context.Context, id string, complete func(*pb.Record)
 	}
 
 	wipe := account.Wipe
-	wipe.Finished = timestamppb.Now()
+	wipe.Finished = w.Timestamp()
 	complete(account)
 
 	if err = w.sign(ctx, res, account); err != nil {
 		return err
 	}
 
-	return w.change(ctx, id, func(s *pb.DiskWipeSpec) {
+	outcome := teardown.Done(wipe.Verification)
+	if wipe.Finished == nil {
+		outcome = outcome.ButNot("wiped: " + teardown.WhyNotWiped(wipe))
+	}
+
+	err = w.change(ctx, id, func(s *pb.DiskWipeSpec) {
 		s.Wipe = wipe
-		step.Conclude(s.Step, cmp.Or(wipe.Verification, teardown.OutcomeNot+"wiped: "+teardown.WhyNotWiped(wipe)), nil)
+		step.Conclude(w.Job, s.Step, outcome, nil)
 	})
+	if err != nil {
+		return err
+	}
+
+	step.LogFinished(w.Job, res, outcome)
+
+	return nil
 }
 
 func (w wiping) ledger() ledger.Ledger { return ledger.Ledger{Job: w.Job, Signer: w.signer} }

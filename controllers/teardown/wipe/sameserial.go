@@ -53,11 +53,11 @@ func (w *agentWipe) checkSameSerial(ctx context.Context, node *talos.Node, id st
 
 		theirs, err := w.marksOn(ctx, other, others[other])
 		if err != nil {
-			return job.Refused(fmt.Errorf("%s may be in use by machine %s, which reports the same serial and cannot be asked what its disk holds (%s)", drive, other, err.Error()), target.WayOutPeer(id))
+			return target.UsedElsewhere(id).Because(fmt.Errorf("%s may be in use by machine %s, which reports the same serial and cannot be asked what its disk holds (%s)", drive, other, err.Error()))
 		}
 
 		if slices.Equal(own, theirs) {
-			return job.Refused(fmt.Errorf("%s may be in use by machine %s, which sees the same serial and content", drive, other), target.WayOutPeer(id))
+			return target.UsedElsewhere(id).Because(fmt.Errorf("%s may be in use by machine %s, which sees the same serial and content", drive, other))
 		}
 	}
 

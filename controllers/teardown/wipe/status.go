@@ -1,9 +1,10 @@
 package wipe
 
 import (
-	"cmp"
 	context "context"
 	"errors"
+
+	"go.uber.org/zap"
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
@@ -11,9 +12,9 @@ import (
 	"cleanslate.dev/cleanslate/controllers/internal/step"
 	"cleanslate.dev/cleanslate/internal/domain/disk"
 	"cleanslate.dev/cleanslate/internal/domain/teardown"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
 	"cleanslate.dev/cleanslate/internal/service/record"
 	"cleanslate.dev/cleanslate/internal/state/query"
-	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // wiping is the DiskWipes of one machine.
@@ -21,6 +22,8 @@ type wiping struct {
 	*job.Job
 
 	signer *record.Signer
+	// cluster is for the log.
+	cluster string
 }
 
 func (w wiping) change(ctx context.Context, id string, change func(*pb.DiskWipeSpec)) error {
@@ -38,7 +41,15 @@ func (w wiping) block(ctx context.Context, id string, cause error) error {
 		cause = step.OfferAbandon(wipe, cause)
 	}
 
-	return cmp.Or(err, w.change(ctx, id, func(s *pb.DiskWipeSpec) { step.Conclude(s.Step, "", cause) }), cause)
+	if err != nil {
+		return err
+	}
+
+	if err := w.change(ctx, id, func(s *pb.DiskWipeSpec) { step.Conclude(w.Job, s.Step, nil, cause) }); err != nil {
+		return err
+	}
+
+	return cause
 }
 
 // fail counts a failure that the machine reported, as opposed to one of the connection.
@@ -47,7 +58,11 @@ func (w wiping) fail(ctx context.Context, id string, cause error) error {
 		return ctx.Err()
 	}
 
-	return cmp.Or(w.change(ctx, id, func(s *pb.DiskWipeSpec) { s.Failures, s.LastFailure = s.Failures+1, cause.Error() }), w.block(ctx, id, cause))
+	if err := w.change(ctx, id, func(s *pb.DiskWipeSpec) { s.Failures, s.LastFailure = s.Failures+1, cause.Error() }); err != nil {
+		return err
+	}
+
+	return w.block(ctx, id, cause)
 }
 
 // failUnfinished counts a failure for each of some wipes that has not ended.
@@ -72,14 +87,17 @@ func (w wiping) failUnfinished(ctx context.Context, disks []string, cause error)
 
 // reopen has the release step look at the machine again, and reboot it for any disk that is named as busy.
 func (w wiping) reopen(ctx context.Context, busy ...string) error {
-	return cmp.Or(job.Change(ctx, w.Job, resources.NewDiskRelease, w.ID, func(s *pb.DiskReleaseSpec) { s.Step, s.Busy = &pb.Step{}, append(s.Busy, busy...) }),
-		job.Wait("the disk to be freed again", "see the machine's release step"))
+	if err := job.Change(ctx, w.Job, resources.NewDiskRelease, w.ID, func(s *pb.DiskReleaseSpec) { s.Step, s.Busy = &pb.Step{}, append(s.Busy, busy...) }); err != nil {
+		return err
+	}
+
+	return wait.DiskReleasing
 }
 
 // mustZero tells whether a scan of a disk may no longer find all that it holds, and what it held if that is known. lesser is
 // the mechanism that would be used otherwise, and that can take up its own work again.
 func (w wiping) mustZero(ctx context.Context, chain teardown.Chain, id string, identity *pb.DiskIdentity, lesser pb.WipeMechanism) (bool, string, error) {
-	machine, err := query.Lookup(store.Shared(ctx), w, resources.NewMachine, w.ID)
+	machine, err := query.Lookup(ctx, query.NoCopy(w), resources.NewMachine, w.ID)
 	if mark := disk.UnfinishedWipe(machine, identity); mark != nil || err != nil {
 		return true, mark.GetFound(), err
 	}
@@ -89,4 +107,9 @@ func (w wiping) mustZero(ctx context.Context, chain teardown.Chain, id string, i
 	wipe := chain.Wipes[id].Wipe
 
 	return unlabelled || (wipe.Started != nil && wipe.Mechanism != lesser), found, nil
+}
+
+func (w wiping) logStart(id string, drive *disk.Drive, mechanism pb.WipeMechanism, from uint64) {
+	w.Log.Info("writing to a disk", zap.String("cluster", w.cluster), zap.String("machine", w.ID), zap.String("disk", id),
+		zap.Stringer("identity", drive), zap.Stringer("mechanism", mechanism), zap.Uint64("from", from))
 }

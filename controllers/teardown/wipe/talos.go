@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
-	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/controllers/internal/fingerprint"
@@ -16,6 +15,7 @@ import (
 	"cleanslate.dev/cleanslate/controllers/teardown/internal/target"
 	"cleanslate.dev/cleanslate/internal/domain/disk"
 	"cleanslate.dev/cleanslate/internal/domain/teardown"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
 	"cleanslate.dev/cleanslate/internal/infra/talos"
 )
 
@@ -64,10 +64,13 @@ func (w *talosWipe) run(ctx context.Context) error {
 
 // claim finds the disk in this boot, and stores what is about to be done to it.
 func (w *talosWipe) claim(ctx context.Context) (*disk.Drive, error) {
-	disks, disksErr := w.node.Disks(ctx)
-	version, _, versionErr := w.node.Version(ctx)
+	disks, err := w.node.Disks(ctx)
+	if err != nil {
+		return nil, err
+	}
 
-	if err := cmp.Or(disksErr, versionErr); err != nil {
+	version, _, err := w.node.Version(ctx)
+	if err != nil {
 		return nil, err
 	}
 
@@ -92,8 +95,7 @@ func (w *talosWipe) claim(ctx context.Context) (*disk.Drive, error) {
 	case err != nil:
 		return nil, err
 	case inUse && wipe.Started != nil && len(drive.Holders()) == 0:
-		return nil, job.Wait("an earlier call to finish wiping "+drive.String()+": its reply was lost, so the wipe is then repeated",
-			"a reboot of the machine ends that call")
+		return nil, wait.EarlierWipe.About(drive.String())
 	case inUse:
 		return nil, w.reopen(ctx)
 	}
@@ -114,10 +116,12 @@ func (w *talosWipe) claim(ctx context.Context) (*disk.Drive, error) {
 		}
 	}
 
+	w.logStart(w.disk, drive, w.mechanism, 0)
+
 	return drive, w.change(ctx, w.disk, func(s *pb.DiskWipeSpec) {
 		s.Wipe.Mechanism, s.Wipe.Found, s.Wipe.Unmapped = w.mechanism, cmp.Or(s.Wipe.Found, before, drive.Content()), nil
 		s.Wipe.Identity, s.Wipe.Size, s.Wipe.ToolVersion = drive.Identity, drive.Size(), "Talos "+version
-		s.Wipe.Started, s.Step.Blocker = cmp.Or(s.Wipe.Started, timestamppb.Now()), nil
+		s.Wipe.Started, s.Step.Blocker = cmp.Or(s.Wipe.Started, w.Timestamp()), nil
 	})
 }
 

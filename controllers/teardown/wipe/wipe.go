@@ -1,3 +1,4 @@
+// Package wipe is the step that wipes a machine's owned disks, with the wipe agent or else with Talos's own calls, and signs a record of each.
 package wipe
 
 import (
@@ -9,18 +10,18 @@ import (
 
 	"github.com/cosi-project/runtime/pkg/resource"
 
+	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
 	"cleanslate.dev/cleanslate/controllers/internal/step"
-	"cleanslate.dev/cleanslate/controllers/teardown/internal/target"
 	"cleanslate.dev/cleanslate/internal/domain/object"
 	"cleanslate.dev/cleanslate/internal/domain/teardown"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
 	"cleanslate.dev/cleanslate/internal/infra/panics"
 	"cleanslate.dev/cleanslate/internal/infra/wipeagent"
 	"cleanslate.dev/cleanslate/internal/service/record"
 	"cleanslate.dev/cleanslate/internal/state/query"
-	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // NewController returns the controller that wipes disks, all of a machine's at once, and signs a record of each.
@@ -29,7 +30,6 @@ func NewController(programs *wipeagent.Builds, signer *record.Signer) *job.Contr
 		Name:     "DiskWipe",
 		Keys:     []resource.Type{resources.MachineType, resources.DiskReleaseType, resources.DebtType},
 		Triggers: job.On(job.ItsMachine, resources.DiskWipeType, resources.OwnedDiskType).With(job.ItsMembers, resources.TeardownRequestType),
-		Reads:    append([]resource.Type{resources.TemplateSyncType}, step.Reads...),
 		Queued:   true,
 		Outputs:  []resource.Type{resources.MachineType, resources.OwnedDiskType, resources.DiskWipeType, resources.DiskReleaseType, resources.WipeRecordType},
 		Run: func(ctx context.Context, j *job.Job) error {
@@ -62,9 +62,9 @@ type attempt struct {
 // run stays responsive while wipes take hours: a disk that is written off or rebound is dropped at once.
 func (c workers) run(ctx context.Context) error {
 	// A panic must not end the run while wipes go on, or the next run would start them a second time.
-	muster := func() error { return panics.Catch(func() error { return c.startPending(ctx) }) }
+	startPending := func() error { return panics.Catch(func() error { return c.startPending(ctx) }) }
 
-	err := muster()
+	err := startPending()
 
 	if len(c.running) == 0 {
 		return err
@@ -76,9 +76,9 @@ func (c workers) run(ctx context.Context) error {
 			ended.cancel()
 			maps.DeleteFunc(c.running, func(_ string, a *attempt) bool { return a == ended })
 
-			err = errors.Join(err, ended.err, muster())
+			err = errors.Join(err, ended.err, startPending())
 		case <-c.Changed:
-			err = errors.Join(err, muster())
+			err = errors.Join(err, startPending())
 		}
 	}
 
@@ -90,7 +90,7 @@ func (c workers) run(ctx context.Context) error {
 }
 
 func (c workers) startPending(ctx context.Context) error {
-	wipes, err := query.List[*resources.DiskWipe](store.Shared(ctx), c, query.OnMachine(c.ID))
+	wipes, err := query.List[*resources.DiskWipe](ctx, query.NoCopy(c), query.OnMachine(c.ID))
 	if err != nil {
 		return err
 	}
@@ -99,7 +99,7 @@ func (c workers) startPending(ctx context.Context) error {
 		return c.recordAll(ctx, teardown.Chain{})
 	}
 
-	chain, err := query.LoadChain(store.Shared(ctx), c, query.OnMachine(c.ID))
+	chain, err := query.LoadChain(ctx, query.NoCopy(c), query.OnMachine(c.ID))
 	if err != nil {
 		return err
 	}
@@ -109,6 +109,8 @@ func (c workers) startPending(ctx context.Context) error {
 	}
 
 	var due []string
+
+	c.cluster = omni.ClusterOf(wipes[0])
 
 	for _, wipe := range wipes {
 		isDue, wipeErr := c.syncOne(ctx, wipe, chain)
@@ -137,7 +139,7 @@ func (c workers) startPending(ctx context.Context) error {
 
 // recordAll reads the OwnedDisks after the chain, so that it knows of each rebind that the chain shows.
 func (c workers) recordAll(ctx context.Context, chain teardown.Chain) error {
-	all, err := query.List[*resources.OwnedDisk](store.Shared(ctx), c, query.OnMachine(c.ID))
+	all, err := query.List[*resources.OwnedDisk](ctx, query.NoCopy(c), query.OnMachine(c.ID))
 	if err != nil {
 		return err
 	}
@@ -163,7 +165,7 @@ func (c workers) syncOne(ctx context.Context, wipe *resources.DiskWipe, chain te
 	case spec == nil:
 		return false, nil
 	case current != nil:
-		// Talos's own wipe would go on without us, so a dismissal waits for its end.
+		// Talos's own wipe would go on without us, so its removal waits for its end.
 		if owned.GetWrittenOffBy() != "" || teardown.Closed(debt) || owned.GetGeneration() != current.chain.Owned[id].GetGeneration() ||
 			(object.IsTearingDown(wipe) && current.chain.Releases[c.ID].ForProgram) {
 			current.cancel()
@@ -187,12 +189,13 @@ func (c workers) syncOne(ctx context.Context, wipe *resources.DiskWipe, chain te
 		})
 	case len(spec.Wipe.Bad) > 0:
 		return false, c.change(ctx, id, func(s *pb.DiskWipeSpec) {
-			step.Conclude(s.Step, "", job.Wait("a decision: the wipe failed; "+teardown.DescribeBad(s.Wipe),
-				fmt.Sprintf("to put that on record and go on: cleanslate disk write-off %s; to try again, or if the disk was replaced: cleanslate disk rebind %[1]s", id)))
+			step.Conclude(c.Job, s.Step, nil, wait.BadSectors.About(teardown.DescribeBad(s.Wipe)).Try(
+				wait.WriteOffDisk("to put that on record and go on", id), wait.Rebind("to try again", id), wait.Rebind("if the disk was replaced", id, "--serial", "NEW")))
 		})
 	case spec.Failures >= step.MaxFailures:
 		return false, c.change(ctx, id, func(s *pb.DiskWipeSpec) {
-			step.Conclude(s.Step, "", job.Wait(fmt.Sprintf("a decision: the wipe failed %d times (%s)", s.Failures, s.LastFailure), target.WayOutDisk(id)))
+			step.Conclude(c.Job, s.Step, nil, wait.WipeFailed.About(fmt.Sprint(s.Failures), s.LastFailure).Try(
+				wait.Rebind("to try again", id), wait.Rebind("if the disk was replaced", id, "--serial", "NEW"), wait.GiveUpDisk(id)))
 		})
 	}
 

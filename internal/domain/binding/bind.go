@@ -208,7 +208,11 @@ func (b *binder) checkFree(entry *policy.Entry, drives disk.Drives) error {
 
 	for _, volume := range machineconfig.SystemVolumeSelectors(b.Config) {
 		if wanted, err := drives.Select(volume.Selector); err != nil || len(wanted) > 0 {
-			return cmp.Or(err, fmt.Errorf("%s cannot be owned: a patch may put %s there", wanted, volume.Volume))
+			if err != nil {
+				return err
+			}
+
+			return fmt.Errorf("%s cannot be owned: a patch may put %s there", wanted, volume.Volume)
 		}
 	}
 

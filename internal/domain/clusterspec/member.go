@@ -85,11 +85,11 @@ func IsLocked(cluster *omni.Cluster) bool {
 }
 
 // Age is how long the declarations have been as they are.
-func (m *Member) Age() time.Duration {
+func (m *Member) Age(now time.Time) time.Duration {
 	age := time.Duration(math.MaxInt64)
 
 	for _, res := range append(xslices.Map(m.Patches, func(p *omni.ConfigPatch) resource.Resource { return p }), m.Cluster, m.Set, m.Node) {
-		age = min(age, time.Since(res.Metadata().Updated()).Abs())
+		age = min(age, now.Sub(res.Metadata().Updated()).Abs())
 	}
 
 	return age

@@ -73,9 +73,14 @@ func readJob(node yamldoc.Node) (string, error) {
 
 	if !node.IsNull() {
 		text, err := node.YAML()
-		if err = cmp.Or(err, kubeyaml.UnmarshalStrict(text, &spec)); err != nil {
+		if err != nil {
 			return "", node.Errorf("job is not the spec of a Kubernetes Job: %s", strings.TrimPrefix(err.Error(), "error unmarshaling JSON: while decoding JSON: json: "))
 		}
+
+		if err := kubeyaml.UnmarshalStrict(text, &spec); err != nil {
+			return "", node.Errorf("job is not the spec of a Kubernetes Job: %s", strings.TrimPrefix(err.Error(), "error unmarshaling JSON: while decoding JSON: json: "))
+		}
+
 	}
 
 	containers := spec.Template.Spec.Containers

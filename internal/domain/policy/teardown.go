@@ -91,9 +91,14 @@ func TeardownOf(scopes ...resource.Resource) (Teardown, error) {
 			err = refuseClusterKeys(root)
 		}
 
-		if err = cmp.Or(err, t.readMachine(text, root)); err != nil {
+		if err != nil {
 			return t, locate(resources.AnnotationTeardown, err)
 		}
+
+		if err := t.readMachine(text, root); err != nil {
+			return t, locate(resources.AnnotationTeardown, err)
+		}
+
 	}
 
 	return t, nil

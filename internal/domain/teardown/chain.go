@@ -3,9 +3,12 @@ package teardown
 import (
 	"slices"
 
+	"github.com/cosi-project/runtime/pkg/resource"
 	"github.com/siderolabs/talos/pkg/machinery/constants"
 
 	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/api/resources"
+	"cleanslate.dev/cleanslate/internal/domain/object"
 )
 
 // Chain is the steps that exist, each under its resource's ID, and the disks that they act on.
@@ -74,3 +77,25 @@ func IsStateWiped(reset *pb.MachineResetSpec) bool {
 }
 
 func IsOpen(wipe *pb.Wipe) bool { return wipe.Finished == nil && wipe.Failure == "" }
+
+// NameOf names the step that a resource stands for.
+func NameOf(step resource.Resource) string {
+	switch step := step.(type) {
+	case *resources.HookRun:
+		return HookPrefix + object.Spec(step).Name
+	case *resources.NodeStep:
+		return object.Spec(step).Action
+	case *resources.StorageFinalizer:
+		return StepStorage
+	case *resources.PowerOn:
+		return StepPowerOn
+	case *resources.DiskRelease:
+		return StepRelease
+	case *resources.DiskWipe:
+		return StepWipe
+	case *resources.MachineReset:
+		return StepReset
+	default:
+		return ""
+	}
+}

@@ -2,6 +2,7 @@ package teardown
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/cosi-project/runtime/pkg/resource"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
@@ -12,19 +13,15 @@ import (
 	"cleanslate.dev/cleanslate/internal/domain/object"
 )
 
-const (
-	// DebtTeardown is the teardown that a debt's steps and disks are labelled with. They have no cluster.
-	DebtTeardown = "debt"
-	// WayOutDebt says how a debt gets paid.
-	WayOutDebt = "power it on; if it then has no API, as a worker without its control plane, boot it into maintenance mode"
-)
+// DebtTeardown is the teardown that a debt's steps and disks are labelled with. They have no cluster.
+const DebtTeardown = "debt"
 
 // NewDebt returns a machine's debt to the incarnation that some resource is labelled with.
-func NewDebt(machine string, creditor resource.Resource) *resources.Debt {
+func NewDebt(machine string, creditor resource.Resource, now time.Time) *resources.Debt {
 	debt := resources.NewDebt(machine)
 	debt.Metadata().Labels().Set(omni.LabelCluster, omni.ClusterOf(creditor))
 	debt.Metadata().Labels().Set(resources.LabelMachine, machine)
-	*object.Spec(debt) = pb.DebtSpec{Cluster: omni.ClusterOf(creditor), Incarnation: resources.IncarnationOf(creditor), AbandonedAt: timestamppb.Now()}
+	*object.Spec(debt) = pb.DebtSpec{Cluster: omni.ClusterOf(creditor), Incarnation: resources.IncarnationOf(creditor), AbandonedAt: timestamppb.New(now)}
 
 	return debt
 }

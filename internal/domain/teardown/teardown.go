@@ -1,3 +1,4 @@
+// Package teardown decides, without any I/O, what the teardown of a cluster or of one machine does next, and what it has left undone.
 package teardown
 
 import (
@@ -5,58 +6,12 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/siderolabs/gen/xslices"
+
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/internal/domain/policy"
 )
-
-// The steps of a teardown. A hook's is HookPrefix and its name.
-const (
-	StepFreeze   = "freeze"
-	StepApproval = "approval"
-	StepHolds    = "holds"
-	StepTurn     = "turn"
-	StepCordon   = "cordon"
-	StepDrain    = "drain"
-	StepStorage  = "storage"
-	StepDetach   = "detach"
-	StepEtcd     = "etcd"
-	StepPowerOn  = "power-on"
-	StepRelease  = "release"
-	StepWipe     = "wipe"
-	StepReset    = "reset"
-	StepNode     = "node"
-	StepUncordon = "uncordon"
-	StepAbandon  = "abandon"
-	HookPrefix   = "hook-"
-)
-
-// StepKind says what stands behind a stage.
-type StepKind int
-
-// The kinds of stage.
-const (
-	// KindGate waits for an operator, or for another teardown.
-	KindGate StepKind = iota
-	// KindFreeze makes the plan final.
-	KindFreeze
-	KindHook
-	KindStorage
-	KindNode
-	// KindMachines is the release, wipe and reset of the plan's machines.
-	KindMachines
-)
-
-// Step is one rung of a teardown. Each begins when the one before has ended.
-type Step struct {
-	Name string
-	Kind StepKind
-}
-
-// Skippable tells whether an operator can give up on the stage. None that guards a disk or etcd is.
-func (s Step) Skippable() bool {
-	return s.Kind == KindHook || s.Kind == KindStorage || (s.Kind == KindNode && s.Name != StepEtcd)
-}
 
 // Teardown is a teardown under way, with what operators have asked of it.
 type Teardown struct {
@@ -101,6 +56,11 @@ func (t Teardown) Deadline(began time.Time, timeout time.Duration) time.Time {
 // SkippedBy names who gave up on a step, or nobody.
 func (t Teardown) SkippedBy(step string) string {
 	return t.Amendment(func(a *pb.Amendment) bool { return a.Skip == step }).GetBy()
+}
+
+// Retries counts how often an operator has asked for a hook to be run again.
+func (t Teardown) Retries(step string) uint32 {
+	return uint32(len(xslices.Filter(t.Request.GetAmendments(), func(a *pb.Amendment) bool { return a.Retry == step })))
 }
 
 // Approved tells whether the machine may leave.
@@ -153,98 +113,3 @@ func (t Teardown) Ahead(leaving []Teardown) string {
 
 // StepID names the resource of a step that is a teardown's own.
 func (t Teardown) StepID(step string) string { return t.ID + "." + step }
-
-// Steps lists the teardown's stages in order.
-func (t Teardown) Steps() []Step {
-	if t.Cancelled {
-		return []Step{{StepUncordon, KindNode}}
-	}
-
-	var stages []Step
-
-	add := func(wanted bool, more ...Step) {
-		if wanted {
-			stages = append(stages, more...)
-		}
-	}
-
-	hooks := func(when string) {
-		for _, hook := range t.Plan.Hooks {
-			add(hook.When == when, Step{HookPrefix + hook.Name, KindHook})
-		}
-	}
-
-	freeze, storage, machines := Step{StepFreeze, KindFreeze}, Step{StepStorage, KindStorage}, Step{Kind: KindMachines}
-
-	add(t.Plan.NeedsApproval, Step{StepApproval, KindGate})
-	add(len(t.Plan.Holds) > 0, Step{StepHolds, KindGate})
-
-	if t.Plan.Machine == "" {
-		hooks(policy.WhenCluster)
-
-		return append(stages, storage, Step{StepDrain, KindNode}, machines)
-	}
-
-	add(t.TakesTurns(), Step{StepTurn, KindGate})
-
-	if !t.Plan.Machines[0].Joined {
-		return append(stages, freeze, machines)
-	}
-
-	// The machine can be put back until the first thing is deleted that does not come back by itself.
-	deletes := t.Plan.Storage.Volumes != pb.VolumePolicy_VOLUME_POLICY_KEEP
-
-	add(true, Step{StepCordon, KindNode})
-	hooks(policy.WhenBeforeDrain)
-	add(true, Step{StepDrain, KindNode})
-	add(deletes, freeze)
-	add(true, storage, Step{StepDetach, KindNode})
-	hooks(policy.WhenBeforeWipe)
-	add(!deletes, freeze)
-	add(t.Plan.Machines[0].ControlPlane, Step{StepEtcd, KindNode})
-
-	return append(stages, machines, Step{StepNode, KindNode})
-}
-
-// Status returns the resource behind a stage, or nil if it has none or has not begun.
-func (t Teardown) Status(stage Step, chain Chain) *pb.Step {
-	switch stage.Kind {
-	case KindHook:
-		return chain.Hooks[t.StepID(stage.Name)].GetStep()
-	case KindNode:
-		return chain.Nodes[t.StepID(stage.Name)].GetStep()
-	case KindStorage:
-		return chain.Storage[t.ID].GetStep()
-	default:
-		return nil
-	}
-}
-
-// Passed tells whether a stage has ended.
-func (t Teardown) Passed(stage Step, chain Chain) bool {
-	switch {
-	case stage.Name == StepApproval:
-		return t.Approved()
-	case stage.Name == StepHolds:
-		return len(t.Holding()) == 0
-	case stage.Name == StepTurn:
-		return t.Started
-	case stage.Kind == KindFreeze:
-		return t.Frozen
-	case stage.Kind == KindMachines:
-		return !slices.ContainsFunc(t.Plan.Machines, func(m *pb.MachinePlan) bool { return !chain.IsDone(m) })
-	default:
-		return Finished(t.Status(stage, chain))
-	}
-}
-
-// Current returns the first stage that has not ended.
-func (t Teardown) Current(chain Chain) (Step, bool) {
-	for _, stage := range t.Steps() {
-		if !t.Passed(stage, chain) {
-			return stage, true
-		}
-	}
-
-	return Step{}, false
-}

@@ -2,56 +2,34 @@ package teardown
 
 import (
 	"slices"
-	"strings"
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/internal/domain/disk"
 )
 
-// An outcome, or a part of it after "; ", starts with one of these if its step ended without having done its work. Reports store them.
-const (
-	OutcomeNotDone  = "not done: "
-	OutcomeSkipped  = "skipped by "
-	OutcomeTimedOut = "timed out after "
-	OutcomeFailed   = "failed: "
-	OutcomeNot      = "NOT "
-)
-
-var undoneMarks = []string{OutcomeNotDone, OutcomeSkipped, OutcomeTimedOut, OutcomeFailed, OutcomeNot}
-
-func LeftUndone(outcome string) bool {
-	for part := range strings.SplitSeq(outcome, "; ") {
-		if slices.ContainsFunc(undoneMarks, func(mark string) bool { return strings.HasPrefix(part, mark) }) {
-			return true
-		}
-	}
-
-	return false
-}
-
 // Undone names the steps of a report that ended without having done their work. Wipes and abandoned machines have fields of their own.
 func Undone(report *pb.TeardownReportSpec) []string {
 	var names []string
 
-	note := func(name, outcome string) {
-		if LeftUndone(outcome) && !slices.Contains(names, name) {
+	note := func(name string, result pb.StepResult) {
+		if LeftUndone(result) && !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	}
 
 	for _, hook := range report.Hooks {
-		note(HookPrefix+hook.Name, hook.Step.GetOutcome())
+		note(HookPrefix+hook.Name, hook.Step.GetResult())
 	}
 
 	for _, step := range report.Steps {
-		note(step.Action, step.Step.GetOutcome())
+		note(step.Action, step.Step.GetResult())
 	}
 
-	note(StepStorage, report.StorageOutcome)
+	note(StepStorage, report.StorageResult)
 
 	for _, machine := range report.Machines {
 		if !machine.Abandoned {
-			note(StepReset, machine.Outcome)
+			note(StepReset, machine.Result)
 		}
 	}
 
@@ -91,7 +69,7 @@ func Shortfalls(shown *pb.Plan, report *pb.TeardownReportSpec) []string {
 // drainWasHopeless tells whether a cluster's drain found Kubernetes as silent as its plan had shown it. That plan promised none.
 func drainWasHopeless(shown *pb.Plan, report *pb.TeardownReportSpec) bool {
 	return shown.VolumesUnknown && report.Machine == "" && slices.ContainsFunc(report.Steps, func(s *pb.NodeStepSpec) bool {
-		return s.Action == StepDrain && strings.HasPrefix(s.Step.GetOutcome(), OutcomeNotDone)
+		return s.Action == StepDrain && s.Step.GetResult() == pb.StepResult_STEP_RESULT_NOT_DONE
 	})
 }
 

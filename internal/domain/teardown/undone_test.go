@@ -26,20 +26,20 @@ func TestEachBrokenPromiseOfAPlanIsAShortfall(t *testing.T) {
 
 	assert.Empty(t, teardown.Shortfalls(&pb.Plan{}, whole()))
 
-	silent := whole()
-	silent.Steps[0].Step.Outcome = teardown.OutcomeNotDone + "no answer from Kubernetes"
+	undrained := whole()
+	undrained.Steps[0].Step.Result = pb.StepResult_STEP_RESULT_NOT_DONE
 
-	assert.Empty(t, teardown.Shortfalls(&pb.Plan{VolumesUnknown: true}, silent), "the plan showed that")
-	assert.Equal(t, []string{"the step drain"}, teardown.Shortfalls(&pb.Plan{}, silent))
+	assert.Empty(t, teardown.Shortfalls(&pb.Plan{VolumesUnknown: true}, undrained), "the plan showed that")
+	assert.Equal(t, []string{"the step drain"}, teardown.Shortfalls(&pb.Plan{}, undrained))
 
 	for _, c := range []struct {
 		spoil func(*pb.TeardownReportSpec)
 		want  string
 	}{
-		{func(r *pb.TeardownReportSpec) { r.StorageOutcome = teardown.OutcomeSkipped + "admin" }, "the step storage"},
-		{func(r *pb.TeardownReportSpec) { r.Steps[0].Step.Outcome = teardown.OutcomeTimedOut + "1s" }, "the step drain"},
-		{func(r *pb.TeardownReportSpec) { r.Hooks[0].Step.Outcome = teardown.OutcomeFailed + "exit 1" }, "the step hook-save"},
-		{func(r *pb.TeardownReportSpec) { r.Machines[0].Outcome += "; " + teardown.OutcomeNot + "deleted" }, "the step reset"},
+		{func(r *pb.TeardownReportSpec) { r.StorageResult = pb.StepResult_STEP_RESULT_SKIPPED }, "the step storage"},
+		{func(r *pb.TeardownReportSpec) { r.Steps[0].Step.Result = pb.StepResult_STEP_RESULT_TIMED_OUT }, "the step drain"},
+		{func(r *pb.TeardownReportSpec) { r.Hooks[0].Step.Result = pb.StepResult_STEP_RESULT_FAILED }, "the step hook-save"},
+		{func(r *pb.TeardownReportSpec) { r.Machines[0].Result = pb.StepResult_STEP_RESULT_NOT_DONE }, "the step reset"},
 		{func(r *pb.TeardownReportSpec) { r.Machines[0].Wipes[0].Finished = nil }, "the wipe of the disk with serial B"},
 		{func(r *pb.TeardownReportSpec) { r.Machines[0].Wipes[0].NotRechecked = 1 }, "the last read-back of the disk with serial B"},
 		{func(r *pb.TeardownReportSpec) { r.Machines[0].Abandoned = true }, "the reset of machine m"},

@@ -43,7 +43,13 @@ func With(ctx context.Context, hook Hook) context.Context {
 	case outer == nil:
 		return context.WithValue(ctx, hooksKey{}, hook)
 	default:
-		return context.WithValue(ctx, hooksKey{}, Hook(func(p Point) error { return cmp.Or(outer(p), hook(p)) }))
+		return context.WithValue(ctx, hooksKey{}, Hook(func(p Point) error {
+			if err := outer(p); err != nil {
+				return err
+			}
+
+			return hook(p)
+		}))
 	}
 }
 
@@ -67,7 +73,11 @@ func Do(ctx context.Context, name string, do func() error) error {
 
 	err := do()
 
-	return cmp.Or(hook(Point{Actor: actor, Act: name, After: true}), err)
+	if err := hook(Point{Actor: actor, Act: name, After: true}); err != nil {
+		return err
+	}
+
+	return err
 }
 
 // Transport makes an act of each HTTP request but a GET.
@@ -98,7 +108,11 @@ func (t Transport) RoundTrip(request *http.Request) (response *http.Response, er
 		return err
 	})
 	if err != nil && response != nil {
-		return nil, cmp.Or(response.Body.Close(), err)
+		if err := response.Body.Close(); err != nil {
+			return nil, err
+		}
+
+		return nil, err
 	}
 
 	return response, err

@@ -1,7 +1,6 @@
 package kube
 
 import (
-	"cmp"
 	context "context"
 	"errors"
 	"time"
@@ -19,7 +18,11 @@ func (w Waiting) tell(ctx context.Context, waitsFor string, refusal error) error
 		waitsFor += "; " + refusal.Error()
 	}
 
-	return cmp.Or(ctx.Err(), w(waitsFor, dead))
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+
+	return w(waitsFor, dead)
 }
 
 // comebacks words what has lately come back, as an addition to a wait.

@@ -1,7 +1,6 @@
 package kube
 
 import (
-	"cmp"
 	context "context"
 	"fmt"
 	"time"
@@ -211,7 +210,11 @@ func (c *Cluster) watch(ctx context.Context) (current func() View, changed <-cha
 	defer cancel()
 
 	if !cache.WaitFor(syncCtx, "", listed...) {
-		return nil, nil, cmp.Or(ctx.Err(), fmt.Errorf("watching: %w at %s", ErrUnreachable, c.endpoint))
+		if err := ctx.Err(); err != nil {
+			return nil, nil, err
+		}
+
+		return nil, nil, fmt.Errorf("watching: %w at %s", ErrUnreachable, c.endpoint)
 	}
 
 	return func() (view View) {

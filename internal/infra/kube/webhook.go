@@ -1,7 +1,6 @@
 package kube
 
 import (
-	"cmp"
 	context "context"
 	"errors"
 	"fmt"
@@ -162,7 +161,11 @@ func (j *webhookJudge) judge(ctx context.Context, refusal error) error {
 	case time.Since(j.since) >= deadAfter:
 		j.suspect = ""
 
-		return cmp.Or(j.remove(ctx, dead), refusal)
+		if err := j.remove(ctx, dead); err != nil {
+			return err
+		}
+
+		return refusal
 	}
 
 	return refusal

@@ -3,6 +3,8 @@ package talos
 import (
 	context "context"
 	"fmt"
+	"github.com/siderolabs/talos/pkg/machinery/meta"
+	"google.golang.org/grpc/codes"
 	"strconv"
 
 	"github.com/cosi-project/runtime/pkg/safe"
@@ -48,4 +50,16 @@ func (n *Node) WriteMeta(ctx context.Context, key uint8, value string) error {
 	defer cancel()
 
 	return failed("writing to META", n.client.MetaWrite(ctx, key, []byte(value)))
+}
+
+// ForgetStateEncryption removes from META how STATE is encrypted, as Talos's reset does once it has erased STATE.
+func (n *Node) ForgetStateEncryption(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+
+	if err := n.client.MetaDelete(ctx, meta.StateEncryptionConfig); Code(err) != codes.NotFound {
+		return failed("writing to META", err)
+	}
+
+	return nil
 }

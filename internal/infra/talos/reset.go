@@ -3,11 +3,16 @@ package talos
 import (
 	context "context"
 	"errors"
+	"github.com/siderolabs/talos/pkg/machinery/client"
+	"time"
 
 	"github.com/blang/semver/v4"
 	"github.com/siderolabs/gen/xslices"
 	"github.com/siderolabs/talos/pkg/machinery/api/machine"
 )
+
+// UnmountTimeout is how long Talos waits for its volumes to be unmounted before it goes on with a reset or a shutdown.
+const UnmountTimeout = 5 * time.Minute
 
 // ErrCannotForce means that the machine's Talos would take a forced reboot for an ordinary one.
 var ErrCannotForce = errors.New("before v1.12, Talos has no forced reboot")
@@ -38,6 +43,14 @@ func (n *Node) ForceReboot(ctx context.Context) error {
 	_, err = n.client.MachineClient.Reboot(ctx, &machine.RebootRequest{Mode: machine.RebootRequest_FORCE})
 
 	return failed("forced reboot", err)
+}
+
+// Shutdown asks for a power-off without a drain. Talos powers off even if it fails to stop a service or to unmount a volume.
+func (n *Node) Shutdown(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+
+	return failed("shutdown", n.client.Shutdown(ctx, client.WithShutdownForce(true)))
 }
 
 // Reset asks Talos to stop its services, to erase these system volumes, and to reboot or power off. The reply means only

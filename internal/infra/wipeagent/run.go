@@ -104,7 +104,11 @@ func (p *Agent) Scan(ctx context.Context, node *talos.Node, drives disk.Drives) 
 		return err
 	})
 
-	return found, cmp.Or(err, refused)
+	if err != nil {
+		return nil, err
+	}
+
+	return found, refused
 }
 
 // errScanning marks a failure that the program has reported for one disk, such as a sector that it cannot read.

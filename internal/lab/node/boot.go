@@ -49,9 +49,11 @@ type boot struct {
 	rollback       *time.Timer  // guarded by applying
 	etcdData       sync.Mutex   // held while the machine gains or gives up its etcd membership
 
-	hangs    atomic.Bool
-	metaLock sync.Mutex
-	meta     map[uint8]string
+	hangs atomic.Bool
+	// varIsShutDown is set once a container has been run that shuts EPHEMERAL's file system down.
+	varIsShutDown atomic.Bool
+	metaLock      sync.Mutex
+	meta          map[uint8]string
 
 	mu  sync.Mutex
 	now view

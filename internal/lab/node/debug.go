@@ -1,7 +1,6 @@
 package node
 
 import (
-	"cmp"
 	context "context"
 	"errors"
 	"fmt"
@@ -50,7 +49,11 @@ func (s imageService) Import(stream machine.ImageService_ImportServer) error {
 	var chunks [][]byte
 
 	first, err := stream.Recv()
-	if err = cmp.Or(err, checkInstance(first.GetContainerd())); err != nil {
+	if err != nil {
+		return err
+	}
+
+	if err := checkInstance(first.GetContainerd()); err != nil {
 		return err
 	}
 
@@ -83,7 +86,11 @@ func (s debugService) ContainerRun(stream machine.DebugService_ContainerRunServe
 	first, err := stream.Recv()
 	spec := first.GetSpec()
 
-	if err = cmp.Or(err, checkInstance(spec.GetContainerd())); err != nil {
+	if err != nil {
+		return err
+	}
+
+	if err := checkInstance(spec.GetContainerd()); err != nil {
 		return err
 	}
 
@@ -134,6 +141,10 @@ func (b *boot) runConfined(ctx context.Context, process container.Process) (code
 	}
 
 	defer func() { err = errors.Join(err, os.RemoveAll(process.Root)) }()
+
+	if slices.Contains(process.Args, "--mounted") {
+		b.varIsShutDown.Store(true)
+	}
 
 	withdraw, err := b.blocks.Present(process.Root, process.Args)
 	if err != nil {

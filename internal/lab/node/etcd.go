@@ -253,7 +253,11 @@ func (s machineService) EtcdLeaveCluster(ctx context.Context, _ *machine.EtcdLea
 
 func (s machineService) EtcdRemoveMemberByID(_ context.Context, req *machine.EtcdRemoveMemberByIDRequest) (*machine.EtcdRemoveMemberByIDResponse, error) {
 	members, err := s.members()
-	if err = cmp.Or(s.view().requireControlPlane("etcd remove member"), err); err != nil {
+	if err := s.view().requireControlPlane("etcd remove member"); err != nil {
+		return nil, err
+	}
+
+	if err != nil {
 		return nil, err
 	}
 

@@ -23,6 +23,7 @@ const (
 	settleTime  = 200 * time.Millisecond
 	downTime    = 300 * time.Millisecond
 	failureTime = time.Second
+	unmountTime = 2 * time.Second
 )
 
 // sequence is a way for a boot to end.
@@ -82,6 +83,13 @@ func (b *boot) run(ctx context.Context, actor string, s sequence) {
 
 	if b.hangs.Load() && !s.forced {
 		<-ctx.Done()
+	}
+
+	// Talos waits in vain for the volume to be unmounted. A reset then cannot drop its partition from the kernel, and so reboots.
+	if b.varIsShutDown.Load() && !s.forced {
+		pause(ctx, unmountTime)
+
+		s.powerOff = s.name == sequenceShutdown
 	}
 
 	if err := b.runPhases(ctx, actor, s.phases); err != nil {

@@ -1,7 +1,6 @@
 package metrics
 
 import (
-	"cmp"
 	context "context"
 	"maps"
 	"slices"
@@ -25,21 +24,36 @@ type census struct {
 	teardowns, debtors, owed int
 }
 
-func take(ctx context.Context, st state.State) (census, error) {
-	teardowns, teardownsErr := query.Specs(ctx, st, resources.NewTeardown)
-	debts, debtsErr := progress.Debts(ctx, st)
-	steps, stepsErr := query.Children(ctx, st, state.WithLabelQuery(resource.LabelExists(resources.LabelTeardown)), slices.Collect(maps.Keys(stepName))...)
-	unplanned, unplannedErr := awaitingPlans(ctx, st)
+func take(ctx context.Context, st state.State, now time.Time) (census, error) {
+	teardowns, err := query.Specs(ctx, st, resources.NewTeardown)
+	if err != nil {
+		return census{}, err
+	}
+
+	debts, err := progress.Debts(ctx, st)
+	if err != nil {
+		return census{}, err
+	}
+
+	steps, err := query.Children(ctx, st, state.WithLabelQuery(resource.LabelExists(resources.LabelTeardown)), slices.Collect(maps.Keys(stepName))...)
+	if err != nil {
+		return census{}, err
+	}
+
+	unplanned, err := awaitingPlans(ctx, st)
+	if err != nil {
+		return census{}, err
+	}
 
 	c := census{teardowns: len(teardowns) + len(unplanned), debtors: len(debts), blocked: map[string]bool{}}
 
 	for _, request := range unplanned {
-		c.blocked[request.Metadata().ID()], c.longest = true, max(c.longest, time.Since(request.Metadata().Updated()))
+		c.blocked[request.Metadata().ID()], c.longest = true, max(c.longest, now.Sub(request.Metadata().Updated()))
 	}
 
 	note := func(teardown string, blocker *pb.Blocker) {
 		if blocker != nil && teardowns[teardown] != nil {
-			c.blocked[teardown], c.longest = true, max(c.longest, time.Since(blocker.Since.AsTime()))
+			c.blocked[teardown], c.longest = true, max(c.longest, now.Sub(blocker.Since.AsTime()))
 		}
 	}
 
@@ -55,17 +69,36 @@ func take(ctx context.Context, st state.State) (census, error) {
 		c.owed += len(debt.Disks)
 	}
 
-	return c, cmp.Or(teardownsErr, debtsErr, stepsErr, unplannedErr)
+	return c, nil
 }
 
 // awaitingPlans lists the requests of the teardowns that have no plan yet. Provisioning must let go first, and an upgrade can
 // hold that up.
 func awaitingPlans(ctx context.Context, st state.State) ([]*resources.TeardownRequest, error) {
-	requests, requestsErr := query.List[*resources.TeardownRequest](ctx, st)
-	planned, plannedErr := query.Specs(ctx, st, resources.NewTeardown)
-	reported, reportedErr := query.Specs(ctx, st, resources.NewTeardownReport)
-	lives, livesErr := query.Specs(ctx, st, resources.NewIncarnation)
-	nodes, nodesErr := query.List[*omni.MachineSetNode](ctx, st)
+	requests, err := query.List[*resources.TeardownRequest](ctx, st)
+	if err != nil {
+		return nil, err
+	}
+
+	planned, err := query.Specs(ctx, st, resources.NewTeardown)
+	if err != nil {
+		return nil, err
+	}
+
+	reported, err := query.Specs(ctx, st, resources.NewTeardownReport)
+	if err != nil {
+		return nil, err
+	}
+
+	lives, err := query.Specs(ctx, st, resources.NewIncarnation)
+	if err != nil {
+		return nil, err
+	}
+
+	nodes, err := query.List[*omni.MachineSetNode](ctx, st)
+	if err != nil {
+		return nil, err
+	}
 
 	// The request of a machine that was put back, or that goes with its cluster, counts for nothing.
 	asked, due := object.ByID(requests), map[string]bool{}
@@ -82,5 +115,5 @@ func awaitingPlans(ctx context.Context, st state.State) ([]*resources.TeardownRe
 		id := request.Metadata().ID()
 
 		return !due[id] || planned[id] != nil || reported[id] != nil
-	}), cmp.Or(requestsErr, plannedErr, reportedErr, livesErr, nodesErr)
+	}), nil
 }

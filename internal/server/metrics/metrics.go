@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"google.golang.org/protobuf/proto"
+	"k8s.io/utils/clock"
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
@@ -40,13 +41,14 @@ func describe(name, help string) *prometheus.Desc {
 type Metrics struct {
 	*prometheus.Registry
 
+	clock clock.PassiveClock
 	steps *prometheus.HistogramVec
 	store atomic.Pointer[store.Store]
 }
 
 // New returns those of a server that does not lead yet.
-func New() *Metrics {
-	m := &Metrics{Registry: prometheus.NewRegistry(), steps: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+func New(clock clock.PassiveClock) *Metrics {
+	m := &Metrics{clock: clock, Registry: prometheus.NewRegistry(), steps: prometheus.NewHistogramVec(prometheus.HistogramOpts{
 		Name: "cleanslate_step_duration_seconds", Help: "From the start of a step to its end, waits included.", Buckets: prometheus.ExponentialBuckets(0.25, 4, 10),
 	}, []string{"step"})}
 
@@ -131,7 +133,7 @@ func (m gauges) Collect(out chan<- prometheus.Metric) {
 		return
 	}
 
-	c, err := take(store.Shared(context.Background()), st)
+	c, err := take(context.Background(), st.View(state.WrapCore).NoCopy(), m.clock.Now())
 	if err != nil {
 		out <- prometheus.NewInvalidMetric(running, err)
 

@@ -2,9 +2,9 @@
 package web
 
 import (
-	"cmp"
 	context "context"
 	"embed"
+	"errors"
 	"io"
 	"io/fs"
 	"net/http"
@@ -37,7 +37,7 @@ func New(ctx context.Context, conn *grpc.ClientConn, isOwn func(host string) boo
 
 	page, err := fs.Sub(files, "page")
 
-	err = cmp.Or(err, pb.RegisterCleanslateServiceHandler(ctx, gateway, conn), pb.RegisterKeyServiceHandler(ctx, gateway, conn),
+	err = errors.Join(err, pb.RegisterCleanslateServiceHandler(ctx, gateway, conn), pb.RegisterKeyServiceHandler(ctx, gateway, conn),
 		pb.RegisterSessionServiceHandler(ctx, gateway, conn))
 
 	routes := http.NewServeMux()

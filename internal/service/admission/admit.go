@@ -15,15 +15,27 @@ import (
 	"cleanslate.dev/cleanslate/internal/domain/clusterspec"
 	"cleanslate.dev/cleanslate/internal/domain/object"
 	"cleanslate.dev/cleanslate/internal/domain/policy"
-	"cleanslate.dev/cleanslate/internal/domain/teardown"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
 	"cleanslate.dev/cleanslate/internal/infra/power"
 	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 // admit checks a write against the state. For a new resource, old is nil.
 func (g *Guard) admit(ctx context.Context, old, res resource.Resource) error {
-	if err := cmp.Or(Check(res), checkTies(old, res), g.checkImported(ctx, old, res)); err != nil || slices.Contains(clusterspec.Unattached, res.Metadata().Type()) {
+	if err := Check(res); err != nil {
 		return err
+	}
+
+	if err := checkTies(old, res); err != nil {
+		return err
+	}
+
+	if err := g.checkImported(ctx, old, res); err != nil {
+		return err
+	}
+
+	if slices.Contains(clusterspec.Unattached, res.Metadata().Type()) {
+		return nil
 	}
 
 	if old != nil && object.IsTearingDown(old) && !canBePutBack(old) {
@@ -41,7 +53,15 @@ func (g *Guard) admit(ctx context.Context, old, res resource.Resource) error {
 			return nil
 		}
 
-		return cmp.Or(g.checkOpen(ctx, cluster, clusterspec.IsLocked(res) && !onlyLocks(cluster, res)), g.checkVersions(ctx, cluster, res), g.checkSelectors(ctx, cluster, res))
+		if err := g.checkOpen(ctx, cluster, clusterspec.IsLocked(res) && !onlyLocks(cluster, res)); err != nil {
+			return err
+		}
+
+		if err := g.checkVersions(ctx, cluster, res); err != nil {
+			return err
+		}
+
+		return g.checkSelectors(ctx, cluster, res)
 	case *omni.MachineSetNode:
 		err = g.checkNode(ctx, res)
 	}
@@ -50,7 +70,19 @@ func (g *Guard) admit(ctx context.Context, old, res resource.Resource) error {
 		return fmt.Errorf("cluster %q does not exist; create it first", omni.ClusterOf(res))
 	}
 
-	return cmp.Or(g.checkOpen(ctx, cluster, true), err, CheckPatchVersion(cluster, res), g.checkSelectors(ctx, cluster, res))
+	if err := g.checkOpen(ctx, cluster, true); err != nil {
+		return err
+	}
+
+	if err != nil {
+		return err
+	}
+
+	if err := CheckPatchVersion(cluster, res); err != nil {
+		return err
+	}
+
+	return g.checkSelectors(ctx, cluster, res)
 }
 
 // canBePutBack holds until the teardown of a set or machine has let go of it, or has deleted something for good. The
@@ -112,19 +144,28 @@ func lockedError(cluster string) error {
 }
 
 func (g *Guard) checkNode(ctx context.Context, node *omni.MachineSetNode) error {
-	machine, machineErr := query.Lookup(ctx, g.state, resources.NewMachine, node.Metadata().ID())
-	set, setErr := query.Find[*omni.MachineSet](ctx, g.state, clusterspec.SetOf(node))
-	debt, debtErr := query.Lookup(ctx, g.state, resources.NewDebt, node.Metadata().ID())
-
-	switch err := cmp.Or(machineErr, setErr, debtErr); {
-	case err != nil:
+	machine, err := query.Lookup(ctx, g.state, resources.NewMachine, node.Metadata().ID())
+	if err != nil {
 		return err
+	}
+
+	set, err := query.Find[*omni.MachineSet](ctx, g.state, clusterspec.SetOf(node))
+	if err != nil {
+		return err
+	}
+
+	debt, err := query.Lookup(ctx, g.state, resources.NewDebt, node.Metadata().ID())
+	if err != nil {
+		return err
+	}
+
+	switch {
 	case machine == nil:
 		return errors.New("no such machine is registered; run `cleanslate machine add ADDRESS`, or see `cleanslate get machines`")
 	case power.Is(machine, power.Gone):
 		return errors.New("the machine is " + power.Describe(machine.Power))
 	case debt.GetOwed() && debt.Interrupted == "":
-		return fmt.Errorf("cluster %q went on without it, and it joins no other until it has been wiped and reset; %s", debt.Cluster, teardown.WayOutDebt)
+		return fmt.Errorf("cluster %q went on without it, and it joins no other until it has been wiped and reset; %s", debt.Cluster, wait.Sentence(wait.ForOwed()...))
 	case set == nil || object.IsTearingDown(set) || omni.ClusterOf(set) != omni.ClusterOf(node) || omni.IsControlPlane(set) != omni.IsControlPlane(node):
 		return fmt.Errorf("its cluster has no set %q with its role; create the set first", clusterspec.SetOf(node))
 	default:
@@ -175,10 +216,13 @@ func (g *Guard) concerned(ctx context.Context, cluster *omni.Cluster, res resour
 }
 
 func (g *Guard) checkSelectorsOf(ctx context.Context, machine string, scopes []resource.Resource) error {
-	entries, entriesErr := policy.OwnedDisks(scopes...)
-	bound, boundErr := query.Binding(ctx, g.state, machine)
+	entries, err := policy.OwnedDisks(scopes...)
+	if err != nil {
+		return err
+	}
 
-	if err := cmp.Or(entriesErr, boundErr); err != nil {
+	bound, err := query.Binding(ctx, g.state, machine)
+	if err != nil {
 		return err
 	}
 

@@ -1,7 +1,6 @@
 package admission
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -44,7 +43,11 @@ func Check(res resource.Resource) error {
 		return errors.New("it needs the label " + omni.LabelCluster)
 	}
 
-	return cmp.Or(policy.Check(res), checkSpec(res))
+	if err := policy.Check(res); err != nil {
+		return err
+	}
+
+	return checkSpec(res)
 }
 
 func checkSpec(res resource.Resource) error {
@@ -52,15 +55,27 @@ func checkSpec(res resource.Resource) error {
 	case *omni.Cluster:
 		return checkCluster(res.Metadata().ID(), res.TypedSpec().Value)
 	case *omni.MachineSet:
-		return cmp.Or(checkRole(res), checkSet(res))
+		if err := checkRole(res); err != nil {
+			return err
+		}
+
+		return checkSet(res)
 	case *omni.MachineSetNode:
-		return cmp.Or(checkMachineID(res), checkRole(res))
+		if err := checkMachineID(res); err != nil {
+			return err
+		}
+
+		return checkRole(res)
 	case *omni.MachineLabels, *omni.KernelArgs:
 		return checkMachineID(res)
 	case *omni.MachineInstallDiskConfig:
 		_, err := clusterspec.InstallSelector(res)
 
-		return cmp.Or(checkMachineID(res), err)
+		if err := checkMachineID(res); err != nil {
+			return err
+		}
+
+		return err
 	case *omni.MachineClass:
 		_, err := clusterspec.ClassSelectors(res)
 

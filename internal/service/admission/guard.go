@@ -15,6 +15,7 @@ import (
 	"github.com/cosi-project/runtime/pkg/state"
 	codes "google.golang.org/grpc/codes"
 	status "google.golang.org/grpc/status"
+	"k8s.io/utils/clock"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/internal/domain/clusterspec"
@@ -61,12 +62,13 @@ type Guard struct {
 
 	state state.State
 	host  Host
+	clock clock.PassiveClock
 	// mu makes each check hold until its write is done.
 	mu sync.Mutex
 }
 
 // New guards a state.
-func New(st state.State, host Host) *Guard {
+func New(st state.State, host Host, clock clock.PassiveClock) *Guard {
 	readable := state.Filter(st, func(_ context.Context, access state.Access) error {
 		if !slices.Contains(served, access.ResourceNamespace) {
 			return status.Errorf(codes.PermissionDenied, "namespace %q is not served", access.ResourceNamespace)
@@ -75,11 +77,11 @@ func New(st state.State, host Host) *Guard {
 		return nil
 	})
 
-	return &Guard{CoreState: readable, state: st, host: host}
+	return &Guard{CoreState: readable, state: st, host: host, clock: clock}
 }
 
 // Over returns a guard for the same host with a lock of its own: for a copy of the state, or for use within Exclusive.
-func (g *Guard) Over(st state.State) state.State { return state.WrapCore(New(st, g.host)) }
+func (g *Guard) Over(st state.State) state.State { return state.WrapCore(New(st, g.host, g.clock)) }
 
 // Exclusive runs a function while no client writes.
 func (g *Guard) Exclusive(do func() error) error {

@@ -2,7 +2,6 @@ package admission
 
 import (
 	"bytes"
-	"cmp"
 	context "context"
 	"fmt"
 	"os"
@@ -46,13 +45,20 @@ func (g *Guard) checkNotOnMachine(ctx context.Context, id string) error {
 }
 
 func (g *Guard) checkNotInCluster(ctx context.Context, cluster string) error {
-	nodes, nodesErr := query.List[*omni.MachineSetNode](ctx, g.state, query.InCluster(cluster))
-	incarnation, incarnationErr := query.Lookup(ctx, g.state, resources.NewIncarnation, cluster)
+	nodes, err := query.List[*omni.MachineSetNode](ctx, g.state, query.InCluster(cluster))
+	if err != nil {
+		return err
+	}
 
-	err := cmp.Or(nodesErr, incarnationErr)
+	incarnation, err := query.Lookup(ctx, g.state, resources.NewIncarnation, cluster)
+	if err != nil {
+		return err
+	}
 
 	for _, node := range nodes {
-		err = cmp.Or(err, g.checkNotOnMachine(ctx, node.Metadata().ID()))
+		if err = g.checkNotOnMachine(ctx, node.Metadata().ID()); err != nil {
+			return err
+		}
 	}
 
 	if err != nil || incarnation == nil || len(g.host.KubernetesCA) == 0 {

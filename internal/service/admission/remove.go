@@ -1,7 +1,6 @@
 package admission
 
 import (
-	"cmp"
 	context "context"
 	"errors"
 	"fmt"
@@ -22,7 +21,6 @@ import (
 	"cleanslate.dev/cleanslate/internal/service/auth"
 	"cleanslate.dev/cleanslate/internal/service/connect"
 	"cleanslate.dev/cleanslate/internal/state/query"
-	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 func (g *Guard) teardown(ctx context.Context, res resource.Resource) (ready bool, err error) {
@@ -84,7 +82,7 @@ func (g *Guard) announce(ctx context.Context, res resource.Resource) error {
 func (g *Guard) endAgreement(ctx context.Context, node *omni.MachineSetNode) error {
 	id, cluster := node.Metadata().ID(), omni.ClusterOf(node)
 
-	sync, err := query.Lookup(store.Shared(ctx), g.state, resources.NewTemplateSync, cluster)
+	sync, err := query.Lookup(ctx, query.NoCopy(g.state), resources.NewTemplateSync, cluster)
 	if len(sync.GetMachines()[id].GetWipedOnJoin()) == 0 {
 		return err
 	}
@@ -136,7 +134,9 @@ func (g *Guard) AdmitRemoval(ctx context.Context, res resource.Resource) error {
 		nodes, err = g.nodesOf(ctx, res)
 
 		for _, node := range nodes {
-			err = cmp.Or(err, g.AdmitRemoval(ctx, node))
+			if err = g.AdmitRemoval(ctx, node); err != nil {
+				return err
+			}
 		}
 	}
 
@@ -151,19 +151,44 @@ func (g *Guard) checkLeaving(ctx context.Context, cluster *omni.Cluster, node re
 	}
 
 	config, err := query.Lookup(ctx, g.state, resources.NewMachineConfig, id)
-	if err = cmp.Or(err, g.checkNotOnMachine(ctx, id)); err != nil || !omni.IsControlPlane(node) || !config.GetJoined() {
+	if err != nil {
 		return err
 	}
 
-	nodes, nodesErr := query.List[*omni.MachineSetNode](ctx, g.state, query.InCluster(cluster.Metadata().ID()))
-	machine, machineErr := query.Lookup(store.Shared(ctx), g.state, resources.NewMachine, id)
-	incarnation, incarnationErr := query.Lookup(ctx, g.state, resources.NewIncarnation, cluster.Metadata().ID())
-	declared, declaredErr := policy.Endpoint(cluster)
-	endpoint, endpointErr := url.Parse(declared)
-
-	switch err = cmp.Or(nodesErr, machineErr, incarnationErr, declaredErr, endpointErr); {
-	case err != nil:
+	if err := g.checkNotOnMachine(ctx, id); err != nil {
 		return err
+	}
+
+	if !omni.IsControlPlane(node) || !config.GetJoined() {
+		return nil
+	}
+
+	nodes, err := query.List[*omni.MachineSetNode](ctx, g.state, query.InCluster(cluster.Metadata().ID()))
+	if err != nil {
+		return err
+	}
+
+	machine, err := query.Lookup(ctx, query.NoCopy(g.state), resources.NewMachine, id)
+	if err != nil {
+		return err
+	}
+
+	incarnation, err := query.Lookup(ctx, g.state, resources.NewIncarnation, cluster.Metadata().ID())
+	if err != nil {
+		return err
+	}
+
+	declared, err := policy.Endpoint(cluster)
+	if err != nil {
+		return err
+	}
+
+	endpoint, err := url.Parse(declared)
+	if err != nil {
+		return err
+	}
+
+	switch {
 	case !slices.ContainsFunc(nodes, func(n *omni.MachineSetNode) bool {
 		return omni.IsControlPlane(n) && !object.IsTearingDown(n) && n.Metadata().ID() != id
 	}):

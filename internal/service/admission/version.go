@@ -1,7 +1,6 @@
 package admission
 
 import (
-	"cmp"
 	context "context"
 	"errors"
 	"fmt"
@@ -61,7 +60,11 @@ func (g *Guard) checkVersions(ctx context.Context, old, cluster *omni.Cluster) e
 		return err
 	}
 
-	return cmp.Or(checkKubernetes(was.KubernetesVersion, now.KubernetesVersion, members), checkTalos(was.TalosVersion, now.TalosVersion, members, incarnation.GetImported()))
+	if err := checkKubernetes(was.KubernetesVersion, now.KubernetesVersion, members); err != nil {
+		return err
+	}
+
+	return checkTalos(was.TalosVersion, now.TalosVersion, members, incarnation.GetImported())
 }
 
 // running leaves out the machines that are still to join, and those that are on their way out.
@@ -74,10 +77,13 @@ func (g *Guard) running(ctx context.Context, cluster string, imported bool) ([]r
 	var members []running
 
 	for _, node := range nodes {
-		machine, machineErr := query.Lookup(ctx, g.state, resources.NewMachine, node.Metadata().ID())
-		config, configErr := query.Lookup(ctx, g.state, resources.NewMachineConfig, node.Metadata().ID())
+		machine, err := query.Lookup(ctx, g.state, resources.NewMachine, node.Metadata().ID())
+		if err != nil {
+			return nil, err
+		}
 
-		if err = cmp.Or(machineErr, configErr); err != nil {
+		config, err := query.Lookup(ctx, g.state, resources.NewMachineConfig, node.Metadata().ID())
+		if err != nil {
 			return nil, err
 		}
 

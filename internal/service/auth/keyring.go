@@ -37,10 +37,13 @@ type Keyring struct {
 
 // LoadKeyring reads the stored keys and the admin's, which it makes on the first start.
 func LoadKeyring(ctx context.Context, st state.State, dir datadir.Dir, tokenKey []byte) (*Keyring, error) {
-	admin, adminErr := loadAdmin(dir)
-	stored, storedErr := safe.StateListAll[*resources.AccessKey](ctx, st)
+	admin, err := loadAdmin(dir)
+	if err != nil {
+		return nil, err
+	}
 
-	if err := cmp.Or(adminErr, storedErr); err != nil {
+	stored, err := safe.StateListAll[*resources.AccessKey](ctx, st)
+	if err != nil {
 		return nil, err
 	}
 

@@ -1,6 +1,8 @@
 package auth
 
 import (
+	"cmp"
+	"regexp"
 	"slices"
 
 	"github.com/cosi-project/runtime/api/v1alpha1"
@@ -12,12 +14,17 @@ import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 
 	"cleanslate.dev/cleanslate/api/omni"
+	"cleanslate.dev/cleanslate/api/omnipb"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
 )
 
 // Hidden stands where a reader may not see something.
 const Hidden = "(hidden from readers)"
+
+// AnnotationReaderBody is on a Notification whose body has more than a reader may see, and has the rest.
+const AnnotationReaderBody = resources.Prefix + "reader-body"
 
 // closed are the types that a reader cannot read at all. Served with empty bodies, they would make an exported
 // template that looks whole, and that strips a cluster when it is synced.
@@ -41,7 +48,7 @@ func redacted(reply proto.Message) (proto.Message, error) {
 func redact(root proto.Message) error {
 	return protorange.Range(root.ProtoReflect(), func(at protopath.Values) error {
 		if message, ok := at.Index(-1).Value.Interface().(protoreflect.Message); ok {
-			hideQuotes(message.Interface())
+			hideSchematics(message)
 
 			return hide(message.Interface())
 		}
@@ -59,6 +66,8 @@ func hide(message proto.Message) error {
 		if _, ok := m.Annotations[resources.AnnotationTeardown]; ok {
 			m.Annotations[resources.AnnotationTeardown] = Hidden
 		}
+	case *pb.Blocker:
+		wait.Redact(m, Hidden)
 	case *pb.Hook:
 		cover(&m.Job)
 	case *pb.HookRunSpec:
@@ -115,6 +124,10 @@ func redactSpec(wire *v1alpha1.Resource) error {
 		return nil // COSI's own definitions
 	}
 
+	if notification, ok := spec.GetValue().(*omnipb.NotificationSpec); ok {
+		notification.Body = cmp.Or(wire.GetMetadata().GetAnnotations()[AnnotationReaderBody], notification.Body)
+	}
+
 	if err = redact(spec.GetValue()); err != nil {
 		return err
 	}
@@ -127,4 +140,28 @@ func redactSpec(wire *v1alpha1.Resource) error {
 	wire.Spec = shown.GetSpec()
 
 	return err
+}
+
+// inImage is a schematic's ID as part of an installer's name.
+var inImage = regexp.MustCompile(`/[0-9a-f]{64}:`)
+
+// hideSchematics hides those IDs in a message's own texts, since any of them may name an image.
+func hideSchematics(message protoreflect.Message) {
+	hide := func(text protoreflect.Value) protoreflect.Value {
+		return protoreflect.ValueOfString(inImage.ReplaceAllLiteralString(text.String(), "/"+Hidden+":"))
+	}
+
+	message.Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
+		switch {
+		case field.Kind() != protoreflect.StringKind:
+		case field.IsList():
+			for i := range value.List().Len() {
+				value.List().Set(i, hide(value.List().Get(i)))
+			}
+		default:
+			message.Set(field, hide(value))
+		}
+
+		return true
+	})
 }

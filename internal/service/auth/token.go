@@ -86,7 +86,11 @@ func (k *Keyring) verifyToken(header string) (*account, error) {
 	claim.Role = min(claim.Role, issuer.Role)
 	bearer := &account{Key: claim, life: issuer.life, watches: issuer.watches, issuer: issuer}
 
-	return bearer, cmp.Or(issuer.ended(), bearer.ended())
+	if err := issuer.ended(); err != nil {
+		return nil, err
+	}
+
+	return bearer, bearer.ended()
 }
 
 // signIn is a code that has not been used. It is not stored, so a restart cannot make a used one good again.

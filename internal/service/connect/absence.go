@@ -1,9 +1,7 @@
 package connect
 
 import (
-	"cmp"
 	context "context"
-	"fmt"
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
@@ -11,30 +9,34 @@ import (
 	"cleanslate.dev/cleanslate/internal/domain/wait"
 	"cleanslate.dev/cleanslate/internal/infra/power"
 	"cleanslate.dev/cleanslate/internal/state/query"
-	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // Absence is those machines of a teardown that do not answer.
 type Absence struct {
 	// Awaited are the ones that the teardown waits for.
 	Awaited []string
-	// WayOut ends the wait for the first of them.
-	WayOut string
+	// Disputed and PowerKnown describe the first of them.
+	Disputed, PowerKnown bool
 	// GivenUp has the ones that are abandoned or gone, and tells for each whether it is known to run no pod.
 	GivenUp map[string]bool
 }
 
 // LoadAbsence reads which machines of a plan are absent.
 func LoadAbsence(ctx context.Context, r query.Reader, plan *pb.Plan) (Absence, error) {
-	absence, ctx := Absence{GivenUp: map[string]bool{}}, store.Shared(ctx)
+	absence, r := Absence{GivenUp: map[string]bool{}}, query.NoCopy(r)
 
 	for _, planned := range plan.GetMachines() {
-		machine, machineErr := query.Lookup(ctx, r, resources.NewMachine, planned.Id)
-		debt, debtErr := query.Lookup(ctx, r, resources.NewDebt, planned.Id)
+		machine, err := query.Lookup(ctx, r, resources.NewMachine, planned.Id)
+		if err != nil {
+			return Absence{}, err
+		}
 
-		switch err := cmp.Or(machineErr, debtErr); {
-		case err != nil:
-			return absence, err
+		debt, err := query.Lookup(ctx, r, resources.NewDebt, planned.Id)
+		if err != nil {
+			return Absence{}, err
+		}
+
+		switch {
 		case debt != nil || power.Is(machine, power.Gone):
 			reset, err := query.Lookup(ctx, r, resources.NewMachineReset, planned.Id)
 			if err != nil {
@@ -42,23 +44,23 @@ func LoadAbsence(ctx context.Context, r query.Reader, plan *pb.Plan) (Absence, e
 			}
 
 			absence.GivenUp[planned.Id] = power.IsOff(machine) || teardown.IsStateWiped(reset)
-		case machine.GetDispute() != nil:
-			absence.Awaited, absence.WayOut = append(absence.Awaited, planned.Id), cmp.Or(absence.WayOut, wait.WayOutDisputed(plan.Cluster, planned.Id))
-		case power.Unreachable(machine):
-			absence.Awaited, absence.WayOut = append(absence.Awaited, planned.Id), cmp.Or(absence.WayOut, WayOutSilent(plan.Cluster, planned.Id, machine.Power))
+		case machine.GetDispute() != nil || power.Unreachable(machine):
+			if len(absence.Awaited) == 0 {
+				absence.Disputed, absence.PowerKnown = machine.GetDispute() != nil, power.Known(machine.GetPower())
+			}
+
+			absence.Awaited = append(absence.Awaited, planned.Id)
 		}
 	}
 
 	return absence, nil
 }
 
-// WayOutSilent ends a teardown's wait for a machine that does not answer. It offers only what can still help.
-func WayOutSilent(cluster, machine string, word *pb.Power) string {
-	confirm := ""
-
-	if !power.Known(word) {
-		confirm = "if it stays off or no longer exists: cleanslate machine confirm stopped|gone " + machine + "; "
+// Remedies end the wait for the first of the awaited machines.
+func (a Absence) Remedies(cluster string) []*wait.Remedy {
+	if a.Disputed {
+		return []*wait.Remedy{wait.TakeOver(""), wait.Abandon(cluster, a.Awaited[0])}
 	}
 
-	return fmt.Sprintf("%s; %sto go on without it: cleanslate teardown abandon %s %s", wait.WayOutUnreachable, confirm, cluster, machine)
+	return wait.ForUnreachableInTeardown(cluster, a.Awaited[0], a.PowerKnown)
 }

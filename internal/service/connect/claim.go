@@ -1,7 +1,6 @@
 package connect
 
 import (
-	"cmp"
 	context "context"
 	"errors"
 	"fmt"
@@ -16,43 +15,52 @@ import (
 	"cleanslate.dev/cleanslate/internal/domain/wait"
 	"cleanslate.dev/cleanslate/internal/infra/talos"
 	"cleanslate.dev/cleanslate/internal/state/query"
-	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 var errLeavingMaintenance = errors.New("it is leaving maintenance mode")
 
 // DisputeError is a machine that answers, and is not what the state takes it for.
 type DisputeError struct {
-	Dispute *pb.Dispute
-	Machine string
-	WayOut  string
+	Dispute  *pb.Dispute
+	Machine  string
+	Remedies []*wait.Remedy
 }
 
 func (e *DisputeError) Error() string {
 	return fmt.Sprintf("machine %s is left alone: %s", e.Machine, e.Dispute.Found)
 }
 
-// WaitsFor words the dispute as a wait.
-func (e *DisputeError) WaitsFor() string {
-	return fmt.Sprintf("your word on machine %s: %s", e.Machine, e.Dispute.Found)
+// Wait returns the dispute as a wait.
+func (e *DisputeError) Wait() *wait.Error {
+	return wait.MachineDisputed.About(e.Machine).Because(errors.New(e.Dispute.Found)).Try(e.Remedies...)
 }
 
 // NewDisputeError adds the remedies that a machine has in its present place.
 func NewDisputeError(ctx context.Context, r query.Reader, id string, dispute *pb.Dispute) error {
-	node, nodeErr := query.Find[*omni.MachineSetNode](store.Shared(ctx), r, id)
-	member, memberErr := query.Find[*omni.ClusterMachine](store.Shared(ctx), r, id)
-	debt, debtErr := query.Lookup(store.Shared(ctx), r, resources.NewDebt, id)
-	e := &DisputeError{Dispute: dispute, Machine: id, WayOut: wait.WayOutTakeOver}
-
-	switch err := cmp.Or(nodeErr, memberErr, debtErr); {
-	case err != nil:
+	node, err := query.Find[*omni.MachineSetNode](ctx, query.NoCopy(r), id)
+	if err != nil {
 		return err
+	}
+
+	member, err := query.Find[*omni.ClusterMachine](ctx, query.NoCopy(r), id)
+	if err != nil {
+		return err
+	}
+
+	debt, err := query.Lookup(ctx, query.NoCopy(r), resources.NewDebt, id)
+	if err != nil {
+		return err
+	}
+
+	e := &DisputeError{Dispute: dispute, Machine: id, Remedies: []*wait.Remedy{wait.TakeOver("")}}
+
+	switch {
 	case debt.GetOwed():
-		e.WayOut = wait.WayOutDisputedDebt(id)
+		e.Remedies = append(e.Remedies, wait.WriteOffMachine(id))
 	case member != nil && node != nil && object.IsTearingDown(node):
-		e.WayOut = wait.WayOutDisputed(omni.ClusterOf(member), id)
+		e.Remedies = append(e.Remedies, wait.Abandon(omni.ClusterOf(member), id))
 	case member != nil:
-		e.WayOut = wait.WayOutDisputedMember
+		e.Remedies = wait.ForDisputedMember("")
 	}
 
 	return e
@@ -60,12 +68,33 @@ func NewDisputeError(ctx context.Context, r query.Reader, id string, dispute *pb
 
 // Expect reads what the state has on a machine. Its MachineSpec must not be changed.
 func Expect(ctx context.Context, r query.Reader, id string) (mark.Expectation, error) {
-	ctx = store.Shared(ctx)
-	machine, machineErr := query.Lookup(ctx, r, resources.NewMachine, id)
-	member, memberErr := query.Find[*omni.ClusterMachine](ctx, r, id)
-	node, nodeErr := query.Find[*omni.MachineSetNode](ctx, r, id)
-	binding, bindingErr := query.Lookup(ctx, r, resources.NewDiskBinding, id)
-	debt, debtErr := query.Lookup(ctx, r, resources.NewDebt, id)
+	r = query.NoCopy(r)
+
+	machine, err := query.Lookup(ctx, r, resources.NewMachine, id)
+	if err != nil {
+		return mark.Expectation{}, err
+	}
+
+	member, err := query.Find[*omni.ClusterMachine](ctx, r, id)
+	if err != nil {
+		return mark.Expectation{}, err
+	}
+
+	node, err := query.Find[*omni.MachineSetNode](ctx, r, id)
+	if err != nil {
+		return mark.Expectation{}, err
+	}
+
+	binding, err := query.Lookup(ctx, r, resources.NewDiskBinding, id)
+	if err != nil {
+		return mark.Expectation{}, err
+	}
+
+	debt, err := query.Lookup(ctx, r, resources.NewDebt, id)
+	if err != nil {
+		return mark.Expectation{}, err
+	}
+
 	expected := mark.Expectation{Machine: machine, Membership: mark.Membership{Incarnation: debt.GetIncarnation()}}
 
 	if member != nil {
@@ -76,7 +105,7 @@ func Expect(ctx context.Context, r query.Reader, id string) (mark.Expectation, e
 		}
 	}
 
-	return expected, cmp.Or(machineErr, memberErr, nodeErr, bindingErr, debtErr)
+	return expected, nil
 }
 
 // Finding is a machine held against the state.
@@ -139,12 +168,16 @@ func examine(ctx context.Context, r query.Reader, node *talos.Node, disks []*pb.
 	}
 
 	// This server may have marked the machine between the two reads.
-	now, err := query.Lookup(store.Shared(ctx), r, resources.NewMachine, node.UUID)
+	now, err := query.Lookup(ctx, query.NoCopy(r), resources.NewMachine, node.UUID)
 	if err == nil && !proto.Equal(now.GetClaim(), expected.Machine.GetClaim()) {
 		return examine(ctx, r, node, nil, wantDisks)
 	}
 
-	return found, cmp.Or(err, checkMode(ctx, node))
+	if err != nil {
+		return Finding{}, err
+	}
+
+	return found, checkMode(ctx, node)
 }
 
 // checkMode fails for a connection that has outlived maintenance mode, and may show the STATE of a configuration just sent.

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cosi-project/runtime/pkg/resource"
 	"github.com/cosi-project/runtime/pkg/safe"
 	"k8s.io/utils/lru"
 
@@ -20,18 +19,12 @@ import (
 	"cleanslate.dev/cleanslate/internal/domain/disk"
 	"cleanslate.dev/cleanslate/internal/domain/machineconfig"
 	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
 	"cleanslate.dev/cleanslate/internal/infra/kube"
 	"cleanslate.dev/cleanslate/internal/infra/power"
 	"cleanslate.dev/cleanslate/internal/infra/talos"
 	"cleanslate.dev/cleanslate/internal/state/query"
-	"cleanslate.dev/cleanslate/internal/state/store"
 )
-
-// DialReads lists the types that Dial reads.
-var DialReads = []resource.Type{
-	resources.MachineType, resources.MachineConfigType, resources.ClusterSecretType, omni.ClusterMachineType, resources.DebtType,
-	resources.DiskBindingType, omni.MachineSetNodeType,
-}
 
 // UnreachableError is a machine that answers at none of its addresses.
 type UnreachableError struct {
@@ -43,6 +36,19 @@ type UnreachableError struct {
 
 func (e *UnreachableError) Error() string {
 	return fmt.Sprintf("machine %s does not answer (%v)", e.Machine, e.Err)
+}
+
+// Wait returns the wait for the machine.
+func (e *UnreachableError) Wait() *wait.Error { return e.WaitWith(wait.ForUnreachable()) }
+
+// WaitWith is Wait with other remedies.
+func (e *UnreachableError) WaitWith(remedies []*wait.Remedy) *wait.Error {
+	w := wait.MachineUnreachable.About(e.Machine).Because(e.Err).Try(remedies...)
+	if e.Power != nil {
+		return w.Note("its power is " + power.Describe(e.Power))
+	}
+
+	return w
 }
 
 func (e *UnreachableError) Unwrap() error { return e.Err }
@@ -62,7 +68,7 @@ var issued = lru.New(256)
 
 // Credentials returns what opens the configured machines of an incarnation.
 func Credentials(ctx context.Context, r query.Reader, incarnation string) (*tls.Config, error) {
-	res, err := safe.ReaderGetByID[*resources.ClusterSecret](store.Shared(ctx), r, incarnation)
+	res, err := safe.ReaderGetByID[*resources.ClusterSecret](ctx, query.NoCopy(r), incarnation)
 	if err != nil {
 		return nil, err
 	}
@@ -88,12 +94,22 @@ func Credentials(ctx context.Context, r query.Reader, incarnation string) (*tls.
 // Dial finds a machine at any address that it is known to have, configured or in maintenance mode. It returns a DisputeError
 // in place of a connection to one that is not what the state takes it for, so nothing can be done to that.
 func Dial(ctx context.Context, r query.Reader, id string) (*talos.Node, error) {
-	machine, machineErr := safe.ReaderGetByID[*resources.Machine](store.Shared(ctx), r, id)
-	member, memberErr := query.Find[*omni.ClusterMachine](ctx, r, id)
-	config, configErr := query.Lookup(ctx, r, resources.NewMachineConfig, id)
-	debt, debtErr := query.Lookup(ctx, r, resources.NewDebt, id)
+	machine, err := safe.ReaderGetByID[*resources.Machine](ctx, query.NoCopy(r), id)
+	if err != nil {
+		return nil, err
+	}
 
-	err := cmp.Or(machineErr, memberErr, configErr, debtErr)
+	member, err := query.Find[*omni.ClusterMachine](ctx, r, id)
+	if err != nil {
+		return nil, err
+	}
+
+	config, err := query.Lookup(ctx, r, resources.NewMachineConfig, id)
+	if err != nil {
+		return nil, err
+	}
+
+	debt, err := query.Lookup(ctx, r, resources.NewDebt, id)
 	if err != nil {
 		return nil, err
 	}

@@ -15,8 +15,8 @@ import (
 )
 
 // NewIncarnation returns a new incarnation of a cluster's name, and its secrets as they are stored.
-func NewIncarnation(cluster string, secrets *machineconfig.Secrets) (*resources.Incarnation, *resources.ClusterSecret, error) {
-	id := fmt.Sprintf("%s-%s-%s", cluster, time.Now().UTC().Format("20060102-150405"), strings.ToLower(rand.Text()[:6]))
+func NewIncarnation(cluster string, secrets *machineconfig.Secrets, now time.Time) (*resources.Incarnation, *resources.ClusterSecret, error) {
+	id := fmt.Sprintf("%s-%s-%s", cluster, now.UTC().Format("20060102-150405"), strings.ToLower(rand.Text()[:6]))
 	incarnation, secret := resources.NewIncarnation(cluster), resources.NewClusterSecret(id)
 
 	for _, res := range []resource.Resource{incarnation, secret} {

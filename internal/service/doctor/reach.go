@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
 	"cleanslate.dev/cleanslate/internal/infra/power"
 	"cleanslate.dev/cleanslate/internal/infra/talos"
 	"cleanslate.dev/cleanslate/internal/service/connect"
@@ -27,7 +28,7 @@ var reachRemedies = map[talos.Cause]string{
 // Unreachable explains a failed dial, for each address that was tried. The state of power is nil if it is not known.
 func Unreachable(subject string, err error, state *pb.Power) Findings {
 	if disputed, ok := errors.AsType[*connect.DisputeError](err); ok {
-		return about(subject, finding(severityError, pb.Diagnosis_CHECK_REACH, "it answers, and is left alone: "+disputed.Dispute.Found, disputed.WayOut))
+		return about(subject, finding(severityError, pb.Diagnosis_CHECK_REACH, "it answers, and is left alone: "+disputed.Dispute.Found, wait.Sentence(disputed.Remedies...)))
 	}
 
 	failed, ok := errors.AsType[*talos.DialError](err)

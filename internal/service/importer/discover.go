@@ -180,14 +180,22 @@ func (c *Cluster) readControlPlane(ctx context.Context) error {
 		return fmt.Errorf("no control plane answers to the talosconfig: %s", strings.Join(reasons, "; "))
 	}
 
-	secrets, secretsErr := machineconfig.SecretsOf(c.First.Config)
-	tag, _, versionErr := c.First.Version(ctx)
+	secrets, err := machineconfig.SecretsOf(c.First.Config)
+	if err != nil {
+		return err
+	}
+
+	tag, _, err := c.First.Version(ctx)
+	if err != nil {
+		return err
+	}
+
 	image, _, _ := strings.Cut(c.First.Config.Cluster().APIServer().Image(), "@")
 
 	c.Secrets, c.TalosVersion = secrets, strings.TrimPrefix(tag, "v")
 	c.KubernetesVersion = strings.TrimPrefix(image[strings.LastIndex(image, ":")+1:], "v")
 
-	return cmp.Or(secretsErr, versionErr)
+	return nil
 }
 
 // followKubernetes takes the cluster's own endpoint if that answers from here, and else the control plane's address.

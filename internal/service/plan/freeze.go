@@ -68,11 +68,18 @@ func (p Planner) Freeze(ctx context.Context, fixed *pb.TeardownSpec, members []*
 
 // keep adds a machine as it was planned, with what a configuration that was on its way has made of it.
 func (p Planner) keep(ctx context.Context, plan *pb.Plan, planned *pb.MachinePlan) error {
-	member, memberErr := query.Find[*omni.ClusterMachine](ctx, p, planned.Id)
-	owned, ownedErr := query.Specs(ctx, p, resources.NewOwnedDisk, query.OnMachine(planned.Id))
-
-	if err := cmp.Or(memberErr, ownedErr); err != nil || member == nil {
+	member, err := query.Find[*omni.ClusterMachine](ctx, p, planned.Id)
+	if err != nil {
 		return err
+	}
+
+	owned, err := query.Specs(ctx, p, resources.NewOwnedDisk, query.OnMachine(planned.Id))
+	if err != nil {
+		return err
+	}
+
+	if member == nil {
+		return nil
 	}
 
 	plan.Machines = append(plan.Machines, planned)
@@ -95,11 +102,19 @@ func (p Planner) keep(ctx context.Context, plan *pb.Plan, planned *pb.MachinePla
 		return nil
 	}
 
-	machine, machineErr := query.Lookup(ctx, p, resources.NewMachine, planned.Id)
-	config, configErr := query.Lookup(ctx, p, resources.NewMachineConfig, planned.Id)
+	machine, err := query.Lookup(ctx, p, resources.NewMachine, planned.Id)
+	if err != nil {
+		return err
+	}
+
+	config, err := query.Lookup(ctx, p, resources.NewMachineConfig, planned.Id)
+	if err != nil {
+		return err
+	}
+
 	planned.Joined, planned.SystemVolumes = config.GetJoined(), disk.Group(machine.GetDisks()).ToReset()
 
-	return cmp.Or(machineErr, configErr)
+	return nil
 }
 
 // addLatecomer adds a machine that became a member after the plan was fixed. It loses only the configuration that it was sent.

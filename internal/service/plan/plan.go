@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	context "context"
 	"fmt"
 	"slices"
@@ -38,8 +37,15 @@ type Planner struct {
 }
 
 func (p Planner) start(ctx context.Context, cluster *omni.Cluster, hookFits func(*pb.Hook) bool) (*pb.TeardownSpec, policy.Teardown, error) {
-	declared, declaredErr := policy.TeardownOf(cluster)
-	incarnation, incarnationErr := query.Lookup(ctx, p, resources.NewIncarnation, cluster.Metadata().ID())
+	declared, err := policy.TeardownOf(cluster)
+	if err != nil {
+		return nil, policy.Teardown{}, err
+	}
+
+	incarnation, err := query.Lookup(ctx, p, resources.NewIncarnation, cluster.Metadata().ID())
+	if err != nil {
+		return nil, policy.Teardown{}, err
+	}
 
 	spec := &pb.TeardownSpec{Hooks: xslices.Filter(declared.Hooks, hookFits), Plan: &pb.Plan{
 		Cluster: cluster.Metadata().ID(), Incarnation: incarnation.GetId(), Teardown: incarnation.GetId(), Storage: declared.Storage, Holds: declared.Holds,
@@ -51,25 +57,31 @@ func (p Planner) start(ctx context.Context, cluster *omni.Cluster, hookFits func
 		spec.Plan.Hooks = append(spec.Plan.Hooks, hook)
 	}
 
-	return spec, declared, cmp.Or(declaredErr, incarnationErr)
+	return spec, declared, nil
 }
 
 // Cluster plans the deletion of a cluster.
 func (p Planner) Cluster(ctx context.Context, cluster *omni.Cluster) (*pb.TeardownSpec, error) {
-	spec, _, specErr := p.start(ctx, cluster, func(h *pb.Hook) bool { return h.When == policy.WhenCluster })
-	members, membersErr := query.Members(ctx, p, cluster)
+	spec, _, err := p.start(ctx, cluster, func(h *pb.Hook) bool { return h.When == policy.WhenCluster })
+	if err != nil {
+		return nil, err
+	}
 
-	if err := cmp.Or(specErr, membersErr); err != nil {
+	members, err := query.Members(ctx, p, cluster)
+	if err != nil {
 		return nil, err
 	}
 
 	for _, member := range members {
 		leaving, err := query.LoadTeardown(ctx, p, teardown.MachineTeardownID(member.Node))
+		if err != nil {
+			return nil, err
+		}
 
 		// A machine that was leaving goes on as it was planned. Its wipe may have begun.
 		if fixed := leaving.FixedPlan(); leaving.GetFrozen() || (fixed != nil && object.IsTearingDown(member.Node) && p.Confirmed == nil) {
 			spec.Plan.Machines, spec.Plan.Warnings = append(spec.Plan.Machines, fixed.Plan.Machines...), append(spec.Plan.Warnings, fixed.Plan.Warnings...)
-		} else if err = cmp.Or(err, p.add(ctx, spec.Plan, member)); err != nil {
+		} else if err = p.add(ctx, spec.Plan, member); err != nil {
 			return nil, err
 		}
 	}
@@ -114,15 +126,38 @@ func (p Planner) Machine(ctx context.Context, id string) (*pb.TeardownSpec, erro
 func (p Planner) add(ctx context.Context, plan *pb.Plan, member *clusterspec.Member) error {
 	id := member.ID()
 
-	joined, joinedErr := query.Find[*omni.ClusterMachine](ctx, p, id)
-	machine, machineErr := query.Lookup(ctx, p, resources.NewMachine, id)
-	config, configErr := query.Lookup(ctx, p, resources.NewMachineConfig, id)
-	bound, boundErr := query.Binding(ctx, p, id)
-	entries, entriesErr := member.Entries()
-	declared, declaredErr := policy.TeardownOf(member.Cluster, member.Set, member.Node)
-
-	if err := cmp.Or(joinedErr, machineErr, configErr, boundErr, entriesErr, declaredErr); err != nil || joined == nil {
+	joined, err := query.Find[*omni.ClusterMachine](ctx, p, id)
+	if err != nil {
 		return err
+	}
+
+	machine, err := query.Lookup(ctx, p, resources.NewMachine, id)
+	if err != nil {
+		return err
+	}
+
+	config, err := query.Lookup(ctx, p, resources.NewMachineConfig, id)
+	if err != nil {
+		return err
+	}
+
+	bound, err := query.Binding(ctx, p, id)
+	if err != nil {
+		return err
+	}
+
+	entries, err := member.Entries()
+	if err != nil {
+		return err
+	}
+
+	declared, err := policy.TeardownOf(member.Cluster, member.Set, member.Node)
+	if err != nil {
+		return err
+	}
+
+	if joined == nil {
+		return nil
 	}
 
 	warn := func(format string, args ...any) { plan.Warnings = append(plan.Warnings, fmt.Sprintf(format, args...)) }

@@ -117,7 +117,7 @@ func (t *trial) judge(findings *Findings, all []trial) {
 	node := t.member.Node.Metadata()
 
 	if t.stale {
-		findings.add(node, fmt.Errorf("it does not answer, so its disks were checked as last seen; %s", wait.WayOutUnreachable), true)
+		findings.add(node, fmt.Errorf("it does not answer, so its disks were checked as last seen; %s", wait.Sentence(wait.ForUnreachable()...)), true)
 	}
 
 	findings.add(node, machineconfig.CheckKubernetes(t.request.Config, t.member.Cluster.TypedSpec().Value.KubernetesVersion, t.machine.KubernetesImages), false)

@@ -1,7 +1,6 @@
 package preflight
 
 import (
-	"cmp"
 	context "context"
 	"errors"
 	"slices"
@@ -94,7 +93,7 @@ func (s Stage) Check(ctx context.Context, rendered []resource.Resource) (*pb.Che
 	response.RemovalsDigest = teardown.RemovalsDigest(response.Removals)
 
 	for _, shown := range response.Removals {
-		err = cmp.Or(err, plan.AddVolumes(ctx, s.State, shown))
+		err = errors.Join(err, plan.AddVolumes(ctx, s.State, shown))
 	}
 
 	return response, err

@@ -1,14 +1,15 @@
 package progress
 
 import (
-	"cmp"
 	context "context"
 	"fmt"
+	"strconv"
 
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/internal/domain/clusterspec"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
 	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
@@ -22,21 +23,20 @@ func allocationTasks(ctx context.Context, r query.Reader, cluster string) ([]*pb
 
 	for _, a := range all {
 		class := clusterspec.AllocationOf(a.Set).GetName()
-		offer, exists, offerErr := query.Offer(ctx, r, class)
-		err = cmp.Or(err, offerErr)
+		offer, exists, err := query.Offer(ctx, r, class)
+		if err != nil {
+			return nil, err
+		}
 
-		blocker := &pb.Blocker{Since: timestamppb.New(a.Set.Metadata().Updated())}
+		var blocker *pb.Blocker
 
-		switch missing := a.Wants(len(offer)) - len(offer); {
+		switch missing, since := a.Wants(len(offer))-len(offer), timestamppb.New(a.Set.Metadata().Updated()); {
 		case len(a.Surplus()) > 0:
-			blocker.WaitsFor, blocker.WayOut = "machine "+a.Surplus()[0].Metadata().ID()+" to begin leaving", "if it does not, the server's log says why"
+			blocker = wait.SurplusMachine.About(a.Surplus()[0].Metadata().ID()).Since(since)
 		case !exists:
-			blocker.WaitsFor, blocker.WayOut = fmt.Sprintf("the class %s to exist", class), "cleanslate machine class "+class+" SELECTOR"
+			blocker = wait.ClassMissing.About(class).Try(wait.Run("", "cleanslate machine class "+wait.Quote(class)+" SELECTOR")).Since(since)
 		case missing > 0:
-			blocker.WaitsFor = fmt.Sprintf("free machines of the class %s: %d more", class, missing)
-			blocker.WayOut = "cleanslate machine add ADDRESS --label KEY=VALUE; or lower the size and sync"
-		default:
-			blocker = nil
+			blocker = wait.ClassExhausted.About(class, strconv.Itoa(missing)).Since(since)
 		}
 
 		t := task(StepAllocate, "", true, blocker == nil && a.Wants(len(offer)) == 0, blocker)

@@ -17,12 +17,17 @@ import (
 
 // Debts lists what is owed, by machine.
 func Debts(ctx context.Context, r query.Reader) ([]*pb.Owed, error) {
-	debts, debtsErr := query.Specs(ctx, r, resources.NewDebt)
-	chain, chainErr := query.LoadChain(ctx, r, query.InTeardown(teardown.DebtTeardown))
+	debts, err := query.Specs(ctx, r, resources.NewDebt)
+	if err != nil {
+		return nil, err
+	}
+
+	chain, err := query.LoadChain(ctx, r, query.InTeardown(teardown.DebtTeardown))
+	if err != nil {
+		return nil, err
+	}
 
 	var all []*pb.Owed
-
-	err := cmp.Or(debtsErr, chainErr)
 
 	for _, id := range slices.Sorted(maps.Keys(debts)) {
 		debt := debts[id]
@@ -30,7 +35,11 @@ func Debts(ctx context.Context, r query.Reader) ([]*pb.Owed, error) {
 			continue
 		}
 
-		machine, machineErr := query.Lookup(ctx, r, resources.NewMachine, id)
+		machine, err := query.Lookup(ctx, r, resources.NewMachine, id)
+		if err != nil {
+			return nil, err
+		}
+
 		owed := &pb.Owed{Machine: id, Debt: debt, Power: machine.GetPower(), Disks: map[string]*pb.DiskIdentity{}}
 		owed.Blocker = cmp.Or(debt.Blocker, chain.Releases[id].GetStep().GetBlocker(), chain.Resets[id].GetStep().GetBlocker())
 
@@ -41,20 +50,20 @@ func Debts(ctx context.Context, r query.Reader) ([]*pb.Owed, error) {
 		}
 
 		if power.Unreachable(machine) && !debt.Paid {
-			owed.Blocker = &pb.Blocker{WaitsFor: "the machine to answer", WayOut: teardown.WayOutDebt + "; to give up: cleanslate machine write-off " + id, Since: machine.ModeSince}
+			owed.Blocker = wait.MachineUnreachable.About(id).Try(wait.ForOwed()...).Else(wait.WriteOffMachine(id)).Since(machine.ModeSince)
 		}
 
 		if machine.GetDispute() != nil && !debt.Paid {
-			owed.Blocker = disputeBlocker(id, machine, wait.WayOutDisputedDebt(id))
+			owed.Blocker = disputeBlocker(id, machine, wait.TakeOver(connect.Address(machine)), wait.WriteOffMachine(id))
 		}
 
-		all, err = append(all, owed), cmp.Or(err, machineErr)
+		all = append(all, owed)
 	}
 
-	return all, err
+	return all, nil
 }
 
 // disputeBlocker words the dispute that the watcher has found.
-func disputeBlocker(id string, machine *pb.MachineSpec, wayOut string) *pb.Blocker {
-	return &pb.Blocker{WaitsFor: (&connect.DisputeError{Dispute: machine.Dispute, Machine: id}).WaitsFor(), WayOut: wayOut, Since: machine.ModeSince}
+func disputeBlocker(id string, machine *pb.MachineSpec, remedies ...*wait.Remedy) *pb.Blocker {
+	return (&connect.DisputeError{Dispute: machine.Dispute, Machine: id, Remedies: remedies}).Wait().Since(machine.ModeSince)
 }

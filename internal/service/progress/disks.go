@@ -3,7 +3,6 @@ package progress
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/dustin/go-humanize"
@@ -22,19 +21,15 @@ func DiskTrouble(id string, owned *pb.OwnedDiskSpec, machine *pb.MachineSpec, dr
 		return nil
 	}
 
-	trouble := func(what, remedy string) *pb.Blocker {
-		return &pb.Blocker{
-			WaitsFor: fmt.Sprintf("a decision: the owned disk %s (%s) %s", id, disk.Describe(owned.Identity), what),
-			WayOut:   remedy + "; to give up on it: cleanslate disk write-off " + id,
-			Since:    cmp.Or(owned.MissingSince, machine.GetModeSince()),
-		}
+	trouble := func(what string, remedies ...*wait.Remedy) *pb.Blocker {
+		return wait.DiskChanged.About(id, disk.Describe(owned.Identity), what).Try(remedies...).Else(wait.GiveUpDisk(id)).Since(cmp.Or(owned.MissingSince, machine.GetModeSince()))
 	}
 
 	if moved := drives.Moved(owned); moved != nil {
-		return trouble("has changed slots", wait.WayOutMoved(id, moved))
+		return trouble("has changed slots", wait.Rebind("to follow it", id, "--path", disk.DevPath(moved.Name())))
 	}
 
-	confirm := "if it is the right disk: cleanslate disk rebind " + id
+	confirm := wait.Rebind("if it is the right disk", id)
 
 	drive, err := drives.Find(owned.Identity)
 	if err == nil && owned.Sighting != machine.GetSighting() && drive.Paths[0].Content != nil {
@@ -58,26 +53,34 @@ func DiskTrouble(id string, owned *pb.OwnedDiskSpec, machine *pb.MachineSpec, dr
 	}
 
 	if owned.Identity.PartitionUuid != "" {
-		return trouble("is missing", "put its disk back")
+		return trouble("is missing", wait.Advise("put its disk back"))
 	}
-
-	what := "is missing"
 
 	inItsPlace := xslices.Filter(drives.Hardware(), func(d *disk.Drive) bool {
 		return d.Identity.BusPath != "" && d.Identity.BusPath == owned.Identity.BusPath
 	})
-	if len(inItsPlace) == 1 {
-		what += ", and " + inItsPlace[0].String() + " is in its place"
-	} else if owned.UserSpaceBy != "" {
+
+	switch {
+	case len(inItsPlace) == 1:
+		return trouble("is missing, and "+inItsPlace[0].String()+" is in its place", wait.Rebind("if it was replaced", id, naming(inItsPlace[0])...))
+	case owned.UserSpaceBy != "":
 		return nil
+	default:
+		return trouble("is missing",
+			wait.Rebind("if it was replaced", id, "--serial", "NEW"), wait.Rebind("if a driver such as SPDK has taken it from the kernel", id, "--user-space"))
 	}
+}
 
-	remedy := fmt.Sprintf("if it was replaced: cleanslate disk rebind %s --serial NEW", id)
-	if len(inItsPlace) != 1 {
-		remedy += fmt.Sprintf("; if a driver such as SPDK has taken it from the kernel: cleanslate disk rebind %s --user-space", id)
+// naming returns the flag of `disk rebind` that names a drive best.
+func naming(drive *disk.Drive) []string {
+	switch id := drive.Identity; {
+	case id.Serial != "":
+		return []string{"--serial", id.Serial}
+	case id.Wwid != "":
+		return []string{"--wwid", id.Wwid}
+	default:
+		return []string{"--path", disk.DevPath(drive.Name())}
 	}
-
-	return trouble(what, remedy)
 }
 
 // firstDiskTrouble returns the DiskTrouble of the first of a member's disks that has any, and how many have.

@@ -1,7 +1,6 @@
 package progress
 
 import (
-	"cmp"
 	context "context"
 	"strings"
 
@@ -14,11 +13,18 @@ import (
 const StepManifests = "manifests"
 
 func manifestTasks(ctx context.Context, r query.Reader, cluster string) ([]*pb.Task, error) {
-	_, wanted, wantedErr := query.Manifests(ctx, r, cluster)
-	sync, syncErr := query.Lookup(ctx, r, resources.NewManifestSync, cluster)
-
-	if err := cmp.Or(wantedErr, syncErr); err != nil || (wanted == "" && sync == nil) {
+	_, wanted, err := query.Manifests(ctx, r, cluster)
+	if err != nil {
 		return nil, err
+	}
+
+	sync, err := query.Lookup(ctx, r, resources.NewManifestSync, cluster)
+	if err != nil {
+		return nil, err
+	}
+
+	if wanted == "" && sync == nil {
+		return nil, nil
 	}
 
 	t := task(StepManifests, "", sync != nil, sync.GetApplied() == wanted, sync.GetBlocker())

@@ -1,3 +1,4 @@
+// Package progress says how far a cluster has come, task by task, and what is still owed.
 package progress
 
 import (
@@ -21,6 +22,7 @@ import (
 	"cleanslate.dev/cleanslate/internal/domain/teardown"
 	"cleanslate.dev/cleanslate/internal/domain/wait"
 	"cleanslate.dev/cleanslate/internal/infra/talos"
+	"cleanslate.dev/cleanslate/internal/service/connect"
 	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
@@ -31,7 +33,7 @@ const (
 	StepJoin      = "join"
 )
 
-// Inputs lists the types that Progress reads.
+// Inputs lists the types that OfCluster reads.
 var Inputs = append([]resource.Type{
 	omni.ClusterType, omni.MachineSetType, omni.MachineSetNodeType, omni.ConfigPatchType, omni.ExtensionsConfigurationType, omni.KernelArgsType,
 	resources.MachineType, resources.IncarnationType, resources.DiskBindingType, resources.MachineConfigType,
@@ -44,22 +46,32 @@ var Inputs = append([]resource.Type{
 func OfCluster(ctx context.Context, r query.Reader, cluster *omni.Cluster) (*pb.WatchClusterResponse, error) {
 	name := cluster.Metadata().ID()
 
-	incarnation, incarnationErr := query.Lookup(ctx, r, resources.NewIncarnation, name)
-	chain, chainErr := query.LoadChain(ctx, r, query.InCluster(name))
-	doomed, doomedErr := query.DeletionRequested(ctx, r, cluster)
+	incarnation, err := query.Lookup(ctx, r, resources.NewIncarnation, name)
+	if err != nil {
+		return nil, err
+	}
 
-	err := cmp.Or(incarnationErr, chainErr, doomedErr)
+	chain, err := query.LoadChain(ctx, r, query.InCluster(name))
+	if err != nil {
+		return nil, err
+	}
+
+	deleting, err := query.DeletionRequested(ctx, r, cluster)
 	if err != nil {
 		return nil, err
 	}
 
 	progress := &pb.WatchClusterResponse{Cluster: name, Incarnation: incarnation.GetId(), Phase: pb.ClusterPhase_CLUSTER_PHASE_READY}
 
-	if doomed {
+	if deleting {
 		progress.Phase = pb.ClusterPhase_CLUSTER_PHASE_TEARING_DOWN
 		progress.Tasks, err = teardownTasks(ctx, r, incarnation.GetId(), "", chain)
 
-		return progress, cmp.Or(err, explainFreeze(ctx, r, name, progress.Tasks))
+		if err != nil {
+			return nil, err
+		}
+
+		return progress, explainFreeze(ctx, r, name, progress.Tasks)
 	}
 
 	members, err := query.Members(ctx, r, cluster)
@@ -69,10 +81,20 @@ func OfCluster(ctx context.Context, r query.Reader, cluster *omni.Cluster) (*pb.
 
 	staying := slices.DeleteFunc(slices.Clone(members), func(m *clusterspec.Member) bool { return object.IsTearingDown(m.Node) })
 
-	allocating, allocatingErr := allocationTasks(ctx, r, name)
-	joining, joiningErr := provisionTasks(ctx, r, cluster, staying, incarnation, chain)
-	applying, applyingErr := manifestTasks(ctx, r, name)
-	err = cmp.Or(allocatingErr, joiningErr, applyingErr)
+	allocating, err := allocationTasks(ctx, r, name)
+	if err != nil {
+		return nil, err
+	}
+
+	joining, err := provisionTasks(ctx, r, cluster, staying, incarnation, chain)
+	if err != nil {
+		return nil, err
+	}
+
+	applying, err := manifestTasks(ctx, r, name)
+	if err != nil {
+		return nil, err
+	}
 
 	if progress.Tasks = slices.Concat(allocating, joining, applying); slices.ContainsFunc(progress.Tasks, isOpen) {
 		progress.Phase = pb.ClusterPhase_CLUSTER_PHASE_PROVISIONING
@@ -80,11 +102,17 @@ func OfCluster(ctx context.Context, r query.Reader, cluster *omni.Cluster) (*pb.
 
 	for _, member := range members {
 		// A machine that was put back has a teardown until it is uncordoned.
-		stored, teardownErr := query.Lookup(ctx, r, resources.NewTeardown, teardown.MachineTeardownID(member.Node))
-		if err = cmp.Or(err, teardownErr); err == nil && (object.IsTearingDown(member.Node) || stored != nil) {
-			var tasks []*pb.Task
+		stored, err := query.Lookup(ctx, r, resources.NewTeardown, teardown.MachineTeardownID(member.Node))
+		if err != nil {
+			return nil, err
+		}
 
-			tasks, err = teardownTasks(ctx, r, teardown.MachineTeardownID(member.Node), member.ID(), chain)
+		if object.IsTearingDown(member.Node) || stored != nil {
+			tasks, err := teardownTasks(ctx, r, teardown.MachineTeardownID(member.Node), member.ID(), chain)
+			if err != nil {
+				return nil, err
+			}
+
 			progress.Phase, progress.Tasks = pb.ClusterPhase_CLUSTER_PHASE_SHRINKING, append(progress.Tasks, tasks...)
 		}
 	}
@@ -137,10 +165,12 @@ func provisionTasks(ctx context.Context, r query.Reader, cluster *omni.Cluster, 
 	bootstrap.Detail = incarnation.GetEndpoint()
 	tasks := []*pb.Task{bootstrap}
 
-	declared, endpointErr := policy.Endpoint(cluster)
-	custom, customErr := query.Customizations(ctx, r, cluster, members)
+	declared, err := policy.Endpoint(cluster)
+	if err != nil {
+		return nil, err
+	}
 
-	err := cmp.Or(endpointErr, customErr)
+	custom, err := query.Customizations(ctx, r, cluster, members)
 	if err != nil {
 		return nil, err
 	}
@@ -148,18 +178,33 @@ func provisionTasks(ctx context.Context, r query.Reader, cluster *omni.Cluster, 
 	for _, member := range members {
 		id := member.ID()
 
-		machine, machineErr := query.Lookup(ctx, r, resources.NewMachine, id)
-		bound, bindingErr := query.Lookup(ctx, r, resources.NewDiskBinding, id)
-		config, configErr := query.Lookup(ctx, r, resources.NewMachineConfig, id)
-		debt, debtErr := query.Lookup(ctx, r, resources.NewDebt, id)
-		inputs, inputsErr := member.BoundInputs(cmp.Or(declared, incarnation.GetEndpoint()), machine, binding.State{Entries: bound.GetEntries(), Owned: chain.Owned}, custom[id])
+		machine, err := query.Lookup(ctx, r, resources.NewMachine, id)
+		if err != nil {
+			return nil, err
+		}
 
-		if err = cmp.Or(machineErr, bindingErr, configErr, debtErr, inputsErr); err != nil {
+		bound, err := query.Lookup(ctx, r, resources.NewDiskBinding, id)
+		if err != nil {
+			return nil, err
+		}
+
+		config, err := query.Lookup(ctx, r, resources.NewMachineConfig, id)
+		if err != nil {
+			return nil, err
+		}
+
+		debt, err := query.Lookup(ctx, r, resources.NewDebt, id)
+		if err != nil {
+			return nil, err
+		}
+
+		inputs, err := member.BoundInputs(cmp.Or(declared, incarnation.GetEndpoint()), machine, binding.State{Entries: bound.GetEntries(), Owned: chain.Owned}, custom[id])
+		if err != nil {
 			return nil, err
 		}
 
 		if debt.GetOwed() {
-			tasks = append(tasks, task(StepJoin, id, false, false, &pb.Blocker{WaitsFor: "its last reset to be verified", WayOut: teardown.WayOutDebt, Since: debt.AbandonedAt}))
+			tasks = append(tasks, task(StepJoin, id, false, false, wait.MachineOwed.Since(debt.AbandonedAt)))
 
 			continue
 		}
@@ -167,7 +212,8 @@ func provisionTasks(ctx context.Context, r query.Reader, cluster *omni.Cluster, 
 		tasks = append(tasks, withDiskTrouble(disksTask(member, bound), bound, machine, chain))
 
 		if release, ok := chain.Releases[id]; ok {
-			tasks = append(tasks, diskTasks(id, slices.Sorted(maps.Keys(release.Disks)), chain)...)
+			disks := slices.Sorted(maps.Keys(release.Disks))
+			tasks = slices.Concat(tasks, tasksOn(teardown.StepRelease, id, disks, chain), tasksOn(teardown.StepWipe, id, disks, chain))
 		}
 
 		tasks = append(tasks, joinTask(member, incarnation.GetImported() || clusterspec.UpToDate(inputs, machine, config), machine, config))
@@ -254,18 +300,14 @@ func departures(member *clusterspec.Member, current bool, machine *pb.MachineSpe
 
 func notRunning(id string, machine *pb.MachineSpec) *pb.Blocker {
 	if machine.GetDispute() != nil {
-		return disputeBlocker(id, machine, wait.WayOutDisputedMember)
+		return disputeBlocker(id, machine, wait.ForDisputedMember(connect.Address(machine))...)
 	}
 
 	if machine.GetMode() != pb.MachineMode_MACHINE_MODE_CONFIGURED {
-		return &pb.Blocker{WaitsFor: "the machine to answer as a member", WayOut: wait.WayOutUnreachable, Since: machine.GetModeSince()}
+		return wait.NotAMember.Since(machine.GetModeSince())
 	}
 
-	return &pb.Blocker{
-		WaitsFor: strings.Join(append([]string{"Talos to be ready: it is " + machine.Stage}, machine.UnmetConditions...), "; "),
-		WayOut:   "see `cleanslate get machine " + id + " -o yaml` and `talosctl dashboard`",
-		Since:    machine.ModeSince,
-	}
+	return wait.NotReady.About(machine.Stage).Note(machine.UnmetConditions...).Since(machine.ModeSince)
 }
 
 // MachinesOf counts the machines that some tasks are for. Each machine's tasks stand together.

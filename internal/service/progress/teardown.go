@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/siderolabs/gen/xslices"
+
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/internal/domain/disk"
@@ -30,22 +32,25 @@ func teardownTasks(ctx context.Context, r query.Reader, id, machine string, chai
 
 	var tasks []*pb.Task
 
-	current, _ := t.Current(chain)
+	current, _ := t.Next(chain)
 
-	for _, stage := range t.Steps() {
+	for _, step := range t.Steps() {
 		first := len(tasks)
 
-		switch stage.Kind {
-		case teardown.KindMachines:
-			tasks = append(tasks, machineTasks(t.Plan, chain)...)
+		switch step.Kind {
+		case teardown.KindMachine:
+			// Each machine's tasks stand together.
+			if step.Name == teardown.MachineSteps[0].Name {
+				tasks = append(tasks, machineTasks(t.Plan, chain)...)
+			}
 		case teardown.KindGate, teardown.KindFreeze:
-			tasks = append(tasks, task(stage.Name, machine, stage == current, t.Passed(stage, chain), nil))
+			tasks = append(tasks, task(step.Name, machine, step.Name == current.Name, t.Passed(step, chain), nil))
 		default:
-			tasks = append(tasks, stepTask(stage.Name, machine, t.Status(stage, chain), t.Passed(stage, chain)))
+			tasks = append(tasks, stepTask(step.Name, machine, t.Status(step, chain), t.Passed(step, chain)))
 		}
 
 		// What holds up the teardown as a whole is shown on the first task that it keeps from going on.
-		if i := slices.IndexFunc(tasks[first:], isOpen); stage == current && t.Blocker != nil && i >= 0 {
+		if i := slices.IndexFunc(tasks[first:], isOpen); step.Name == current.Name && t.Blocker != nil && i >= 0 {
 			tasks[first+i].State, tasks[first+i].Blocker = pb.TaskState_TASK_STATE_WAITING, t.Blocker
 		}
 	}
@@ -59,7 +64,10 @@ func machineTasks(plan *pb.Plan, chain teardown.Chain) []*pb.Task {
 	var workers, controlPlanes []*pb.Task
 
 	for _, machine := range plan.Machines {
-		tasks := append(diskTasks(machine.Id, teardown.OwnedIDs(machine), chain), resetTask(machine.Id, chain.Resets[machine.Id]))
+		var tasks []*pb.Task
+		for _, step := range teardown.MachineSteps {
+			tasks = append(tasks, tasksOn(step.Name, machine.Id, teardown.OwnedIDs(machine), chain)...)
+		}
 
 		if on := chain.PowerOns[machine.Id].GetStep(); on != nil {
 			tasks = slices.Insert(tasks, 0, stepTask(teardown.StepPowerOn, machine.Id, on, teardown.Finished(on)))
@@ -96,31 +104,36 @@ func resetTask(machine string, reset *pb.MachineResetSpec) *pb.Task {
 	return t
 }
 
-func diskTasks(machine string, disks []string, chain teardown.Chain) []*pb.Task {
-	if len(disks) == 0 {
+// tasksOn shows a step of one machine with these OwnedDisks.
+func tasksOn(step, machine string, disks []string, chain teardown.Chain) []*pb.Task {
+	switch {
+	case step == teardown.StepReset:
+		return []*pb.Task{resetTask(machine, chain.Resets[machine])}
+	case step == teardown.StepWipe:
+		return xslices.Map(disks, func(id string) *pb.Task { return wipeTask(machine, id, chain) })
+	case len(disks) == 0:
 		return nil
+	default:
+		return []*pb.Task{stepTask(step, machine, chain.Releases[machine].GetStep(), chain.Released(machine))}
+	}
+}
+
+func wipeTask(machine, id string, chain teardown.Chain) *pb.Task {
+	spec := chain.Wipes[id]
+	t := stepTask(teardown.StepWipe, machine, spec.GetStep(), chain.Wiped(id))
+	t.Disk, t.Unwiped = id, chain.Wiped(id) && spec.Wipe.GetFinished() == nil
+	t.Detail = strings.TrimSuffix(disk.Describe(chain.Owned[id].GetIdentity())+": "+t.Detail, ": ")
+
+	if spec.GetWipe().GetMechanism() == pb.WipeMechanism_WIPE_MECHANISM_PROGRAM_FULL {
+		t.BytesDone, t.BytesTotal = spec.Verified, spec.Wipe.Size
 	}
 
-	tasks := []*pb.Task{stepTask(teardown.StepRelease, machine, chain.Releases[machine].GetStep(), chain.Released(machine))}
-
-	for _, id := range disks {
-		wipe := stepTask(teardown.StepWipe, machine, chain.Wipes[id].GetStep(), chain.Wiped(id))
-		wipe.Disk, wipe.Unwiped = id, chain.Wiped(id) && chain.Wipes[id].Wipe.GetFinished() == nil
-
-		if spec := chain.Wipes[id]; spec.GetWipe().GetMechanism() == pb.WipeMechanism_WIPE_MECHANISM_PROGRAM_FULL {
-			wipe.BytesDone, wipe.BytesTotal = spec.Verified, spec.Wipe.Size
-		}
-
-		wipe.Detail = strings.TrimSuffix(disk.Describe(chain.Owned[id].GetIdentity())+": "+wipe.Detail, ": ")
-		tasks = append(tasks, wipe)
-	}
-
-	return tasks
+	return t
 }
 
 func stepTask(name, machine string, step *pb.Step, done bool) *pb.Task {
 	t := task(name, machine, step != nil, done, step.GetBlocker())
-	t.Detail, t.Undone = step.GetOutcome(), teardown.LeftUndone(step.GetOutcome())
+	t.Detail, t.Undone = step.GetOutcome(), teardown.LeftUndone(step.GetResult())
 
 	return t
 }

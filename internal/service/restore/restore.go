@@ -1,6 +1,8 @@
 package restore
 
 import (
+	"time"
+
 	"github.com/cosi-project/runtime/pkg/resource"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 
@@ -17,7 +19,7 @@ type Paused struct {
 
 // Pause changes the resources of a backup so that none of its intent is acted on unchecked. Since then a teardown may have been
 // cancelled, a template may have changed, and any machine may have served another cluster.
-func Pause(all []resource.Resource) Paused {
+func Pause(all []resource.Resource, now time.Time) Paused {
 	var held Paused
 
 	for _, res := range all {
@@ -39,7 +41,7 @@ func Pause(all []resource.Resource) Paused {
 			object.Spec(res).Restored = true
 		case *resources.TeardownRequest:
 			if spec := object.Spec(res); !spec.Forget {
-				spec.Amendments, held.Teardowns = append(spec.Amendments, &pb.Amendment{By: "restore", At: timestamppb.Now(), Pause: true}), held.Teardowns+1
+				spec.Amendments, held.Teardowns = append(spec.Amendments, &pb.Amendment{By: "restore", At: timestamppb.New(now), Pause: true}), held.Teardowns+1
 			}
 		}
 	}

@@ -25,11 +25,18 @@ func (r *renderer) renderCluster(node yamldoc.Node) error {
 
 	r.cluster = parsed[clusterDocument]{doc, node}
 
-	kubernetes, kubernetesErr := version(doc.Kubernetes.Version, node, "kubernetes", "v1.34.3")
-	talos, talosErr := version(doc.Talos.Version, node, "talos", "v1.13.9")
-	backups, backupsErr := interval(doc.Features.BackupConfiguration.Interval, node.Key("features").Key("backupConfiguration"))
+	kubernetes, err := version(doc.Kubernetes.Version, node, "kubernetes", "v1.34.3")
+	if err != nil {
+		return err
+	}
 
-	if err = cmp.Or(kubernetesErr, talosErr, backupsErr); err != nil {
+	talos, err := version(doc.Talos.Version, node, "talos", "v1.13.9")
+	if err != nil {
+		return err
+	}
+
+	backups, err := interval(doc.Features.BackupConfiguration.Interval, node.Key("features").Key("backupConfiguration"))
+	if err != nil {
 		return err
 	}
 
@@ -58,12 +65,19 @@ func (r *renderer) renderCluster(node yamldoc.Node) error {
 
 	whole := clusterScope(r.Cluster())
 
-	return cmp.Or(
-		r.renderPatches(doc.Common.Patches, node.Key("patches"), whole),
-		r.renderManifests(doc.Kubernetes.Manifests, node.Key("kubernetes").Key("manifests"), whole),
-		r.renderHealthChecks(doc.Kubernetes.HealthChecks, node.Key("kubernetes").Key("healthchecks"), whole),
-		r.renderExtensions(doc.Common.SystemExtensions, node, whole),
-	)
+	if err := r.renderPatches(doc.Common.Patches, node.Key("patches"), whole); err != nil {
+		return err
+	}
+
+	if err := r.renderManifests(doc.Kubernetes.Manifests, node.Key("kubernetes").Key("manifests"), whole); err != nil {
+		return err
+	}
+
+	if err := r.renderHealthChecks(doc.Kubernetes.HealthChecks, node.Key("kubernetes").Key("healthchecks"), whole); err != nil {
+		return err
+	}
+
+	return r.renderExtensions(doc.Common.SystemExtensions, node, whole)
 }
 
 func version(text string, cluster yamldoc.Node, of, example string) (string, error) {
@@ -117,10 +131,13 @@ func (r *renderer) renderHealthChecks(checks []healthCheck, list yamldoc.Node, w
 	for i, c := range checks {
 		node := list.Item(i)
 
-		text, file, contentErr := r.content(c.File, &c.Job, node, "job")
-		every, intervalErr := interval(c.Interval, node)
+		text, file, err := r.content(c.File, &c.Job, node, "job")
+		if err != nil {
+			return err
+		}
 
-		if err := cmp.Or(contentErr, intervalErr); err != nil {
+		every, err := interval(c.Interval, node)
+		if err != nil {
 			return err
 		}
 

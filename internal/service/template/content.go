@@ -1,7 +1,7 @@
 package template
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -32,7 +32,7 @@ func readAndClose(file *os.File) ([]byte, error) {
 		err = fmt.Errorf("%s is larger than %d MiB; split it into several files", file.Name(), limit.Text>>20)
 	}
 
-	return data, cmp.Or(err, file.Close())
+	return data, errors.Join(err, file.Close())
 }
 
 // Text returns the text of a patch, manifest or job. Other resources have none.
@@ -97,12 +97,23 @@ func (r *renderer) fetch(name string, inline *yaml.Node, node yamldoc.Node, inli
 
 // readAllowed keeps a template from another source from sending just any of the user's files to a machine.
 func (r *renderer) readAllowed(path string) (string, error) {
-	allowed, allowedErr := filepath.Abs(r.allowedDir)
-	absolute, pathErr := filepath.Abs(path)
-	within, relErr := filepath.Rel(allowed, absolute)
+	allowed, err := filepath.Abs(r.allowedDir)
+	if err != nil {
+		return "", err
+	}
 
-	if err := cmp.Or(allowedErr, pathErr, relErr); err != nil || !filepath.IsLocal(within) {
-		return "", cmp.Or(err, fmt.Errorf("%s lies outside %s; name a wider folder with --allowed-dir", path, r.allowedDir))
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+
+	within, err := filepath.Rel(allowed, absolute)
+	if err != nil {
+		return "", err
+	}
+
+	if !filepath.IsLocal(within) {
+		return "", fmt.Errorf("%s lies outside %s; name a wider folder with --allowed-dir", path, r.allowedDir)
 	}
 
 	file, err := os.OpenInRoot(allowed, within)

@@ -34,16 +34,43 @@ func Export(ctx context.Context, r query.Reader, cluster *omni.Cluster) (text st
 	e := &exporter{cluster: cluster.Metadata().ID()}
 	in := query.InCluster(e.cluster)
 
-	sets, setsErr := query.List[*omni.MachineSet](ctx, r, in)
-	nodes, nodesErr := query.List[*omni.MachineSetNode](ctx, r, in)
-	patches, patchesErr := query.List[*omni.ConfigPatch](ctx, r, in)
-	extensions, extensionsErr := query.List[*omni.ExtensionsConfiguration](ctx, r, in)
-	manifests, manifestsErr := query.List[*omni.KubernetesManifestGroup](ctx, r, in)
-	checks, checksErr := query.List[*omni.KubernetesHealthCheck](ctx, r, in)
-	arguments, argumentsErr := query.List[*omni.KernelArgs](ctx, r)
-	installs, installsErr := query.List[*omni.MachineInstallDiskConfig](ctx, r)
+	sets, err := query.List[*omni.MachineSet](ctx, r, in)
+	if err != nil {
+		return "", nil, err
+	}
 
-	if err = cmp.Or(setsErr, nodesErr, patchesErr, extensionsErr, manifestsErr, checksErr, argumentsErr, installsErr); err != nil {
+	nodes, err := query.List[*omni.MachineSetNode](ctx, r, in)
+	if err != nil {
+		return "", nil, err
+	}
+
+	patches, err := query.List[*omni.ConfigPatch](ctx, r, in)
+	if err != nil {
+		return "", nil, err
+	}
+
+	extensions, err := query.List[*omni.ExtensionsConfiguration](ctx, r, in)
+	if err != nil {
+		return "", nil, err
+	}
+
+	manifests, err := query.List[*omni.KubernetesManifestGroup](ctx, r, in)
+	if err != nil {
+		return "", nil, err
+	}
+
+	checks, err := query.List[*omni.KubernetesHealthCheck](ctx, r, in)
+	if err != nil {
+		return "", nil, err
+	}
+
+	arguments, err := query.List[*omni.KernelArgs](ctx, r)
+	if err != nil {
+		return "", nil, err
+	}
+
+	installs, err := query.List[*omni.MachineInstallDiskConfig](ctx, r)
+	if err != nil {
 		return "", nil, err
 	}
 

@@ -1,7 +1,6 @@
 package template
 
 import (
-	"cmp"
 	"strings"
 
 	"github.com/google/uuid"
@@ -27,10 +26,13 @@ func (r *renderer) readMachines(nodes []yamldoc.Node) error {
 	r.machines = map[string]parsed[machineDocument]{}
 
 	for _, node := range nodes {
-		doc, decodeErr := yamldoc.Decode[machineDocument](node)
-		id, idErr := machineID(node.Key("name"))
+		doc, err := yamldoc.Decode[machineDocument](node)
+		if err != nil {
+			return err
+		}
 
-		if err := cmp.Or(decodeErr, idErr); err != nil {
+		id, err := machineID(node.Key("name"))
+		if err != nil {
 			return err
 		}
 
@@ -65,13 +67,23 @@ func (r *renderer) renderMachine(listed yamldoc.Node, set parsed[setDocument], i
 
 	within := machineScope(id)
 
-	return cmp.Or(
-		r.addScoped(node, inSet, own.doc.Common.Descriptors, origin{at: listed, owner: own.node}),
-		r.renderInstallDisk(own, within),
-		r.renderPatches(own.doc.Common.Patches, own.node.Key("patches"), within),
-		r.renderExtensions(own.doc.Common.SystemExtensions, own.node, within),
-		r.renderKernelArgs(id, parsed[common]{own.doc.Common, own.node}, parsed[common]{set.doc.Common, set.node}, parsed[common]{r.cluster.doc.Common, r.cluster.node}),
-	)
+	if err := r.addScoped(node, inSet, own.doc.Common.Descriptors, origin{at: listed, owner: own.node}); err != nil {
+		return err
+	}
+
+	if err := r.renderInstallDisk(own, within); err != nil {
+		return err
+	}
+
+	if err := r.renderPatches(own.doc.Common.Patches, own.node.Key("patches"), within); err != nil {
+		return err
+	}
+
+	if err := r.renderExtensions(own.doc.Common.SystemExtensions, own.node, within); err != nil {
+		return err
+	}
+
+	return r.renderKernelArgs(id, parsed[common]{own.doc.Common, own.node}, parsed[common]{set.doc.Common, set.node}, parsed[common]{r.cluster.doc.Common, r.cluster.node})
 }
 
 // InstallPatchID names the patch that a machine's install.disk becomes.
@@ -95,7 +107,11 @@ func (r *renderer) renderInstallDisk(own parsed[machineDocument], within scope) 
 	res.Metadata().Annotations().Set(omni.AnnotationName, "install-disk")
 	res.TypedSpec().Value.Data = text
 
-	return cmp.Or(err, r.addScoped(res, within, descriptors{}, origin{at: own.node.Key("install").Key("disk")}))
+	if err != nil {
+		return err
+	}
+
+	return r.addScoped(res, within, descriptors{}, origin{at: own.node.Key("install").Key("disk")})
 }
 
 // renderKernelArgs takes the arguments of the narrowest scope that has any.

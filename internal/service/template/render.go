@@ -80,7 +80,11 @@ func (r *renderer) render(text []byte) error {
 		}
 	}
 
-	if err = cmp.Or(r.readMachines(kinds["Machine"]), r.renderCluster(kinds["Cluster"][0])); err != nil {
+	if err := r.readMachines(kinds["Machine"]); err != nil {
+		return err
+	}
+
+	if err := r.renderCluster(kinds["Cluster"][0]); err != nil {
 		return err
 	}
 

@@ -50,7 +50,11 @@ func (r *renderer) renderSet(node yamldoc.Node) error {
 		}
 	}
 
-	return cmp.Or(r.renderPatches(doc.Common.Patches, node.Key("patches"), within), r.renderExtensions(doc.Common.SystemExtensions, node, within))
+	if err := r.renderPatches(doc.Common.Patches, node.Key("patches"), within); err != nil {
+		return err
+	}
+
+	return r.renderExtensions(doc.Common.SystemExtensions, node, within)
 }
 
 func (doc setDocument) fill(spec *omnipb.MachineSetSpec, node yamldoc.Node) error {

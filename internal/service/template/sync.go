@@ -70,10 +70,25 @@ func Diff(ctx context.Context, st state.State, wanted []resource.Resource) ([]Ch
 func drops(ctx context.Context, st state.State, wanted []resource.Resource, declared map[key]bool) ([]Change, error) {
 	inCluster := query.InCluster(wanted[0].Metadata().ID())
 
-	nodes, nodesErr := query.List[*omni.MachineSetNode](ctx, st, inCluster)
-	rest, restErr := query.Children(ctx, st, inCluster, append([]resource.Type{omni.MachineSetType}, clusterspec.Attachments...)...)
-	installs, installsErr := query.List[*omni.MachineInstallDiskConfig](ctx, st)
-	arguments, argumentsErr := query.List[*omni.KernelArgs](ctx, st)
+	nodes, err := query.List[*omni.MachineSetNode](ctx, st, inCluster)
+	if err != nil {
+		return nil, err
+	}
+
+	rest, err := query.Children(ctx, st, inCluster, append([]resource.Type{omni.MachineSetType}, clusterspec.Attachments...)...)
+	if err != nil {
+		return nil, err
+	}
+
+	installs, err := query.List[*omni.MachineInstallDiskConfig](ctx, st)
+	if err != nil {
+		return nil, err
+	}
+
+	arguments, err := query.List[*omni.KernelArgs](ctx, st)
+	if err != nil {
+		return nil, err
+	}
 
 	unlisted := slices.DeleteFunc(slices.Clone(nodes), func(n *omni.MachineSetNode) bool { return declared[keyOf(n)] })
 	members, kept := object.ByID(nodes), allocated(wanted, unlisted)
@@ -111,7 +126,7 @@ func drops(ctx context.Context, st state.State, wanted []resource.Resource, decl
 		}
 	}
 
-	return changes, cmp.Or(nodesErr, restErr, installsErr, argumentsErr)
+	return changes, nil
 }
 
 // allocated returns the nodes that a template's sets have taken from their classes, and keep.

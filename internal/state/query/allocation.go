@@ -1,7 +1,6 @@
 package query
 
 import (
-	"cmp"
 	context "context"
 	"maps"
 	"slices"
@@ -23,11 +22,31 @@ func Offer(ctx context.Context, r Reader, className string) (ids []string, exist
 		return nil, false, err
 	}
 
-	selectors, selectorsErr := clusterspec.ClassSelectors(class)
-	machines, machinesErr := Specs(ctx, r, resources.NewMachine)
-	labelled, labelledErr := List[*omni.MachineLabels](ctx, r)
-	nodes, nodesErr := List[*omni.MachineSetNode](ctx, r)
-	debts, debtsErr := Specs(ctx, r, resources.NewDebt)
+	selectors, err := clusterspec.ClassSelectors(class)
+	if err != nil {
+		return nil, false, err
+	}
+
+	machines, err := Specs(ctx, r, resources.NewMachine)
+	if err != nil {
+		return nil, false, err
+	}
+
+	labelled, err := List[*omni.MachineLabels](ctx, r)
+	if err != nil {
+		return nil, false, err
+	}
+
+	nodes, err := List[*omni.MachineSetNode](ctx, r)
+	if err != nil {
+		return nil, false, err
+	}
+
+	debts, err := Specs(ctx, r, resources.NewDebt)
+	if err != nil {
+		return nil, false, err
+	}
+
 	labelsOf, taken := object.ByID(labelled), object.ByID(nodes)
 
 	return xslices.Filter(slices.Sorted(maps.Keys(machines)), func(id string) bool {
@@ -39,13 +58,20 @@ func Offer(ctx context.Context, r Reader, className string) (ids []string, exist
 		return machines[id].Mode == pb.MachineMode_MACHINE_MODE_MAINTENANCE && !machines[id].Forgotten && !machines[id].Restored &&
 			taken[id] == nil && debts[id] == nil &&
 			slices.ContainsFunc(selectors, func(s labels.Selector) bool { return s.Matches(set) })
-	}), true, cmp.Or(selectorsErr, machinesErr, labelledErr, nodesErr, debtsErr)
+	}), true, nil
 }
 
 // Allocations reads those of a cluster's sets that stay, control planes first.
 func Allocations(ctx context.Context, r Reader, cluster string) ([]clusterspec.Allocation, error) {
-	sets, setsErr := List[*omni.MachineSet](ctx, r, InCluster(cluster))
-	nodes, nodesErr := List[*omni.MachineSetNode](ctx, r, InCluster(cluster))
+	sets, err := List[*omni.MachineSet](ctx, r, InCluster(cluster))
+	if err != nil {
+		return nil, err
+	}
+
+	nodes, err := List[*omni.MachineSetNode](ctx, r, InCluster(cluster))
+	if err != nil {
+		return nil, err
+	}
 
 	var all []clusterspec.Allocation
 
@@ -59,5 +85,5 @@ func Allocations(ctx context.Context, r Reader, cluster string) ([]clusterspec.A
 		}
 	}
 
-	return all, cmp.Or(setsErr, nodesErr)
+	return all, nil
 }

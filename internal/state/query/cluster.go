@@ -1,7 +1,6 @@
 package query
 
 import (
-	"cmp"
 	context "context"
 
 	"github.com/cosi-project/runtime/pkg/resource"
@@ -55,11 +54,22 @@ func mayConcern(cluster, machine string) []state.ListOption {
 func Members(ctx context.Context, r Reader, cluster *omni.Cluster) ([]*clusterspec.Member, error) {
 	inCluster := InCluster(cluster.Metadata().ID())
 
-	nodes, nodesErr := List[*omni.MachineSetNode](ctx, r, inCluster)
-	sets, setsErr := List[*omni.MachineSet](ctx, r, inCluster)
-	patches, patchesErr := List[*omni.ConfigPatch](ctx, r, inCluster)
+	nodes, err := List[*omni.MachineSetNode](ctx, r, inCluster)
+	if err != nil {
+		return nil, err
+	}
 
-	return clusterspec.Assemble(cluster, sets, nodes, patches), cmp.Or(nodesErr, setsErr, patchesErr)
+	sets, err := List[*omni.MachineSet](ctx, r, inCluster)
+	if err != nil {
+		return nil, err
+	}
+
+	patches, err := List[*omni.ConfigPatch](ctx, r, inCluster)
+	if err != nil {
+		return nil, err
+	}
+
+	return clusterspec.Assemble(cluster, sets, nodes, patches), nil
 }
 
 // DeletionRequested tells whether a cluster's deletion has been asked for.
@@ -100,16 +110,30 @@ func InstallChoice(ctx context.Context, r Reader, machine string) (*disk.Selecto
 
 // LoadCustomization reads what is declared for one machine's image.
 func LoadCustomization(ctx context.Context, r Reader, m *clusterspec.Member) (clusterspec.Customization, error) {
-	lists, listsErr := List[*omni.ExtensionsConfiguration](ctx, r, mayConcern(omni.ClusterOf(m.Node), m.ID())...)
-	args, argsErr := Find[*omni.KernelArgs](ctx, r, m.ID())
+	lists, err := List[*omni.ExtensionsConfiguration](ctx, r, mayConcern(omni.ClusterOf(m.Node), m.ID())...)
+	if err != nil {
+		return clusterspec.Customization{}, err
+	}
 
-	return m.Customization(lists, args), cmp.Or(listsErr, argsErr)
+	args, err := Find[*omni.KernelArgs](ctx, r, m.ID())
+	if err != nil {
+		return clusterspec.Customization{}, err
+	}
+
+	return m.Customization(lists, args), nil
 }
 
 // Customizations reads what is declared for the images of a cluster's machines, by machine.
 func Customizations(ctx context.Context, r Reader, cluster *omni.Cluster, members []*clusterspec.Member) (map[string]clusterspec.Customization, error) {
-	lists, listsErr := List[*omni.ExtensionsConfiguration](ctx, r, InCluster(cluster.Metadata().ID()))
-	args, argsErr := List[*omni.KernelArgs](ctx, r)
+	lists, err := List[*omni.ExtensionsConfiguration](ctx, r, InCluster(cluster.Metadata().ID()))
+	if err != nil {
+		return nil, err
+	}
+
+	args, err := List[*omni.KernelArgs](ctx, r)
+	if err != nil {
+		return nil, err
+	}
 
 	index, all := object.ByID(args), make(map[string]clusterspec.Customization, len(members))
 
@@ -117,17 +141,28 @@ func Customizations(ctx context.Context, r Reader, cluster *omni.Cluster, member
 		all[member.ID()] = member.Customization(lists, index[member.ID()])
 	}
 
-	return all, cmp.Or(listsErr, argsErr)
+	return all, nil
 }
 
 // Binding reads what is bound on a machine.
 func Binding(ctx context.Context, r Reader, id string) (binding.State, error) {
-	spec, specErr := Lookup(ctx, r, resources.NewDiskBinding, id)
-	owned, ownedErr := Specs(ctx, r, resources.NewOwnedDisk, OnMachine(id))
-	member, memberErr := Find[*omni.ClusterMachine](ctx, r, id)
+	spec, err := Lookup(ctx, r, resources.NewDiskBinding, id)
+	if err != nil {
+		return binding.State{}, err
+	}
+
+	owned, err := Specs(ctx, r, resources.NewOwnedDisk, OnMachine(id))
+	if err != nil {
+		return binding.State{}, err
+	}
+
+	member, err := Find[*omni.ClusterMachine](ctx, r, id)
+	if err != nil {
+		return binding.State{}, err
+	}
 
 	return binding.State{
 		Entries: spec.GetEntries(), Owned: owned, Install: spec.GetInstallDisk(), InstallSelector: spec.GetInstallSelector(), Scans: spec.GetScans(),
 		Member: spec.GetPhase() == pb.BindingPhase_BINDING_PHASE_READY || (member != nil && object.HasLabel(member, resources.LabelImported)),
-	}, cmp.Or(specErr, ownedErr, memberErr)
+	}, nil
 }

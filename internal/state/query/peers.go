@@ -17,7 +17,7 @@ import (
 
 // Peers finds the other machines that see or own some drives of a machine. It reads only those.
 func Peers(ctx context.Context, r Reader, machine string, drives disk.Drives) (binding.Peers, error) {
-	peers, ctx := binding.Peers{}, store.Hasty(store.Shared(ctx))
+	peers, r := binding.Peers{}, Latest(r)
 
 	for _, drive := range drives {
 		others, err := machinesWith(ctx, r, disk.Drives{drive}.Keys())
@@ -163,7 +163,7 @@ func SameSerial(ctx context.Context, r Reader, machine string, drive *disk.Drive
 		return nil, nil
 	}
 
-	machines, err := Specs(store.Shared(ctx), r, resources.NewMachine, store.WithDisk([]string{key}))
+	machines, err := Specs(ctx, NoCopy(r), resources.NewMachine, store.WithDisk([]string{key}))
 	found := map[string]*pb.DiskIdentity{}
 
 	for id, other := range machines {

@@ -1,9 +1,9 @@
-// Package query reads the state, and answers what controllers and the service both ask of it: what is declared
-// for a machine, how to reach it, what a teardown would do and how far things have come.
+// Package query reads the state: single resources by their Go type, and all that belongs to a cluster, a machine or a teardown.
 package query
 
 import (
 	context "context"
+	"fmt"
 	"slices"
 	sync "sync"
 
@@ -18,10 +18,32 @@ import (
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // Reader is the state, or a controller's view of it.
 type Reader = controller.Reader
+
+// viewer is a Reader that has the store at hand. A client's has not.
+type viewer interface{ NoCopy() store.View }
+
+// NoCopy returns a reader that may give the store's own resources, which nobody may change.
+func NoCopy(r Reader) Reader {
+	if v, ok := r.(viewer); ok {
+		return v.NoCopy()
+	}
+
+	return r
+}
+
+// Latest is NoCopy for a read that need not wait until what it has seen is on the disk.
+func Latest(r Reader) Reader {
+	if v, ok := r.(viewer); ok {
+		return v.NoCopy().NoSync()
+	}
+
+	return r
+}
 
 // kinds has the pointer, without an ID, of each Go type that has been read. A definition is built anew whenever it is asked for.
 var kinds sync.Map
@@ -53,14 +75,21 @@ func Find[R generic.ResourceWithRD](ctx context.Context, r Reader, id resource.I
 		return res, nil
 	}
 
-	return res, err
+	if err != nil {
+		return res, fmt.Errorf("reading %s: %w", object.Name(pointerTo[R](id)), err)
+	}
+
+	return res, nil
 }
 
 // List returns the resources of a type, by ID.
 func List[R generic.ResourceWithRD](ctx context.Context, r Reader, options ...state.ListOption) ([]R, error) {
 	list, err := safe.ReaderList[R](ctx, r, pointerTo[R](""), options...)
+	if err != nil {
+		return nil, fmt.Errorf("listing %s: %w", pointerTo[R]("").typ, err)
+	}
 
-	return slices.AppendSeq(slices.Grow([]R(nil), list.Len()), list.All()), err
+	return slices.AppendSeq(slices.Grow([]R(nil), list.Len()), list.All()), nil
 }
 
 // InCluster limits a list to a cluster.

@@ -1,11 +1,12 @@
 package query
 
 import (
-	"cmp"
 	context "context"
 	"slices"
 
 	"github.com/cosi-project/runtime/pkg/resource"
+	"github.com/cosi-project/runtime/pkg/resource/protobuf"
+	"github.com/cosi-project/runtime/pkg/resource/typed"
 	"github.com/cosi-project/runtime/pkg/state"
 
 	"cleanslate.dev/cleanslate/api/resources"
@@ -20,32 +21,50 @@ var ChainReads = []resource.Type{
 }
 
 // LoadChain reads the steps of a cluster or of a machine.
-func LoadChain(ctx context.Context, r Reader, scope state.ListOption) (teardown.Chain, error) {
-	var (
-		chain teardown.Chain
-		errs  [9]error
-	)
-
+func LoadChain(ctx context.Context, r Reader, scope state.ListOption) (chain teardown.Chain, err error) {
 	// Last step first: whatever is seen as done then had the steps before it done as well.
-	chain.Resets, errs[0] = Specs(ctx, r, resources.NewMachineReset, scope)
-	chain.Wipes, errs[1] = Specs(ctx, r, resources.NewDiskWipe, scope)
-	chain.Releases, errs[2] = Specs(ctx, r, resources.NewDiskRelease, scope)
-	chain.Storage, errs[3] = Specs(ctx, r, resources.NewStorageFinalizer, scope)
-	chain.Nodes, errs[4] = Specs(ctx, r, resources.NewNodeStep, scope)
-	chain.Hooks, errs[5] = Specs(ctx, r, resources.NewHookRun, scope)
-	chain.Owned, errs[6] = Specs(ctx, r, resources.NewOwnedDisk, scope)
-	chain.Debts, errs[7] = Specs(ctx, r, resources.NewDebt, scope)
-	chain.PowerOns, errs[8] = Specs(ctx, r, resources.NewPowerOn, scope)
+	for _, load := range []func(context.Context, Reader, state.ListOption) error{
+		into(&chain.Resets, resources.NewMachineReset),
+		into(&chain.Wipes, resources.NewDiskWipe),
+		into(&chain.Releases, resources.NewDiskRelease),
+		into(&chain.Storage, resources.NewStorageFinalizer),
+		into(&chain.Nodes, resources.NewNodeStep),
+		into(&chain.Hooks, resources.NewHookRun),
+		into(&chain.Owned, resources.NewOwnedDisk),
+		into(&chain.Debts, resources.NewDebt),
+		into(&chain.PowerOns, resources.NewPowerOn),
+	} {
+		if err = load(ctx, r, scope); err != nil {
+			return teardown.Chain{}, err
+		}
+	}
 
-	return chain, cmp.Or(errs[:]...)
+	return chain, nil
+}
+
+func into[T any, P protobuf.Spec[T], K typed.Extension](
+	specs *map[resource.ID]P, kind func(resource.ID) *typed.Resource[resources.Spec[T, P], K],
+) func(context.Context, Reader, state.ListOption) error {
+	return func(ctx context.Context, r Reader, scope state.ListOption) (err error) {
+		*specs, err = Specs(ctx, r, kind, scope)
+
+		return err
+	}
 }
 
 // LoadTeardown reads a teardown. Its spec is nil if it has not been planned, and its request if nothing was asked.
 func LoadTeardown(ctx context.Context, r Reader, id string) (teardown.Teardown, error) {
-	spec, specErr := Lookup(ctx, r, resources.NewTeardown, id)
-	request, requestErr := Lookup(ctx, r, resources.NewTeardownRequest, id)
+	spec, err := Lookup(ctx, r, resources.NewTeardown, id)
+	if err != nil {
+		return teardown.Teardown{}, err
+	}
 
-	return teardown.Teardown{TeardownSpec: spec, Request: request, ID: id}, cmp.Or(specErr, requestErr)
+	request, err := Lookup(ctx, r, resources.NewTeardownRequest, id)
+	if err != nil {
+		return teardown.Teardown{}, err
+	}
+
+	return teardown.Teardown{TeardownSpec: spec, Request: request, ID: id}, nil
 }
 
 // Teardowns reads a cluster's teardowns, oldest first.
@@ -60,5 +79,9 @@ func Teardowns(ctx context.Context, r Reader, cluster string) ([]teardown.Teardo
 		teardowns[i] = teardown.Teardown{TeardownSpec: object.Spec(res), Request: requests[res.Metadata().ID()], ID: res.Metadata().ID()}
 	}
 
-	return teardowns, cmp.Or(err, requestsErr)
+	if err != nil {
+		return nil, err
+	}
+
+	return teardowns, requestsErr
 }

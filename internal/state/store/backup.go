@@ -41,11 +41,18 @@ func (a archive) digest() []byte {
 
 // WriteBackup writes the state as it was at one moment, and some files by their names.
 func (s *Store) WriteBackup(ctx context.Context, w io.Writer, files map[string]string) error {
-	stamp, sealed, snapshotErr := s.backend.snapshot(ctx)
-	text, filesErr := json.Marshal(files)
-	sealedFiles, sealErr := s.Seal.Encrypt(text)
+	stamp, sealed, err := s.backend.snapshot(ctx)
+	if err != nil {
+		return err
+	}
 
-	if err := cmp.Or(snapshotErr, filesErr, sealErr); err != nil {
+	text, err := json.Marshal(files)
+	if err != nil {
+		return err
+	}
+
+	sealedFiles, err := s.Seal.Encrypt(text)
+	if err != nil {
 		return err
 	}
 
@@ -71,7 +78,7 @@ func ReadBackup(path, keyFile string) (*Backup, error) {
 
 	var a archive
 
-	err = cmp.Or(json.NewDecoder(bufio.NewReader(file)).Decode(&a), file.Close())
+	err = errors.Join(json.NewDecoder(bufio.NewReader(file)).Decode(&a), file.Close())
 	unusable := fmt.Errorf("%s is no whole backup; make one with `cleanslate backup`", path)
 
 	if a.Stamp == "" {
@@ -99,7 +106,11 @@ func (b *Backup) ToFolder(dir datadir.Dir) error {
 	path := dir.Path(datadir.State)
 
 	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
-		return cmp.Or(err, fmt.Errorf("%s exists, and is not overwritten; restore into a new --data-dir", path))
+		if err != nil {
+			return err
+		}
+
+		return fmt.Errorf("%s exists, and is not overwritten; restore into a new --data-dir", path)
 	}
 
 	for _, name := range datadir.Identity {

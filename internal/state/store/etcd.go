@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	context "context"
 	"errors"
 	"fmt"
@@ -129,10 +128,13 @@ func (e Etcd) Open(ctx context.Context, seal *Seal, fence clientv3.Cmp) (*Store,
 	loaded := make([]resource.Resource, len(reply.Kvs))
 
 	for i, entry := range reply.Kvs {
-		res, resErr := seal.UnmarshalResource(entry.Value)
-		version, versionErr := resource.ParseVersion(strconv.FormatInt(entry.Version, 10))
+		res, err := seal.UnmarshalResource(entry.Value)
+		if err != nil {
+			return nil, damaged(e.String(), err)
+		}
 
-		if err = cmp.Or(resErr, versionErr); err != nil {
+		version, err := resource.ParseVersion(strconv.FormatInt(entry.Version, 10))
+		if err != nil {
 			return nil, damaged(e.String(), err)
 		}
 

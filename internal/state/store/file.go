@@ -86,13 +86,17 @@ func createFile(path string, seal *Seal, content []resource.Resource) error {
 		}
 	}
 
-	if err = cmp.Or(err, os.RemoveAll(draft)); err != nil {
+	if err != nil {
+		return err
+	}
+
+	if err := os.RemoveAll(draft); err != nil {
 		return err
 	}
 
 	db, err := bbolt.Open(draft, 0o600, &bbolt.Options{NoFreelistSync: true})
 	if err == nil {
-		err = cmp.Or(db.Update(func(tx *bbolt.Tx) error {
+		err = errors.Join(db.Update(func(tx *bbolt.Tx) error {
 			meta, metaErr := tx.CreateBucket(metaBucket)
 			_, resourcesErr := tx.CreateBucket(resourceBucket)
 
@@ -100,7 +104,15 @@ func createFile(path string, seal *Seal, content []resource.Resource) error {
 				return err
 			}
 
-			return cmp.Or(meta.Put(stampKey, stamp), meta.Put(sumKey, make([]byte, crc32.Size)), c.apply(tx))
+			if err := meta.Put(stampKey, stamp); err != nil {
+				return err
+			}
+
+			if err := meta.Put(sumKey, make([]byte, crc32.Size)); err != nil {
+				return err
+			}
+
+			return c.apply(tx)
 		}), db.Close())
 	}
 
@@ -130,7 +142,7 @@ func inspect(path string) (stamp []byte, sealed [][]byte, err error) {
 		return nil, nil, damaged(path, errors.New("it is no bbolt file"))
 	}
 
-	defer func() { err = cmp.Or(err, db.Close()) }()
+	defer func() { err = errors.Join(err, db.Close()) }()
 
 	stamp, sealed, err = (&file{db: db}).snapshot(context.Background())
 

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	context "context"
 
 	"github.com/cosi-project/runtime/pkg/resource"
@@ -10,19 +9,6 @@ import (
 
 	"cleanslate.dev/cleanslate/api/resources"
 )
-
-type (
-	hasteKey struct{}
-	shareKey struct{}
-)
-
-// Hasty returns a context whose calls do not wait for the disk. Writes get there in order, so the caller ends with
-// an ordinary one before it acts on them or confirms them.
-func Hasty(ctx context.Context) context.Context { return context.WithValue(ctx, hasteKey{}, true) }
-
-// Shared returns a context whose reads give the store's own resources and no copies. Nobody may change those.
-// Modify may use this context, since it changes a copy, as long as its fresh resource is not a shared one.
-func Shared(ctx context.Context) context.Context { return context.WithValue(ctx, shareKey{}, true) }
 
 // key names a resource. Without an ID it names all of a type or, with a machine, those of them that are labelled with it.
 type key struct {
@@ -55,6 +41,7 @@ type space struct {
 	store   *Store
 	index   *index
 	history *history
+	mode
 }
 
 func newSpace(store *Store, name resource.Namespace, loaded []resource.Resource) *space {
@@ -73,12 +60,16 @@ func newSpace(store *Store, name resource.Namespace, loaded []resource.Resource)
 	return s
 }
 
-func (s *space) settle(ctx context.Context, k key, err error) error {
-	if ctx.Value(hasteKey{}) != nil {
+func (s *space) settle(k key, err error) error {
+	if s.noSync {
 		return err
 	}
 
-	return cmp.Or(s.store.backend.await(k), err)
+	if err := s.store.backend.await(k); err != nil {
+		return err
+	}
+
+	return err
 }
 
 // missingError words itself only if it is asked to. Most reads that find nothing expect that.
@@ -90,20 +81,20 @@ func (e missingError) Error() string {
 	return inmem.ErrNotFound(resource.NewMetadata(e.namespace, e.typ, e.id, resource.VersionUndefined)).Error()
 }
 
-func (s *space) Get(ctx context.Context, ptr resource.Pointer, _ ...state.GetOption) (resource.Resource, error) {
+func (s *space) Get(_ context.Context, ptr resource.Pointer, _ ...state.GetOption) (resource.Resource, error) {
 	res, k := s.index.get(ptr), keyOf(ptr)
 
 	switch {
 	case res == nil:
-		return nil, s.settle(ctx, k, missingError(k))
-	case ctx.Value(shareKey{}) == nil:
+		return nil, s.settle(k, missingError(k))
+	case !s.noCopy:
 		res = res.DeepCopy()
 	}
 
-	return res, s.settle(ctx, k, nil)
+	return res, s.settle(k, nil)
 }
 
-func (s *space) List(ctx context.Context, kind resource.Kind, options ...state.ListOption) (resource.List, error) {
+func (s *space) List(_ context.Context, kind resource.Kind, options ...state.ListOption) (resource.List, error) {
 	var query state.ListOptions
 
 	for _, option := range options {
@@ -112,7 +103,7 @@ func (s *space) List(ctx context.Context, kind resource.Kind, options ...state.L
 
 	items := s.index.list(kind.Type(), query)
 
-	if ctx.Value(shareKey{}) == nil {
+	if !s.noCopy {
 		for i, res := range items {
 			items[i] = res.DeepCopy()
 		}
@@ -126,19 +117,19 @@ func (s *space) List(ctx context.Context, kind resource.Kind, options ...state.L
 		}
 	}
 
-	return resource.List{Items: items}, s.settle(ctx, scope, nil)
+	return resource.List{Items: items}, s.settle(scope, nil)
 }
 
 func (s *space) Create(ctx context.Context, res resource.Resource, options ...state.CreateOption) error {
-	return s.settle(ctx, keyOf(res.Metadata()), s.CoreState.Create(ctx, res, options...))
+	return s.settle(keyOf(res.Metadata()), s.CoreState.Create(ctx, res, options...))
 }
 
 func (s *space) Update(ctx context.Context, res resource.Resource, options ...state.UpdateOption) error {
-	return s.settle(ctx, keyOf(res.Metadata()), s.CoreState.Update(ctx, res, options...))
+	return s.settle(keyOf(res.Metadata()), s.CoreState.Update(ctx, res, options...))
 }
 
 func (s *space) Destroy(ctx context.Context, ptr resource.Pointer, options ...state.DestroyOption) error {
-	return s.settle(ctx, keyOf(ptr), s.CoreState.Destroy(ctx, ptr, options...))
+	return s.settle(keyOf(ptr), s.CoreState.Destroy(ctx, ptr, options...))
 }
 
 // backing implements inmem.BackingStore. COSI calls it under the type's lock, with the copy that it keeps.

@@ -1,7 +1,6 @@
 package store
 
 import (
-	context "context"
 	"path/filepath"
 	"testing"
 	"time"
@@ -17,7 +16,7 @@ import (
 )
 
 func TestAListOfOneMachineWaitsForItsOwnWritesAlone(t *testing.T) {
-	st, hasty := open(t, filepath.Join(t.TempDir(), "state.db")), Hasty(t.Context())
+	st := open(t, filepath.Join(t.TempDir(), "state.db"))
 
 	labelled := func(machine string) *resources.OwnedDisk {
 		res := resources.NewOwnedDisk(machine)
@@ -37,9 +36,9 @@ func TestAListOfOneMachineWaitsForItsOwnWritesAlone(t *testing.T) {
 	require.NoError(t, err)
 
 	moved.Metadata().Labels().Set(resources.LabelMachine, "reached")
-	assert.NoError(t, st.Update(hasty, moved))
-	assert.NoError(t, st.Destroy(hasty, removed.Metadata()))
-	assert.NoError(t, st.Create(hasty, labelled("created")))
+	assert.NoError(t, noSync(st).Update(t.Context(), moved))
+	assert.NoError(t, noSync(st).Destroy(t.Context(), removed.Metadata()))
+	assert.NoError(t, noSync(st).Create(t.Context(), labelled("created")))
 
 	machines, answered := []string{"left", "reached", "removed", "created", "untouched"}, make(chan string, 5)
 
@@ -66,23 +65,23 @@ func TestVersionsShareWhatIsUnchangedAndNoChangeReachesAnOldOne(t *testing.T) {
 	machine.TypedSpec().Value.Disks = []*pb.Disk{{Name: "sda"}, {Name: "sdb"}}
 	require.NoError(t, st.Create(t.Context(), machine))
 
-	read := func(ctx context.Context) []*pb.Disk {
-		res, err := safe.StateGetByID[*resources.Machine](ctx, st, "a")
+	read := func(from state.State) []*pb.Disk {
+		res, err := safe.StateGetByID[*resources.Machine](t.Context(), from, "a")
 		require.NoError(t, err)
 
 		return res.TypedSpec().Value.Disks
 	}
 
-	shared := Shared(t.Context())
+	shared := st.View(state.WrapCore).NoCopy()
 	before := read(shared)
 
-	require.NoError(t, st.Modify(shared, resources.NewMachine("a"), func(res resource.Resource) error {
+	require.NoError(t, shared.Modify(t.Context(), resources.NewMachine("a"), func(res resource.Resource) error {
 		res.(*resources.Machine).TypedSpec().Value.Disks[1].Serial = "new"
 
 		return nil
 	}))
 
-	read(t.Context())[0].Serial = "a reader's own"
+	read(st)[0].Serial = "a reader's own"
 
 	after := read(shared)
 	assert.Same(t, before[0], after[0])

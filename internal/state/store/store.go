@@ -67,12 +67,17 @@ type Store struct {
 	Seal    *Seal
 	backend backend
 	failure *failure
+	spaces  map[resource.Namespace]*space
 	writes  atomic.Uint64
 }
 
 func assemble(ctx context.Context, b backend, seal *Seal, failure *failure, loaded []resource.Resource) (*Store, error) {
-	s := &Store{Seal: seal, backend: b, failure: failure}
+	for _, res := range loaded {
+		upgrade(res)
+	}
+
 	spaces := map[resource.Namespace]*space{}
+	s := &Store{Seal: seal, backend: b, failure: failure, spaces: spaces}
 
 	for _, name := range persistent {
 		spaces[name] = newSpace(s, name, loaded)

@@ -95,7 +95,7 @@ func TestAWriteIsInTheFileWhenItReturnsAndSoIsAllBeforeIt(t *testing.T) {
 	assert.Len(t, afterCrash(t, st), 100)
 
 	for i := range 90 {
-		require.NoError(t, st.Destroy(Hasty(t.Context()), resources.NewMachine(fmt.Sprint(i)).Metadata()))
+		require.NoError(t, noSync(st).Destroy(t.Context(), resources.NewMachine(fmt.Sprint(i)).Metadata()))
 	}
 
 	require.NoError(t, st.Create(t.Context(), resources.NewDebt("last")))
@@ -176,7 +176,7 @@ func TestAFileThatCannotBeReadWholeIsRefusedAndLeftAsItIs(t *testing.T) {
 	for i := range 300 {
 		machine := resources.NewMachine(fmt.Sprint(i))
 		machine.TypedSpec().Value.Stage = "a secret"
-		require.NoError(t, st.Create(Hasty(t.Context()), machine))
+		require.NoError(t, noSync(st).Create(t.Context(), machine))
 	}
 
 	require.NoError(t, st.Close())
@@ -237,3 +237,5 @@ func TestAFileThatCannotBeReadWholeIsRefusedAndLeftAsItIs(t *testing.T) {
 	_, err = OpenFile(t.Context(), path, key)
 	require.ErrorContains(t, err, "run the newer one")
 }
+
+func noSync(st *Store) View { return st.View(state.WrapCore).NoSync() }

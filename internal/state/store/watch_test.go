@@ -25,7 +25,7 @@ var machineKind = resources.NewMachine("").Metadata()
 
 // shuffle makes a seeded write to one of a few machines.
 func shuffle(t *testing.T, st state.State, dice *rand.Rand) {
-	ctx, machine := Hasty(t.Context()), resources.NewMachine(strconv.Itoa(dice.IntN(4)))
+	ctx, machine := t.Context(), resources.NewMachine(strconv.Itoa(dice.IntN(4)))
 
 	if dice.IntN(4) == 0 {
 		if err := st.Destroy(ctx, machine.Metadata()); !state.IsNotFoundError(err) {
@@ -56,7 +56,7 @@ func describe(event state.Event) string {
 }
 
 // playWatches opens watches of every sort between seeded writes, and words what each of them hears.
-func playWatches(t *testing.T, st state.State, seed uint64) (heard [][]string) {
+func playWatches(t *testing.T, st, quick state.State, seed uint64) (heard [][]string) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 
@@ -76,7 +76,7 @@ func playWatches(t *testing.T, st state.State, seed uint64) (heard [][]string) {
 		require.NoError(t, st.Destroy(ctx, last.Metadata()))
 
 		for range dice.IntN(4) {
-			shuffle(t, st, dice)
+			shuffle(t, quick, dice)
 		}
 
 		events, tail := make(chan state.Event), 1+dice.IntN(9)
@@ -126,14 +126,16 @@ func TestWatchesHearWhatCOSIsOwnDo(t *testing.T) {
 	for seed := range uint64(20) {
 		peer := state.WrapCore(inmem.NewStateWithOptions(inmem.WithHistoryInitialCapacity(fullDepth))(resources.DefaultNamespace))
 
-		require.Equal(t, playWatches(t, peer, seed), playWatches(t, open(t, filepath.Join(t.TempDir(), "state.db")), seed), "seed %d", seed)
+		ours := open(t, filepath.Join(t.TempDir(), "state.db"))
+
+		require.Equal(t, playWatches(t, peer, peer, seed), playWatches(t, ours, noSync(ours), seed), "seed %d", seed)
 	}
 }
 
 // churn changes one machine so many times.
 func churn(t *testing.T, st *Store, times int) {
 	for range times {
-		require.NoError(t, st.Modify(Hasty(t.Context()), resources.NewMachine("a"), func(res resource.Resource) error {
+		require.NoError(t, noSync(st).Modify(t.Context(), resources.NewMachine("a"), func(res resource.Resource) error {
 			res.(*resources.Machine).TypedSpec().Value.Sighting++
 
 			return nil
@@ -228,7 +230,7 @@ func checkDepth(ctx context.Context, t *testing.T, machines, depth int) {
 	st, events := open(t, filepath.Join(t.TempDir(), "state.db")), make(chan state.Event)
 
 	for i := range machines - 1 {
-		require.NoError(t, st.Create(Hasty(ctx), resources.NewMachine(strconv.Itoa(i))))
+		require.NoError(t, noSync(st).Create(ctx, resources.NewMachine(strconv.Itoa(i))))
 	}
 
 	churns := 2*trimEvery - (machines - 1)

@@ -13,22 +13,10 @@ import (
 
 // XFS and ext4 share the call that shuts a file system down, and its flag for writing nothing more, not even the log.
 const (
-	shutDown     = 0x8004587d
-	noLogFlush   = 2
-	cryptPrefix  = "CRYPT-"
-	partitionKey = "PARTNAME="
+	shutDown    = 0x8004587d
+	noLogFlush  = 2
+	cryptPrefix = "CRYPT-"
 )
-
-// PartitionName returns a partition's label in its GPT, or nothing.
-func (b Block) PartitionName() string {
-	for line := range strings.Lines(b.Attr("uevent")) {
-		if name, found := strings.CutPrefix(line, partitionKey); found {
-			return strings.TrimSpace(name)
-		}
-	}
-
-	return ""
-}
 
 // IsEncrypted says whether dm-crypt, and nothing else, is stacked on the device.
 func (b Block) IsEncrypted() bool {

@@ -1,10 +1,9 @@
+// Package kubestep is what the steps that talk to Kubernetes share: the connection, the timeout, and skipping.
 package kubestep
 
 import (
-	"cmp"
 	context "context"
 	"errors"
-	"fmt"
 	reflect "reflect"
 	"slices"
 	"time"
@@ -17,14 +16,13 @@ import (
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
-	"cleanslate.dev/cleanslate/controllers/internal/step"
 	"cleanslate.dev/cleanslate/internal/domain/object"
 	"cleanslate.dev/cleanslate/internal/domain/teardown"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
 	"cleanslate.dev/cleanslate/internal/infra/kube"
 	"cleanslate.dev/cleanslate/internal/infra/panics"
 	"cleanslate.dev/cleanslate/internal/service/connect"
 	"cleanslate.dev/cleanslate/internal/state/query"
-	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 const neverRan = "Kubernetes never ran"
@@ -39,48 +37,50 @@ type Step struct {
 	Teardown    teardown.Teardown
 	Absence     connect.Absence
 	StepName    string
-	// Deadline is zero until limit sets it.
+	// Deadline is zero until Limit sets it.
 	Deadline          time.Time
 	Timeout           time.Duration
 	continueOnTimeout bool
 }
 
 // Run runs the work of a step, unless the cluster was never bootstrapped.
-func Run(ctx context.Context, j *job.Job, res resource.Resource, name string, work func(*Step) (string, error)) (string, error) {
+func Run(ctx context.Context, j *job.Job, res resource.Resource, name string, work func(*Step) (*teardown.Outcome, error)) (*teardown.Outcome, error) {
 	s := &Step{Job: j, Resource: res, StepName: name}
 
-	var teardownErr, incarnationErr error
+	var err error
+	if s.Teardown, err = query.LoadTeardown(ctx, j, resources.TeardownOf(res)); err != nil {
+		return nil, err
+	}
 
-	s.Teardown, teardownErr = query.LoadTeardown(ctx, j, resources.TeardownOf(res))
-	s.Incarnation, incarnationErr = query.Lookup(ctx, j, resources.NewIncarnation, omni.ClusterOf(res))
+	if s.Incarnation, err = query.Lookup(ctx, j, resources.NewIncarnation, omni.ClusterOf(res)); err != nil {
+		return nil, err
+	}
 
-	err := cmp.Or(teardownErr, incarnationErr)
-	if err != nil || !s.Incarnation.GetBootstrapRequested() {
-		return neverRan, err
+	if !s.Incarnation.GetBootstrapRequested() {
+		return teardown.Done(neverRan), nil
 	}
 
 	if s.Absence, err = connect.LoadAbsence(ctx, j, s.Teardown.GetPlan()); err != nil {
-		return "", err
+		return nil, err
 	}
 
 	if s.Kube, err = connect.Kubernetes(ctx, j, omni.ClusterOf(res), s.Incarnation); err != nil {
-		return "", err
+		return nil, err
 	}
 
 	defer s.Kube.Close()
 
 	outcome, err := work(s)
-	_, worded := errors.AsType[*job.WaitError](err)
 
 	switch {
 	case errors.Is(err, kube.ErrUnreachable) && !s.Incarnation.CameUp:
-		return "Kubernetes was never seen to come up, and does not answer", nil
+		return teardown.Done("Kubernetes was never seen to come up, and does not answer"), nil
 	case errors.Is(err, kube.ErrUnreachable) && s.lostControlPlane():
-		return teardown.OutcomeNotDone + "each control plane is abandoned or gone", nil
-	case err == nil || worded || errors.Is(err, job.ErrAgain):
+		return teardown.NotDone("each control plane is abandoned or gone"), nil
+	case err == nil || wait.Is(err) || errors.Is(err, job.ErrAgain):
 		return outcome, err
 	default:
-		return "", s.Wait("this to succeed: "+err.Error(), "")
+		return nil, s.Wait(wait.KubernetesFailed.Because(err))
 	}
 }
 
@@ -98,46 +98,53 @@ func (s *Step) Limit(timeout *durationpb.Duration, continueOnTimeout bool) {
 	s.Deadline = s.Teardown.Deadline(s.Resource.Metadata().Created(), s.Timeout)
 }
 
-func (s *Step) Overdue() bool { return !s.Deadline.IsZero() && time.Now().After(s.Deadline) }
+// Overdue tells whether the step has had its timeout.
+func (s *Step) Overdue() bool { return !s.Deadline.IsZero() && s.Now().After(s.Deadline) }
 
-// GivenUp says why the step is to end with its work undone, or nothing.
-func (s *Step) GivenUp() string {
+// GivenUp returns how the step ends with its work undone, or nil if it goes on.
+func (s *Step) GivenUp() *teardown.Outcome {
 	if by := s.Teardown.SkippedBy(s.StepName); by != "" {
-		return teardown.OutcomeSkipped + by
+		return teardown.Skipped(by)
 	}
 
 	if s.continueOnTimeout && s.Overdue() {
-		return teardown.OutcomeTimedOut + s.Timeout.String()
+		return teardown.TimedOut(s.Timeout)
 	}
 
-	return ""
+	return nil
 }
 
-func (s *Step) Wait(waitsFor, otherWayOut string) error {
+// Wait adds to a wait what holds for any step in Kubernetes: its timeout, the machines that do not answer, and skipping it.
+func (s *Step) Wait(w *wait.Error) error {
+	cluster, machine := omni.ClusterOf(s.Resource), s.Teardown.Plan.Machine
+
 	if s.Overdue() {
-		waitsFor += fmt.Sprintf(" (past its timeout of %s)", s.Timeout)
+		w = w.Note("it is past its timeout of " + s.Timeout.String())
 	}
 
-	wayOut := "mend it in the cluster, or give up on the step: " + step.Amending(s.Teardown, "skip", omni.ClusterOf(s.Resource), s.StepName)
-	if s.Teardown.Plan.Machine != "" && !s.Teardown.Frozen {
-		wayOut += "; or put the machine back and sync"
+	if len(s.Absence.Awaited) > 0 {
+		w = w.Note("no answer comes from machine " + kube.Some(s.Absence.Awaited)).Else(s.Absence.Remedies(cluster)...)
 	}
 
-	if awaited := s.Absence.Awaited; len(awaited) > 0 {
-		waitsFor += "; no answer comes from machine " + kube.Some(awaited)
-		otherWayOut += "as for the machine, " + s.Absence.WayOut + "; or "
+	if len(w.Remedies) == 0 {
+		w = w.Else(wait.Advise("mend it in the cluster"))
 	}
 
-	return job.Wait(waitsFor, otherWayOut+wayOut)
+	if w = w.Else(wait.Skip(cluster, machine, s.StepName)); machine != "" && !s.Teardown.Frozen {
+		w = w.Else(wait.Advise("or put the machine back and sync"))
+	}
+
+	return w
 }
 
-// WayAround words how to get rid of a dead webhook, as the first of two ways out.
-func (s *Step) WayAround(dead *kube.DeadWebhookError) string {
-	if dead == nil || s.Teardown.Plan.Machine != "" {
-		return ""
+// WaitFor is Wait for something in the cluster, which a dead webhook may hold up.
+func (s *Step) WaitFor(what string, dead *kube.DeadWebhookError) error {
+	w := wait.Kubernetes.About(what)
+	if dead != nil && s.Teardown.Plan.Machine == "" {
+		w = w.Try(wait.Run("to remove the webhook", "cleanslate delete cluster "+wait.Quote(omni.ClusterOf(s.Resource))+" --remove-dead-webhooks"))
 	}
 
-	return fmt.Sprintf("to remove the webhook: cleanslate delete cluster %s --remove-dead-webhooks; or ", omni.ClusterOf(s.Resource))
+	return s.Wait(w)
 }
 
 // Grace returns the grace period that is declared for the pods of a machine, or nil.
@@ -150,7 +157,7 @@ func (s *Step) Grace(machine string) *durationpb.Duration {
 }
 
 // Attend runs work that can take long, and breaks it off for another run when the teardown is amended, a machine
-// comes or goes, the step is dismissed or its time is up.
+// comes or goes, the step is removed or its time is up.
 func (s *Step) Attend(ctx context.Context, work func(context.Context) error) error {
 	workCtx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -162,7 +169,7 @@ func (s *Step) Attend(ctx context.Context, work func(context.Context) error) err
 	var timeUp <-chan time.Time
 
 	if !s.Deadline.IsZero() && !s.Overdue() {
-		timeUp = time.After(time.Until(s.Deadline))
+		timeUp = s.After(s.Deadline.Sub(s.Now()))
 	}
 
 	for interrupted := false; !interrupted; {
@@ -172,11 +179,8 @@ func (s *Step) Attend(ctx context.Context, work func(context.Context) error) err
 		case <-timeUp:
 			interrupted = true
 		case <-s.Changed:
-			now, teardownErr := query.LoadTeardown(store.Shared(ctx), s, s.Teardown.ID)
-			res, resErr := s.Get(ctx, s.Resource.Metadata())
-			absence, absenceErr := connect.LoadAbsence(ctx, s, s.Teardown.Plan)
-			interrupted = cmp.Or(teardownErr, resErr, absenceErr) != nil || object.IsTearingDown(res) ||
-				!proto.Equal(now.Request, s.Teardown.Request) || !reflect.DeepEqual(absence, s.Absence)
+			current, err := s.isCurrent(ctx)
+			interrupted = err != nil || !current
 		}
 	}
 
@@ -188,12 +192,12 @@ func (s *Step) Attend(ctx context.Context, work func(context.Context) error) err
 
 // InLivingCluster calls Kubernetes, unless that incarnation has ended or never had any.
 func InLivingCluster(ctx context.Context, j *job.Job, cluster, incarnation string, do func(*kube.Cluster) error) error {
-	life, err := query.Lookup(ctx, j, resources.NewIncarnation, cluster)
-	if life.GetId() != incarnation || !life.GetBootstrapRequested() {
+	current, err := query.Lookup(ctx, j, resources.NewIncarnation, cluster)
+	if current.GetId() != incarnation || !current.GetBootstrapRequested() {
 		return err
 	}
 
-	k, err := connect.Kubernetes(ctx, j, cluster, life)
+	k, err := connect.Kubernetes(ctx, j, cluster, current)
 	if err != nil {
 		return err
 	}
@@ -201,4 +205,24 @@ func InLivingCluster(ctx context.Context, j *job.Job, cluster, incarnation strin
 	defer k.Close()
 
 	return do(k)
+}
+
+// isCurrent tells whether the step, its teardown and the machines that are absent are still as this run has read them.
+func (s *Step) isCurrent(ctx context.Context) (bool, error) {
+	t, err := query.LoadTeardown(ctx, query.NoCopy(s), s.Teardown.ID)
+	if err != nil {
+		return false, err
+	}
+
+	res, err := s.Get(ctx, s.Resource.Metadata())
+	if err != nil {
+		return false, err
+	}
+
+	absence, err := connect.LoadAbsence(ctx, s, s.Teardown.Plan)
+	if err != nil {
+		return false, err
+	}
+
+	return !object.IsTearingDown(res) && proto.Equal(t.Request, s.Teardown.Request) && reflect.DeepEqual(absence, s.Absence), nil
 }

@@ -12,14 +12,18 @@ import (
 	"cleanslate.dev/cleanslate/internal/domain/binding"
 	"cleanslate.dev/cleanslate/internal/domain/disk"
 	"cleanslate.dev/cleanslate/internal/domain/teardown"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
 	"cleanslate.dev/cleanslate/internal/state/query"
-	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
-func WayOutPeer(id string) string {
-	return fmt.Sprintf("to leave the disk to the other machine: cleanslate disk write-off %s; if that has another disk, or never uses this one: "+
-		"cleanslate disk rebind %[1]s --exclusive", id)
+func forPeer(id string) []*wait.Remedy {
+	return []*wait.Remedy{
+		wait.WriteOffDisk("to leave the disk to the other machine", id), wait.Rebind("if that has another disk, or never uses this one", id, "--exclusive"),
+	}
 }
+
+// UsedElsewhere is the wait for an owned disk that another machine may be using.
+func UsedElsewhere(id string) *wait.Error { return wait.DiskUsedElsewhere.Try(forPeer(id)...) }
 
 // peerCheck decides whether other machines that have an owned disk let it be written now.
 type peerCheck struct {
@@ -42,20 +46,18 @@ func AwaitPeers(ctx context.Context, j *job.Job, chain teardown.Chain, id string
 		return nil
 	}
 
-	ctx = store.Shared(ctx)
-
-	peers, err := query.Peers(ctx, j, j.ID, disk.Drives{drive})
+	peers, err := query.Peers(ctx, query.NoCopy(j), j.ID, disk.Drives{drive})
 	if len(peers[drive.Name()]) == 0 {
 		return err
 	}
 
-	release, err := query.Find[*resources.DiskRelease](ctx, j, j.ID)
+	release, err := query.Find[*resources.DiskRelease](ctx, query.NoCopy(j), j.ID)
 	if err != nil {
 		return err
 	}
 
 	if release == nil {
-		return job.Wait("the disk to be freed again", "see the machine's release step")
+		return wait.DiskReleasing
 	}
 
 	c := peerCheck{
@@ -63,7 +65,7 @@ func AwaitPeers(ctx context.Context, j *job.Job, chain teardown.Chain, id string
 		joining: resources.TeardownOf(release) == "", unlabelling: !chain.Released(j.ID), written: chain.Written(id),
 	}
 
-	if c.teardown, err = query.LoadTeardown(ctx, j, resources.TeardownOf(release)); err != nil {
+	if c.teardown, err = query.LoadTeardown(ctx, query.NoCopy(j), resources.TeardownOf(release)); err != nil {
 		return err
 	}
 
@@ -77,7 +79,7 @@ func AwaitPeers(ctx context.Context, j *job.Job, chain teardown.Chain, id string
 }
 
 func (c peerCheck) refuse(peer binding.Peer, relation string) error {
-	return job.Refused(fmt.Errorf("%s %s %s", c.drive, relation, peer), WayOutPeer(c.id))
+	return UsedElsewhere(c.id).Because(fmt.Errorf("%s %s %s", c.drive, relation, peer))
 }
 
 func (c peerCheck) planned(machine string) *pb.MachinePlan {
@@ -128,8 +130,9 @@ func (c peerCheck) checkLeftToUs(ctx context.Context, peer binding.Peer) error {
 		return err
 	}
 
-	return job.Refused(fmt.Errorf("%s, sees other content (%s) than there is on %s; if it is a different disk, nothing is going to wipe it", peer, peer.Drive.Content(), c.drive),
-		"reboot this machine, so that Talos probes the disk again; or, to wipe this one whatever the other holds: cleanslate disk rebind "+c.id+" --exclusive")
+	return wait.DiskUsedElsewhere.
+		Because(fmt.Errorf("%s, sees other content (%s) than there is on %s; if it is a different disk, nothing is going to wipe it", peer, peer.Drive.Content(), c.drive)).
+		Try(wait.Advise("reboot this machine, so that Talos probes the disk again"), wait.Rebind("to wipe this one whatever the other holds", c.id, "--exclusive"))
 }
 
 // awaitStopped waits for another machine of the same teardown to have stopped its workloads.
@@ -145,7 +148,7 @@ func (c peerCheck) awaitStopped(peer binding.Peer, chain teardown.Chain) error {
 	case stopped, teardown.Finished(chain.Resets[peer.Machine].GetStep()):
 		return nil
 	case !peer.ControlPlane || c.planned(c.ID).GetControlPlane():
-		return job.Wait(fmt.Sprintf("%s, to stop using %s", peer, c.drive), "see that machine's steps; "+WayOutPeer(c.id))
+		return wait.PeerStopping.About(peer.String(), c.drive.String()).Try(wait.Advise("see that machine's steps")).Else(forPeer(c.id)...)
 	case len(peer.Drive.Volumes()) > 0:
 		return c.refuse(peer, "has a Talos volume that is open on")
 	default:

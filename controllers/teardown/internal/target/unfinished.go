@@ -9,7 +9,6 @@ import (
 	"cleanslate.dev/cleanslate/controllers/internal/job"
 	"cleanslate.dev/cleanslate/internal/domain/disk"
 	"cleanslate.dev/cleanslate/internal/state/query"
-	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
 // MarkUnfinished stores that only zeroing every byte can finish the wipe of a disk. The mark is on the Machine, so that it
@@ -23,7 +22,7 @@ func MarkUnfinished(ctx context.Context, j *job.Job, identity *pb.DiskIdentity, 
 }
 
 func UnmarkUnfinished(ctx context.Context, j *job.Job, identity *pb.DiskIdentity) error {
-	machine, err := query.Lookup(store.Shared(ctx), j, resources.NewMachine, j.ID)
+	machine, err := query.Lookup(ctx, query.NoCopy(j), resources.NewMachine, j.ID)
 	if disk.UnfinishedWipe(machine, identity) == nil {
 		return err
 	}

@@ -117,7 +117,11 @@ func (p *Provider) load(ctx context.Context, region string) (aws.Config, error) 
 func (p *Provider) call(ctx context.Context, region, action string, do func(context.Context, *api) error) error {
 	client, err := p.clients.Get(ctx, region)
 	if err != nil {
-		return cmp.Or(remote.Unanswered("EC2", err), err)
+		if err := remote.Unanswered("EC2", err); err != nil {
+			return err
+		}
+
+		return err
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, p.options.Timeout)

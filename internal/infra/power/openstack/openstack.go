@@ -63,7 +63,11 @@ func locate(text string) (region, uuid string, err error) {
 func (p *Provider) region(ctx context.Context, name string) (*region, error) {
 	r, err := p.regions.Get(ctx, name)
 	if err != nil {
-		return nil, cmp.Or(remote.Unanswered("OpenStack", err), err)
+		if err := remote.Unanswered("OpenStack", err); err != nil {
+			return nil, err
+		}
+
+		return nil, err
 	}
 
 	return r, nil

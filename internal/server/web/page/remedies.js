@@ -49,11 +49,12 @@ const p = (text) => h("p", {}, text);
  * @returns {Offer}
  */
 function amending(request) {
-  const { skip, release, pause } = request.amendment ?? {};
+  const { skip, retry, release, pause } = request.amendment ?? {};
   const whose = request.machine ? `The teardown of machine ${request.machine}` : `The teardown in cluster ${request.cluster}`;
   const act = () => post("clusters/{cluster}/amend", { cluster: request.cluster }, request);
 
   if (skip) return { verb: `Skip ${skip}`, content: p(`${whose} goes on without this step, and its report says what was left.`), act };
+  if (retry) return { verb: `Retry ${retry}`, content: p(`${whose} runs this hook again, as a new Job.`), act };
   if (release) return { verb: `Release ${release}`, content: p(`${whose} goes on to wipe once it has no hold left.`), act };
   if (pause) return { verb: "Pause", content: p(`${whose} stops before its next destructive step. A wipe that has begun runs on.`), act };
 

@@ -28,10 +28,12 @@ declare namespace API {
   interface ByteRange { offset: string; length: string }
   interface Record { cluster: string; incarnation: string; requestedBy: string; occasion: string; wipe?: Wipe; ranges: ByteRange[]; nist80088: string; notes: string[] }
   interface WipeRecordSpec { record?: Record; signature: string; keyId: string }
+  type RemedyAction = "REMEDY_ACTION_UNSPECIFIED" | "REMEDY_ACTION_RESUME" | "REMEDY_ACTION_RELEASE_HOLD" | "REMEDY_ACTION_SKIP_STEP" | "REMEDY_ACTION_RETRY_STEP" | "REMEDY_ACTION_APPROVE" | "REMEDY_ACTION_ABANDON" | "REMEDY_ACTION_CONFIRM_STOPPED" | "REMEDY_ACTION_CONFIRM_GONE" | "REMEDY_ACTION_REBIND_DISK" | "REMEDY_ACTION_WRITE_OFF_DISK" | "REMEDY_ACTION_WRITE_OFF_MACHINE" | "REMEDY_ACTION_ADD_MACHINE" | "REMEDY_ACTION_TAKE_OVER" | "REMEDY_ACTION_TRUST_BACKUP";
   type MachineMode = "MACHINE_MODE_UNSPECIFIED" | "MACHINE_MODE_UNREACHABLE" | "MACHINE_MODE_MAINTENANCE" | "MACHINE_MODE_CONFIGURED";
   type MarkPhase = "MARK_PHASE_UNSPECIFIED" | "MARK_PHASE_JOINING" | "MARK_PHASE_HELD" | "MARK_PHASE_RELEASED";
   type BindingPhase = "BINDING_PHASE_UNSPECIFIED" | "BINDING_PHASE_HELD" | "BINDING_PHASE_PREPARING" | "BINDING_PHASE_READY";
-  interface Blocker { waitsFor: string; wayOut: string; since?: string }
+  interface Blocker { waitsFor: string; wayOut: string; since?: string; reason: string; subjects: string[]; cause: string; remedies: WaitRemedy[]; notes: string[] }
+  interface WaitRemedy { action: RemedyAction; advice: string; command: string; cluster: string; machine: string; disk: string; name: string; teardown: string; flags: string[] }
   interface MachineSpec { maintenanceAddress: string; configuredAddress: string; mode: MachineMode; talosVersion: string; arch: string; stage: string; ready: boolean; unmetConditions: string[]; disks: Disk[]; sighting: string; modeSince?: string; bootId: string; schematic: string; kubernetesImages: { [key: string]: string }; providerId: string; instanceSeen: boolean; provenProviderId: string; power?: Power; reading?: Power; confirmed?: Power; etcdMember: string; forgotten: boolean; restored: boolean; ownProviderId: boolean; certSans: string[]; agent?: AgentCheck; platform: string; fetchesConfig: boolean; claim?: Claim; dispute?: Dispute; unfinishedWipes: UnfinishedWipe[] }
   interface Mark { holder: string; counter: string; phase: MarkPhase; incarnation: string; joined: string }
   interface Claim { holder: string; mark?: Mark; next?: Mark; counter: string; states: string[]; systemDisk?: DiskIdentity }
@@ -54,20 +56,21 @@ declare namespace API {
   type VolumePolicy = "VOLUME_POLICY_UNSPECIFIED" | "VOLUME_POLICY_KEEP" | "VOLUME_POLICY_DELETE" | "VOLUME_POLICY_DELETE_RETAINED";
   type After = "AFTER_UNSPECIFIED" | "AFTER_MAINTENANCE" | "AFTER_POWER_OFF" | "AFTER_DELETE_INSTANCE";
   type VolumeFate = "VOLUME_FATE_UNSPECIFIED" | "VOLUME_FATE_TO_DELETE" | "VOLUME_FATE_DELETED" | "VOLUME_FATE_KEPT" | "VOLUME_FATE_MAY_BE_LOST";
+  type StepResult = "STEP_RESULT_UNSPECIFIED" | "STEP_RESULT_DONE" | "STEP_RESULT_SKIPPED" | "STEP_RESULT_TIMED_OUT" | "STEP_RESULT_FAILED" | "STEP_RESULT_NOT_DONE";
   interface StoragePolicy { volumes: VolumePolicy; timeout?: string; continueOnTimeout: boolean; removeDeadWebhooks: boolean; namespaces: string[] }
   interface DrainPolicy { timeout?: string; continueOnTimeout: boolean; gracePeriod?: string }
   interface ShutdownPolicy { after: After; timeout?: string }
   interface Hook { name: string; when: string; namespace: string; job: string; timeout?: string; continueOnFailure: boolean }
-  interface Amendment { by: string; at?: string; deleteVolumes: boolean; removeDeadWebhooks: boolean; skip: string; release: string; pause: boolean; resume: boolean; approve: boolean }
+  interface Amendment { by: string; at?: string; deleteVolumes: boolean; removeDeadWebhooks: boolean; skip: string; release: string; pause: boolean; resume: boolean; approve: boolean; retry: string }
   interface TeardownRequestSpec { requestedBy: string; amendments: Amendment[]; confirmed?: TeardownRequestSpec_Confirmation; forget: boolean; fixed?: TeardownSpec }
   interface TeardownRequestSpec_Confirmation { ownedDisks: string[] }
   interface Volume { name: string; uid: string; claim: string; driver: string; handle: string; size: string; fate: VolumeFate; note: string; snapshot: boolean }
   interface MachinePlan { id: string; controlPlane: boolean; disks: DiskSummary[]; drain?: DrainPolicy; joined: boolean; set: string; maxLeaving: number; shutdown?: ShutdownPolicy; providerId: string; systemVolumes: string[]; systemWipe: WipeMethod }
   interface Plan { cluster: string; incarnation: string; storage?: StoragePolicy; machines: MachinePlan[]; volumes: Volume[]; warnings: string[]; digest: string; volumesUnknown: boolean; teardown: string; machine: string; needsApproval: boolean; holds: string[]; hooks: Hook[]; workloads: string[] }
   interface TeardownSpec { plan?: Plan; hooks: Hook[]; heldBy: string[]; blocker?: Blocker; started: boolean; frozen: boolean; cancelled: boolean; fixed: boolean }
-  interface Step { finished?: string; blocker?: Blocker; outcome: string }
+  interface Step { finished?: string; blocker?: Blocker; outcome: string; result: StepResult }
   interface StorageFinalizerSpec { step?: Step; policy?: StoragePolicy; volumes: Volume[]; notes: string[] }
-  interface HookRunSpec { step?: Step; name: string; jobUid: string; failure: string; log: string[]; jobNamespace: string; jobName: string; started?: string }
+  interface HookRunSpec { step?: Step; name: string; jobUid: string; failure: string; log: string[]; jobNamespace: string; jobName: string; started?: string; retries: number }
   interface NodeStepSpec { step?: Step; action: string; etcdMember: string; volumes: Volume[]; lastWait: string; throughSurvivor: boolean; strangers: string[] }
   interface PowerOnSpec { step?: Step; sent?: string }
   interface BootAct { fromBootId: string; sent?: string; attempts: number; forced: boolean }
@@ -76,9 +79,9 @@ declare namespace API {
   interface DiskWipeSpec { step?: Step; wipe?: Wipe; generation: number; failures: number; lastFailure: string; verified: string; verifiedIn: string; rechecks: number; recheckedIn: string }
   interface Shutdown { asked?: string; throughTalos: boolean; accepted: boolean; stopped: string; forced?: string; ended?: string; cannotForce: boolean }
   interface SystemWipeProgress { bootId: string; wipes: Wipe[]; uuids: { [key: string]: string }; verified: { [key: string]: string }; failures: number; lastFailure: string }
-  interface MachineResetSpec { step?: Step; disks: string[]; call?: BootAct; policy?: ShutdownPolicy; seen: string; shutdown?: Shutdown; interrupted: string; providerId: string; erasing: { [key: string]: string }; systemWipe: WipeMethod; system?: SystemWipeProgress; systemVolumes: string[] }
-  interface MachineReport { id: string; controlPlane: boolean; wipes: Wipe[]; spared: DiskSummary[]; outcome: string; abandoned: boolean; gone: string; shutdown?: Shutdown; resetOwed: boolean; replaced: Wipe[]; systemWipes: Wipe[] }
-  interface TeardownReportSpec { cluster: string; request?: TeardownRequestSpec; started?: string; finished?: string; storage?: StoragePolicy; storageOutcome: string; volumes: Volume[]; machines: MachineReport[]; warnings: string[]; machine: string; hooks: HookRunSpec[]; steps: NodeStepSpec[]; notes: string[] }
+  interface MachineResetSpec { step?: Step; disks: string[]; call?: BootAct; policy?: ShutdownPolicy; seen: string; shutdown?: Shutdown; interrupted: string; providerId: string; erasing: { [key: string]: string }; systemWipe: WipeMethod; system?: SystemWipeProgress; systemVolumes: string[]; seenResult: StepResult }
+  interface MachineReport { id: string; controlPlane: boolean; wipes: Wipe[]; spared: DiskSummary[]; outcome: string; abandoned: boolean; gone: string; shutdown?: Shutdown; resetOwed: boolean; replaced: Wipe[]; systemWipes: Wipe[]; result: StepResult }
+  interface TeardownReportSpec { cluster: string; request?: TeardownRequestSpec; started?: string; finished?: string; storage?: StoragePolicy; storageOutcome: string; volumes: Volume[]; machines: MachineReport[]; warnings: string[]; machine: string; hooks: HookRunSpec[]; steps: NodeStepSpec[]; notes: string[]; storageResult: StepResult }
   interface DebtSpec { cluster: string; incarnation: string; abandonedBy: string; abandonedAt?: string; owed: boolean; disks: string[]; configured: boolean; requestedBy: string; kubernetesVersion: string; paid: boolean; gone: string; interrupted: string; writtenOffBy: string; instanceGone: string; blocker?: Blocker; after: After; systemWipe: WipeMethod; systemVolumes: string[] }
   interface Diagnosis { severity: Diagnosis_Severity; check: Diagnosis_Check; subject: string; message: string; remedy: string }
   type Diagnosis_Severity = "SEVERITY_UNSPECIFIED" | "SEVERITY_OK" | "SEVERITY_WARNING" | "SEVERITY_ERROR";

@@ -50,7 +50,7 @@ export function verdict(r, undone) {
 /** @param {API.Amendment} a */
 const amendment = (a) => [
   a.deleteVolumes && "had the volumes deleted", a.removeDeadWebhooks && "allowed dead webhooks to be removed", a.skip && `skipped the step ${a.skip}`,
-  a.release && `released the hold ${a.release}`, a.pause && "paused", a.resume && "resumed", a.approve && "approved",
+  a.retry && `retried the step ${a.retry}`, a.release && `released the hold ${a.release}`, a.pause && "paused", a.resume && "resumed", a.approve && "approved",
 ].filter(Boolean).join(" and ");
 
 /** @param {API.MachineReport} m */

@@ -53,11 +53,6 @@ type Candidate struct {
 	ControlPlane bool
 }
 
-// Wait is why a machine has to wait, with the way out.
-type Wait struct {
-	For, WayOut string
-}
-
 // Concerns tells whether a worker in this state can keep any other machine waiting.
 func Concerns(config *pb.MachineConfigSpec) bool {
 	return config.GetUpdating() || config.GetRebootsFrom() != "" || config.GetUpgrade().GetHasTurn()
@@ -71,8 +66,8 @@ func hasTurn(config *pb.MachineConfigSpec, change Change) bool {
 	return config.GetUpdating() || config.GetRebootsFrom() != "" || (upgrade.GetHasTurn() && (change == Upgrade || !Failed(upgrade)))
 }
 
-// FreeSlot returns what a candidate waits for, or nil if it may go. Current is read only of control planes.
-func FreeSlot(c Candidate, peers []Peer) *Wait {
+// FreeSlot returns what a candidate waits for, or nothing if it may go. Current is read only of control planes.
+func FreeSlot(c Candidate, peers []Peer) string {
 	var ahead []string
 
 	for _, peer := range peers {
@@ -81,7 +76,7 @@ func FreeSlot(c Candidate, peers []Peer) *Wait {
 			continue
 		}
 
-		if wait := holdsUpgrades(c, peer); wait != nil && c.Change == Upgrade {
+		if wait := holdsUpgrades(c, peer); wait != "" && c.Change == Upgrade {
 			return wait
 		}
 
@@ -92,27 +87,23 @@ func FreeSlot(c Candidate, peers []Peer) *Wait {
 	}
 
 	if c.Limit == Unlimited || len(ahead) < c.Limit || hasTurn(c.Config, c.Change) {
-		return nil
+		return ""
 	}
 
-	return after("its turn, after machine " + ahead[0])
+	return "its turn, after machine " + ahead[0]
 }
 
-func holdsUpgrades(c Candidate, peer Peer) *Wait {
+func holdsUpgrades(c Candidate, peer Peer) string {
 	switch {
 	case peer.ControlPlane && peer.Leaving && c.ControlPlane:
-		return after("control plane " + peer.ID + " to leave before another is upgraded")
+		return "control plane " + peer.ID + " to leave before another is upgraded"
 	case peer.Locked, peer.Leaving:
-		return nil
+		return ""
 	case peer.Config.GetUpgrade().GetRolledBack() && peer.Config.Upgrade.HasTurn:
-		return after("upgrades to go on: that of machine " + peer.ID + " was rolled back")
+		return "upgrades to go on: that of machine " + peer.ID + " was rolled back"
 	case peer.ControlPlane && !c.ControlPlane && !peer.Current && peer.Config.GetApplied() != "":
-		return after("control plane " + peer.ID + " to be upgraded first")
+		return "control plane " + peer.ID + " to be upgraded first"
 	default:
-		return nil
+		return ""
 	}
-}
-
-func after(waitsFor string) *Wait {
-	return &Wait{For: waitsFor, WayOut: "see that machine's line in `cleanslate status`"}
 }

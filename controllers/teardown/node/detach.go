@@ -1,0 +1,15 @@
+package node
+
+import (
+	context "context"
+
+	"cleanslate.dev/cleanslate/internal/domain/teardown"
+)
+
+func init() { register(teardown.StepDetach, inKubernetes(unlessItMayRun(detach))) }
+
+func detach(ctx context.Context, s nodeStep) (*teardown.Outcome, error) {
+	options := s.drainOptions(ctx)
+
+	return teardown.Done("no volume is left attached"), s.Attend(ctx, func(ctx context.Context) error { return s.Kube.AwaitDetach(ctx, options) })
+}

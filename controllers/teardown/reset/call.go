@@ -1,0 +1,71 @@
+package reset
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/siderolabs/talos/pkg/machinery/constants"
+
+	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/internal/domain/disk"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
+	"cleanslate.dev/cleanslate/internal/infra/talos"
+)
+
+// The wipe agent shuts EPHEMERAL's file system down. Talos can then never close its logs on it, so its own reset waits out
+// talos.UnmountTimeout, fails to drop the partition, and reboots whatever was asked. Where the agent has wiped every system
+// volume, this file does without that reset.
+
+// systemIsWiped tells whether the agent has left Talos's reset nothing to erase.
+func (r *reset) systemIsWiped() bool {
+	wipes := r.spec.System.GetWipes()
+
+	return slices.ContainsFunc(wipes, func(w *pb.Wipe) bool { return w.Identity.PartitionLabel == constants.StatePartitionLabel }) &&
+		!slices.ContainsFunc(wipes, func(w *pb.Wipe) bool { return w.Finished == nil })
+}
+
+// forceAfter is how long the machine may take on its way down.
+func (r *reset) forceAfter() time.Duration {
+	if slices.ContainsFunc(r.spec.System.GetWipes(), func(w *pb.Wipe) bool { return w.Started != nil }) {
+		return r.rebootTimeout + talos.UnmountTimeout
+	}
+
+	return r.rebootTimeout
+}
+
+// call takes the machine down, to come back in maintenance mode or to stay off.
+func (r *reset) call(ctx context.Context, node *talos.Node, volumes []string, powerOff bool) error {
+	if !r.systemIsWiped() {
+		return node.Reset(ctx, volumes, powerOff)
+	}
+
+	if err := node.ForgetStateEncryption(ctx); err != nil {
+		return err
+	}
+
+	if powerOff {
+		return node.Shutdown(ctx)
+	}
+
+	return node.ForceReboot(ctx)
+}
+
+// dropWipedVolumes removes the partitions of the wiped system volumes from a machine in maintenance mode, or its next cluster
+// would get them at their old size. STATE stays: its size is fixed, and Talos has it open.
+func (r *reset) dropWipedVolumes(ctx context.Context, node *talos.Node, drives disk.Drives) error {
+	for _, wipe := range r.spec.System.GetWipes() {
+		partition, err := drives.Find(wipe.Identity)
+		if err != nil || wipe.Finished == nil || wipe.Identity.PartitionLabel == constants.StatePartitionLabel || !partition.IsBlank() {
+			continue
+		}
+
+		if err = node.DropPartition(ctx, partition.Name()); err != nil {
+			return err
+		}
+
+		return wait.PartitionDropping.About(partition.Name())
+	}
+
+	return nil
+}

@@ -1,0 +1,73 @@
+package wait
+
+// The waits for a machine or its instance.
+var (
+	Retrying = define(Reason{
+		Name: "Retrying", Message: "this to succeed", Private: true,
+		Help: "A call has failed in a way that has no reason of its own.",
+	}, Advise("it is tried again by itself"), Run("if it lasts, see the server's log and", "talosctl dmesg"))
+	MachineUnreachable = define(Reason{
+		Name: "MachineUnreachable", Message: "machine %s to answer", EndedBy: Machine,
+		Help: "Its Talos API answers at none of its known addresses.",
+	})
+	MachineBusy = define(Reason{
+		Name: "MachineBusy", Message: "the machine to settle: it is %s", EndedBy: Machine,
+		Help: "Talos is installing, upgrading, rebooting or resetting, and would drop a call.",
+	}, Advise("none is needed while it gets further"), Run("to watch it", "talosctl dashboard"))
+	MachineDisputed = define(Reason{
+		Name: "MachineDisputed", Message: "your word on machine %s", EndedBy: Person,
+		Help: "The machine's mark, STATE partition or disks contradict the server's state, so nothing is written to it.",
+	})
+	MachineRestored = define(Reason{
+		Name: "MachineRestored", Message: "your word on machine %s, which may have served another cluster since the backup",
+		Help: "The state comes from a backup, and the machine cannot show that it is still the same member.",
+	}, ForRestored()...)
+	MachineRebooting = define(Reason{
+		Name: "MachineRebooting", Message: "the machine to reboot", EndedBy: Machine,
+		Help: "The server has rebooted it to free a disk.",
+	}, ForUnreachable()...)
+	MachineStopping = define(Reason{
+		Name: "MachineStopping", Message: "the machine to stop its services: it is %s",
+		Help: "It is on its way down for a reboot or a reset.",
+	})
+	RebootHangs = define(Reason{
+		Name: "RebootHangs", Message: "the machine to reboot: it hangs on its way down",
+		Help: "Talos before 1.12 has no forced reboot.",
+	}, Advise("power it off and on again"))
+	MachineOwed = define(Reason{
+		Name: "MachineOwed", Message: "its last reset to be verified",
+		Help: "An earlier teardown went on without this machine. It joins no cluster until it has been wiped and reset.",
+	}, ForOwed()...)
+	AgentFailed = define(Reason{
+		Name: "AgentFailed", Message: "cleanslate-wipe to run on the machine", EndedBy: Person,
+		Help: "The trial run of the wipe agent has failed.",
+	}, Advise("it is tried again by itself"), Run("if it lasts, see the server's log and", "talosctl dmesg"))
+	InstanceStarting = define(Reason{
+		Name: "InstanceStarting", Message: "the machine to answer after its start; its power is %s",
+		Help: "The teardown has started a stopped cloud instance, because it needs the machine.",
+	})
+	InstanceNotStarted = define(Reason{
+		Name: "InstanceNotStarted", Message: "its instance to start",
+		Help: "The cloud has refused to start the instance.",
+	})
+	InstanceUnproven = define(Reason{
+		Name: "InstanceUnproven", Message: "its provider to show that %s is this machine, so that no other instance is stopped",
+		Help: "Nothing ties the provider ID to the machine yet.",
+	})
+	InstanceStopping = define(Reason{
+		Name: "InstanceStopping", Message: "the machine to stop, until %s; its power is %s",
+		Help: "It has taken the request to shut down, and is forced off at that time.",
+	})
+	InstanceEnding = define(Reason{
+		Name: "InstanceEnding", Message: "its provider to show the instance as %s; its power is %s",
+		Help: "The cloud has taken the request to stop or delete the instance.",
+	})
+	ProviderFailed = define(Reason{
+		Name: "ProviderFailed", Message: "its provider to have the instance %s; its power is %s",
+		Help: "The cloud has refused the request, or does not answer.",
+	})
+	ShuttingDown = define(Reason{
+		Name: "ShuttingDown", Message: "the machine to go down, and the plan has no instance to force off",
+		Help: "It has taken the request to shut down, and still answers.",
+	})
+)
