@@ -10,7 +10,6 @@ import (
 	"cleanslate.dev/cleanslate/api/omnipb"
 )
 
-
 // MachineClassType is the resource type of MachineClass.
 const MachineClassType = "MachineClasses.omni.sidero.dev"
 
@@ -82,7 +81,7 @@ func (machineStatusKind) ResourceDefinition() meta.ResourceDefinitionSpec {
 // LinkType is the resource type of Link.
 const LinkType = "Links.omni.sidero.dev"
 
-// Link exists for each machine. Deleting that of a silent member abandons the machine.
+// Link exists for each machine. Deleting that of an unreachable member abandons the machine.
 type Link = typed.Resource[protobuf.ResourceSpec[omnipb.LinkSpec, *omnipb.LinkSpec], linkKind]
 
 // NewLink returns an empty Link.

@@ -31,7 +31,7 @@ type DebtSpec struct {
 	Incarnation string                 `protobuf:"bytes,2,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
 	AbandonedBy string                 `protobuf:"bytes,3,opt,name=abandoned_by,json=abandonedBy,proto3" json:"abandoned_by,omitempty"`
 	AbandonedAt *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=abandoned_at,json=abandonedAt,proto3" json:"abandoned_at,omitempty"`
-	// Its teardown has gone on without it. Until then, the word lapses if the machine answers.
+	// Its teardown has gone on without it. Until then, the confirmation ends if the machine answers.
 	Owed bool `protobuf:"varint,5,opt,name=owed,proto3" json:"owed,omitempty"`
 	// The OwnedDisks to wipe.
 	Disks []string `protobuf:"bytes,6,rep,name=disks,proto3" json:"disks,omitempty"`

@@ -1182,10 +1182,10 @@ func (x *FenceSpec) GetBlocker() *Blocker {
 	return nil
 }
 
-// IncarnationSpec is the present life of a cluster name. Its ID is the cluster's.
+// IncarnationSpec is the cluster instance that has a name at present. Its ID is the cluster's.
 type IncarnationSpec struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Unique to this life. It names the secrets, the teardown and the report.
+	// Unique to this instance. It names the secrets, the teardown and the report.
 	Id       string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Endpoint string `protobuf:"bytes,2,opt,name=endpoint,proto3" json:"endpoint,omitempty"`
 	// The one control plane that is ever bootstrapped. Fixed once bootstrap_requested is set.
@@ -1616,7 +1616,7 @@ type OwnedDiskSpec struct {
 	PlannedGeneration uint32        `protobuf:"varint,31,opt,name=planned_generation,json=plannedGeneration,proto3" json:"planned_generation,omitempty"`
 	// Data from before the binding is still to be wiped, as `existingData: wipe` asks.
 	WipeOnJoin bool `protobuf:"varint,5,opt,name=wipe_on_join,json=wipeOnJoin,proto3" json:"wipe_on_join,omitempty"`
-	// For a weak identity: the UUID of the content, followed for as long as the machine stays in sight.
+	// For a weak identity: the UUID of the content, followed for as long as the machine stays reachable.
 	ContentUuid string `protobuf:"bytes,6,opt,name=content_uuid,json=contentUuid,proto3" json:"content_uuid,omitempty"`
 	Sighting    uint64 `protobuf:"varint,7,opt,name=sighting,proto3" json:"sighting,omitempty"`
 	// Raised by `disk rebind`. Work done for an earlier generation does not count.
@@ -1960,12 +1960,12 @@ type MachineConfigSpec struct {
 	Joined bool `protobuf:"varint,4,opt,name=joined,proto3" json:"joined,omitempty"`
 	// The digest of the inputs whose configuration was seen on the machine.
 	Applied string `protobuf:"bytes,5,opt,name=applied,proto3" json:"applied,omitempty"`
-	// The boot that a configuration change ends. While it is set, the machine has one of its set's turns.
+	// The boot that a configuration change ends. While it is set, the machine has one of its set's rollout slots.
 	RebootsFrom string   `protobuf:"bytes,6,opt,name=reboots_from,json=rebootsFrom,proto3" json:"reboots_from,omitempty"`
 	Blocker     *Blocker `protobuf:"bytes,7,opt,name=blocker,proto3" json:"blocker,omitempty"`
-	// The machine has one of its set's turns, for a change that needs no reboot.
+	// The machine has one of its set's rollout slots, for a change that needs no reboot.
 	Updating bool `protobuf:"varint,8,opt,name=updating,proto3" json:"updating,omitempty"`
-	// It was ready when it took that turn, and so keeps it until it is ready again.
+	// It was ready when it took that slot, and so keeps it until it is ready again.
 	WasReady bool `protobuf:"varint,9,opt,name=was_ready,json=wasReady,proto3" json:"was_ready,omitempty"`
 	// What was last sent runs no workload. It serves to prepare the disks of a joining machine, or to upgrade it.
 	Idle         bool               `protobuf:"varint,10,opt,name=idle,proto3" json:"idle,omitempty"`
@@ -2109,7 +2109,7 @@ type TalosUpgrade struct {
 	FromBoot string `protobuf:"bytes,4,opt,name=from_boot,json=fromBoot,proto3" json:"from_boot,omitempty"`
 	// Set before the call, and again when it returns.
 	Sent *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=sent,proto3" json:"sent,omitempty"`
-	// The machine has one of its set's turns.
+	// The machine has one of its set's rollout slots.
 	HasTurn bool `protobuf:"varint,6,opt,name=has_turn,json=hasTurn,proto3" json:"has_turn,omitempty"`
 	// Why Talos turned the call down. Nothing was written then.
 	Refusal string `protobuf:"bytes,7,opt,name=refusal,proto3" json:"refusal,omitempty"`

@@ -63,7 +63,7 @@ type CleanslateServiceClient interface {
 	ListMachines(ctx context.Context, in *ListMachinesRequest, opts ...grpc.CallOption) (*ListMachinesResponse, error)
 	// AddMachine registers the machine that answers at an address, or gives a known one that address.
 	AddMachine(ctx context.Context, in *AddMachineRequest, opts ...grpc.CallOption) (*AddMachineResponse, error)
-	// ConfirmPower stores an operator's word that a silent machine is stopped or gone. It lapses when the machine answers.
+	// ConfirmPower stores an operator's word that an unreachable machine is stopped or gone. It ends when the machine answers.
 	ConfirmPower(ctx context.Context, in *ConfirmPowerRequest, opts ...grpc.CallOption) (*ConfirmPowerResponse, error)
 	// ListDebts lists the machines that are still owed a wipe or a reset.
 	ListDebts(ctx context.Context, in *ListDebtsRequest, opts ...grpc.CallOption) (*ListDebtsResponse, error)
@@ -97,7 +97,7 @@ type CleanslateServiceClient interface {
 	ListRecords(ctx context.Context, in *ListRecordsRequest, opts ...grpc.CallOption) (*ListRecordsResponse, error)
 	// GetRecord returns a record with its signature.
 	GetRecord(ctx context.Context, in *GetRecordRequest, opts ...grpc.CallOption) (*GetRecordResponse, error)
-	// ImportCluster adopts a running cluster, or more machines of one that was imported. It changes nothing on them.
+	// ImportCluster takes in a running cluster, or more machines of one that was imported. It changes nothing on them.
 	ImportCluster(ctx context.Context, in *ImportClusterRequest, opts ...grpc.CallOption) (*ImportClusterResponse, error)
 	// ForgetCluster lets a cluster go untouched, and drops its secrets. Take its talosconfig first.
 	ForgetCluster(ctx context.Context, in *ForgetClusterRequest, opts ...grpc.CallOption) (*ForgetClusterResponse, error)
@@ -409,7 +409,7 @@ type CleanslateServiceServer interface {
 	ListMachines(context.Context, *ListMachinesRequest) (*ListMachinesResponse, error)
 	// AddMachine registers the machine that answers at an address, or gives a known one that address.
 	AddMachine(context.Context, *AddMachineRequest) (*AddMachineResponse, error)
-	// ConfirmPower stores an operator's word that a silent machine is stopped or gone. It lapses when the machine answers.
+	// ConfirmPower stores an operator's word that an unreachable machine is stopped or gone. It ends when the machine answers.
 	ConfirmPower(context.Context, *ConfirmPowerRequest) (*ConfirmPowerResponse, error)
 	// ListDebts lists the machines that are still owed a wipe or a reset.
 	ListDebts(context.Context, *ListDebtsRequest) (*ListDebtsResponse, error)
@@ -443,7 +443,7 @@ type CleanslateServiceServer interface {
 	ListRecords(context.Context, *ListRecordsRequest) (*ListRecordsResponse, error)
 	// GetRecord returns a record with its signature.
 	GetRecord(context.Context, *GetRecordRequest) (*GetRecordResponse, error)
-	// ImportCluster adopts a running cluster, or more machines of one that was imported. It changes nothing on them.
+	// ImportCluster takes in a running cluster, or more machines of one that was imported. It changes nothing on them.
 	ImportCluster(context.Context, *ImportClusterRequest) (*ImportClusterResponse, error)
 	// ForgetCluster lets a cluster go untouched, and drops its secrets. Take its talosconfig first.
 	ForgetCluster(context.Context, *ForgetClusterRequest) (*ForgetClusterResponse, error)

@@ -9,7 +9,6 @@ import (
 	"cleanslate.dev/cleanslate/api/pb"
 )
 
-
 // MachineType is the resource type of Machine.
 const MachineType = "Machines.cleanslate.dev"
 
@@ -31,7 +30,7 @@ func (machineKind) ResourceDefinition() meta.ResourceDefinitionSpec {
 // IncarnationType is the resource type of Incarnation.
 const IncarnationType = "Incarnations.cleanslate.dev"
 
-// Incarnation is the present life of a cluster name.
+// Incarnation is the cluster instance that has a name at present.
 type Incarnation = typed.Resource[Spec[pb.IncarnationSpec, *pb.IncarnationSpec], incarnationKind]
 
 // NewIncarnation returns an empty Incarnation.

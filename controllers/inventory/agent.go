@@ -19,17 +19,17 @@ import (
 
 // NewAgentCheck returns the controller that tries cleanslate-wipe once in each boot of a member that owns disks, so that a
 // plan knows beforehand whether the machine lets it run.
-func NewAgentCheck(programs *wipeagent.Builds) *job.Controller {
+func NewAgentCheck(agents *wipeagent.Builds) *job.Controller {
 	return job.New(job.Spec{
 		Name:    "AgentCheck",
 		Keys:    []resource.Type{resources.MachineType, resources.DiskBindingType, resources.MachineConfigType},
 		Queued:  true,
 		Outputs: []resource.Type{resources.MachineType},
-		Run:     func(ctx context.Context, j *job.Job) error { return checkAgent(ctx, j, programs) },
+		Run:     func(ctx context.Context, j *job.Job) error { return checkAgent(ctx, j, agents) },
 	})
 }
 
-func checkAgent(ctx context.Context, j *job.Job, programs *wipeagent.Builds) error {
+func checkAgent(ctx context.Context, j *job.Job, agents *wipeagent.Builds) error {
 	machine, err := query.Lookup(ctx, query.NoCopy(j), resources.NewMachine, j.ID)
 	if machine.GetMode() != pb.MachineMode_MACHINE_MODE_CONFIGURED {
 		return err
@@ -40,7 +40,7 @@ func checkAgent(ctx context.Context, j *job.Job, programs *wipeagent.Builds) err
 		return err
 	}
 
-	if _, obstacle := programs.For(machine.TalosVersion, machine.Arch, nil); obstacle != nil {
+	if _, obstacle := agents.For(machine.TalosVersion, machine.Arch, nil); obstacle != nil {
 		return nil //nolint:nilerr // the plan says so without a try
 	}
 
@@ -49,7 +49,7 @@ func checkAgent(ctx context.Context, j *job.Job, programs *wipeagent.Builds) err
 		return err
 	}
 
-	check, err := tryAgent(ctx, j, programs, owned)
+	check, err := tryAgent(ctx, j, agents, owned)
 	if check == nil {
 		return err
 	}
@@ -86,7 +86,7 @@ func ownedByMember(ctx context.Context, j *job.Job) ([]*pb.DiskIdentity, error) 
 }
 
 // tryAgent returns nil if there is nothing to try it on.
-func tryAgent(ctx context.Context, j *job.Job, programs *wipeagent.Builds, owned []*pb.DiskIdentity) (*pb.AgentCheck, error) {
+func tryAgent(ctx context.Context, j *job.Job, agents *wipeagent.Builds, owned []*pb.DiskIdentity) (*pb.AgentCheck, error) {
 	node, _, err := job.Dial(ctx, j, j.ID)
 	if err != nil {
 		return nil, err
@@ -100,7 +100,7 @@ func tryAgent(ctx context.Context, j *job.Job, programs *wipeagent.Builds, owned
 
 	for _, identity := range owned {
 		if drive, err := disk.Group(disks).Find(identity); err == nil {
-			return programs.Check(ctx, node, drive)
+			return agents.Check(ctx, node, drive)
 		}
 	}
 

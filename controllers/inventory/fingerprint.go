@@ -17,18 +17,18 @@ import (
 
 // NewFingerprints returns the controller that reads the owned disks which only their content identifies, in each boot and
 // whenever Talos shows a write.
-func NewFingerprints(programs *wipeagent.Builds) *job.Controller {
+func NewFingerprints(agents *wipeagent.Builds) *job.Controller {
 	return job.New(job.Spec{
 		Name:     "DiskFingerprint",
 		Keys:     []resource.Type{resources.MachineType, resources.DiskReleaseType},
 		Triggers: job.On(job.ItsMachine, resources.OwnedDiskType),
 		Queued:   true,
 		Outputs:  []resource.Type{resources.OwnedDiskType},
-		Run:      func(ctx context.Context, j *job.Job) error { return takeFingerprints(ctx, j, programs) },
+		Run:      func(ctx context.Context, j *job.Job) error { return takeFingerprints(ctx, j, agents) },
 	})
 }
 
-func takeFingerprints(ctx context.Context, j *job.Job, programs *wipeagent.Builds) error {
+func takeFingerprints(ctx context.Context, j *job.Job, agents *wipeagent.Builds) error {
 	latest := query.Latest(j)
 
 	owned, err := query.Specs(ctx, latest, resources.NewOwnedDisk, query.OnMachine(j.ID))
@@ -62,7 +62,7 @@ func takeFingerprints(ctx context.Context, j *job.Job, programs *wipeagent.Build
 		return err
 	}
 
-	agent, _ := programs.For(machine.TalosVersion, machine.Arch, machine.Agent) // without one, Talos's view has to do
+	agent, _ := agents.For(machine.TalosVersion, machine.Arch, machine.Agent) // without one, Talos's view has to do
 	_, err = fingerprint.Check{Job: j, Node: node, Agent: agent, Chain: teardown.Chain{Owned: owned}, Drives: disk.Group(disks)}.Run(ctx)
 
 	return err

@@ -14,7 +14,7 @@ import (
 )
 
 // NewLinks returns the controller that keeps a Link and a MachineStatus for each machine. omnictl finds a cluster's
-// silent machines by the one, and hangs unless it can delete the other.
+// unreachable machines by the one, and hangs unless it can delete the other.
 func NewLinks() *job.Controller {
 	return job.New(job.Spec{
 		Name:      "Link",

@@ -81,7 +81,7 @@ func Register(ctx context.Context, st state.State, admitted Admission, instance 
 		}
 
 		object.Spec(m).Forgotten, object.Spec(m).Restored = false, false
-		object.Spec(m).Sighting++ // this view is not the watcher's, so it starts a spell of its own
+		object.Spec(m).Sighting++ // this view is not the watcher's, so it counts as a new contact
 
 		return nil
 	})

@@ -19,7 +19,7 @@ import (
 	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
-var errSightLost = errors.New("the machine to be seen again")
+var errContactLost = errors.New("the machine to be seen again")
 
 // NewWatcher returns the controller that holds a watch on each machine, and stores what it sees. The holder is what this
 // server calls itself in its marks.
@@ -44,12 +44,12 @@ func watch(ctx context.Context, j *job.Job, holder string) error {
 	return follow(ctx, j, node, holder)
 }
 
-// miss stores that a machine is silent or in dispute, and keeps all else that is known of it. It passes the cause on.
+// miss stores that a machine is unreachable or in dispute, and keeps all else that is known of it. It passes the cause on.
 func miss(ctx context.Context, j *job.Job, holder string, cause error) error {
-	_, silent := errors.AsType[*connect.UnreachableError](cause)
+	_, unreachable := errors.AsType[*connect.UnreachableError](cause)
 	disputed, inDispute := errors.AsType[*connect.DisputeError](cause)
 
-	if ctx.Err() != nil || (!silent && !inDispute) {
+	if ctx.Err() != nil || (!unreachable && !inDispute) {
 		return cause
 	}
 
@@ -100,7 +100,7 @@ func follow(ctx context.Context, j *job.Job, node *talos.Node, holder string) er
 
 		// The API of maintenance mode can outlive the mode for a moment.
 		if !node.Configured && (seen.Stage == talos.StageBooting || seen.Stage == talos.StageRunning) {
-			return errSightLost
+			return errContactLost
 		}
 
 		var moved bool

@@ -54,7 +54,7 @@ func allocate(ctx context.Context, j *job.Job, guarded state.State) error {
 		return err
 	}
 
-	doomed, err := query.DeletionRequested(ctx, j, cluster)
+	deleting, err := query.DeletionRequested(ctx, j, cluster)
 	if err != nil {
 		return err
 	}
@@ -69,7 +69,7 @@ func allocate(ctx context.Context, j *job.Job, guarded state.State) error {
 		return err
 	}
 
-	if doomed || clusterspec.IsLocked(cluster) || sync.GetOpen() {
+	if deleting || clusterspec.IsLocked(cluster) || sync.GetOpen() {
 		return nil
 	}
 

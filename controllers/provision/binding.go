@@ -25,7 +25,7 @@ import (
 )
 
 // NewBinding returns the controller that ties each member's declarations to its disks.
-func NewBinding(programs *wipeagent.Builds, signer *record.Signer) *job.Controller {
+func NewBinding(agents *wipeagent.Builds, signer *record.Signer) *job.Controller {
 	return job.New(job.Spec{
 		Name: "DiskBinding",
 		Keys: []resource.Type{
@@ -40,12 +40,12 @@ func NewBinding(programs *wipeagent.Builds, signer *record.Signer) *job.Controll
 			resources.WipeRecordType,
 		},
 		Run: func(ctx context.Context, j *job.Job) error {
-			return bindDisks(ctx, j, programs, ledger.Ledger{Job: j, Signer: signer})
+			return bindDisks(ctx, j, agents, ledger.Ledger{Job: j, Signer: signer})
 		},
 	})
 }
 
-func bindDisks(ctx context.Context, j *job.Job, programs *wipeagent.Builds, records ledger.Ledger) error {
+func bindDisks(ctx context.Context, j *job.Job, agents *wipeagent.Builds, records ledger.Ledger) error {
 	member, err := query.Find[*omni.ClusterMachine](ctx, j, j.ID)
 
 	switch {
@@ -71,7 +71,7 @@ func bindDisks(ctx context.Context, j *job.Job, programs *wipeagent.Builds, reco
 		return j.RemoveFinalizer(ctx, member.Metadata(), object.BindingFinalizer)
 	}
 
-	err = bind(ctx, j, member, programs, records)
+	err = bind(ctx, j, member, agents, records)
 
 	if err := job.Put(ctx, j, job.Inherit(resources.NewDiskBinding(j.ID), member), func(s *pb.DiskBindingSpec) {
 		s.Blocker = j.Blocker(s.Blocker, err)
@@ -82,7 +82,7 @@ func bindDisks(ctx context.Context, j *job.Job, programs *wipeagent.Builds, reco
 	return err
 }
 
-func bind(ctx context.Context, j *job.Job, member *omni.ClusterMachine, programs *wipeagent.Builds, records ledger.Ledger) error {
+func bind(ctx context.Context, j *job.Job, member *omni.ClusterMachine, agents *wipeagent.Builds, records ledger.Ledger) error {
 	declared, err := query.LoadMember(ctx, j, j.ID)
 	if err != nil {
 		return err
@@ -124,7 +124,7 @@ func bind(ctx context.Context, j *job.Job, member *omni.ClusterMachine, programs
 		return err
 	}
 
-	surveyed := &survey{Job: j, programs: programs, machine: machine, state: state, reuse: spec.GetDeclarations() == declared.Declarations()}
+	surveyed := &survey{Job: j, agents: agents, machine: machine, state: state, reuse: spec.GetDeclarations() == declared.Declarations()}
 
 	request, err := surveyed.run(ctx, declared)
 	if err != nil {
@@ -163,7 +163,7 @@ func firstProblem(result binding.Result) error {
 		return nil
 	}
 
-	return wait.DisksNotBound.Because(result.Problems[0]).Try(wait.Advise(result.Problems[0].WayOut))
+	return wait.DisksNotBound.Because(result.Problems[0]).Try(wait.Advise(result.Problems[0].Remedy))
 }
 
 // storeBinding writes the OwnedDisks before the binding that names them. One that no binding names counts for nothing.

@@ -25,7 +25,7 @@ import (
 type configurer struct {
 	factory       *imagefactory.Factory
 	rebootTimeout time.Duration
-	// slots is held from counting the machines that have a turn until one more is stored.
+	// slots is held from counting the machines that have a rollout slot until one more is stored.
 	slots sync.Mutex
 }
 
@@ -189,7 +189,7 @@ func (c *configurer) due(ctx context.Context, j *job.Job, spec *pb.MachineConfig
 		return nil, err
 	}
 
-	// A member that has to wait for its turn does so without a connection.
+	// A member that has to wait for a rollout slot does so without a connection.
 	if settled && spec.Applied != "" && spec.Applied != d.digest {
 		if err = d.awaitSlot(ctx, rollout.Update); err != nil {
 			return nil, err
@@ -200,7 +200,7 @@ func (c *configurer) due(ctx context.Context, j *job.Job, spec *pb.MachineConfig
 }
 
 // keepContract returns the version whose defaults a cluster's configurations have: its first, unless the template
-// has been put back to an older one, which the guard allows while no member runs a newer.
+// has been put back to an older one, which admission allows while no member runs a newer.
 func keepContract(ctx context.Context, j *job.Job, cluster *omni.Cluster, incarnation *pb.IncarnationSpec) (string, error) {
 	declared := cluster.TypedSpec().Value.TalosVersion
 

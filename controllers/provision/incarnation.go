@@ -18,7 +18,7 @@ import (
 	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
-// NewIncarnation returns the controller that gives each life of a cluster its secrets, its endpoint and its one
+// NewIncarnation returns the controller that gives each cluster instance its secrets, its endpoint and its one
 // bootstrap.
 func NewIncarnation() *job.Controller {
 	return job.New(job.Spec{
@@ -104,7 +104,7 @@ func deleteIncarnation(ctx context.Context, j *job.Job, cluster *omni.Cluster) e
 	return j.RemoveFinalizer(ctx, cluster.Metadata(), object.IncarnationFinalizer)
 }
 
-// dropSecrets removes those of a cluster's earlier lives, unless a debt needs them.
+// dropSecrets removes those of earlier cluster instances of a name, unless a debt needs them.
 func dropSecrets(ctx context.Context, j *job.Job) error {
 	secrets, err := query.List[*resources.ClusterSecret](ctx, j, query.InCluster(j.ID))
 

@@ -23,7 +23,7 @@ func controlPlanesOf(ctx context.Context, r query.Reader, cluster string) ([]*om
 	return query.List[*omni.MachineSetNode](ctx, r, state.WithLabelQuery(resource.LabelEqual(omni.LabelCluster, cluster), resource.LabelExists(omni.LabelControlPlane)))
 }
 
-// takeSlot stores a machine's claim to a turn, if its set has one free.
+// takeSlot stores a machine's claim to a rollout slot, if its set has one free.
 func (d *delivery) takeSlot(ctx context.Context, change rollout.Change, claim func(*pb.MachineConfigSpec)) error {
 	d.slots.Lock()
 	defer d.slots.Unlock()
@@ -50,7 +50,7 @@ func (d *delivery) releaseSlot(ctx context.Context) error {
 	})
 }
 
-// awaitSlot returns nil if the machine could take a turn now.
+// awaitSlot returns nil if the machine could take a rollout slot now.
 func (d *delivery) awaitSlot(ctx context.Context, change rollout.Change) error {
 	candidate := rollout.Candidate{
 		Config: d.spec, Set: d.declared.Set.Metadata().ID(), Change: change, ControlPlane: d.inputs.ControlPlane,
@@ -72,7 +72,7 @@ func (d *delivery) awaitSlot(ctx context.Context, change rollout.Change) error {
 	return nil
 }
 
-// peers reads the other machines that can hold a change up: those with a turn and, for an upgrade, the control planes.
+// peers reads the other machines that can hold a change up: those with a rollout slot and, for an upgrade, the control planes.
 func (d *delivery) peers(ctx context.Context, change rollout.Change) ([]rollout.Peer, error) {
 	cluster := omni.ClusterOf(d.declared.Node)
 

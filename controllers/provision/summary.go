@@ -38,7 +38,7 @@ type summary struct {
 func summarise(cluster *omni.Cluster, sets []*omni.MachineSet, nodes []*omni.MachineSetNode, machines map[string]*pb.MachineSpec, current *pb.WatchClusterResponse) summary {
 	var s summary
 
-	doomed, whole := current.Phase == pb.ClusterPhase_CLUSTER_PHASE_TEARING_DOWN, clusterStatus(cluster, current)
+	deleting, whole := current.Phase == pb.ClusterPhase_CLUSTER_PHASE_TEARING_DOWN, clusterStatus(cluster, current)
 	joined, short := map[string]bool{}, map[string]bool{}
 
 	for _, task := range current.Tasks {
@@ -53,7 +53,7 @@ func summarise(cluster *omni.Cluster, sets []*omni.MachineSet, nodes []*omni.Mac
 
 		for _, node := range nodes {
 			if id := node.Metadata().ID(); clusterspec.SetOf(node) == set.Metadata().ID() {
-				member := memberStatus(node, machines[id], joined[id], doomed)
+				member := memberStatus(node, machines[id], joined[id], deleting)
 				s.members, shrinks = append(s.members, member), shrinks || object.IsTearingDown(node)
 
 				tally(member, counts, whole.TypedSpec().Value.Machines)
@@ -63,7 +63,7 @@ func summarise(cluster *omni.Cluster, sets []*omni.MachineSet, nodes []*omni.Mac
 		phase := omnipb.MachineSetStatusSpec_PHASE_RUNNING
 
 		switch {
-		case doomed || object.IsTearingDown(set):
+		case deleting || object.IsTearingDown(set):
 			phase = omnipb.MachineSetStatusSpec_PHASE_DESTROYING
 		case shrinks:
 			phase = omnipb.MachineSetStatusSpec_PHASE_SCALING_DOWN
@@ -106,14 +106,14 @@ func tally(member *omni.ClusterMachineStatus, into ...*omnipb.MachineCounts) {
 	}
 }
 
-func memberStatus(node *omni.MachineSetNode, machine *pb.MachineSpec, joined, doomed bool) *omni.ClusterMachineStatus {
+func memberStatus(node *omni.MachineSetNode, machine *pb.MachineSpec, joined, deleting bool) *omni.ClusterMachineStatus {
 	status := withRole(omni.NewClusterMachineStatus(node.Metadata().ID()), node)
 
 	spec := status.TypedSpec().Value
 	spec.Ready, spec.ConfigUpToDate, spec.Stage, spec.ConfigApplyStatus = joined, joined, stages[machine.GetStage()], omnipb.ClusterMachineStatusSpec_APPLY_PENDING
 
 	switch {
-	case doomed || object.IsTearingDown(node):
+	case deleting || object.IsTearingDown(node):
 		spec.Stage, spec.ConfigUpToDate, spec.ConfigApplyStatus = omnipb.ClusterMachineStatusSpec_STAGE_DESTROYING, true, omnipb.ClusterMachineStatusSpec_APPLY_UNKNOWN
 	case joined:
 		spec.ConfigApplyStatus = omnipb.ClusterMachineStatusSpec_APPLY_APPLIED

@@ -20,8 +20,8 @@ import (
 // can run cleanslate-wipe, it scans those that Talos takes for blank and that are about to be bound.
 type survey struct {
 	*job.Job
-	programs *wipeagent.Builds
-	machine  *pb.MachineSpec
+	agents  *wipeagent.Builds
+	machine *pb.MachineSpec
 	// state is what is bound. Its scans are brought up to date.
 	state binding.State
 	// reuse is set while the declarations are those of the last survey, so that a disk is not scanned again unless it has changed.
@@ -64,7 +64,7 @@ func (s *survey) run(ctx context.Context, declared *clusterspec.Member) (binding
 		}
 	}
 
-	agent, obstacle := s.programs.For(tag, arch, s.machine.GetAgent())
+	agent, obstacle := s.agents.For(tag, arch, s.machine.GetAgent())
 	request.Drives, request.Scannable = disk.Group(disks), obstacle == nil
 
 	unscanned, err := toScan(s.state, request)

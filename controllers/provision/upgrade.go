@@ -111,9 +111,9 @@ func (d *delivery) refused(upgrade *pb.TalosUpgrade) error {
 
 func (d *delivery) startUpgrade(ctx context.Context) error {
 	// A joining machine runs nothing that others could miss, unless it is etcd.
-	takesTurn := !clusterspec.Joining(d.spec) || d.needsEtcd()
+	takesSlot := !clusterspec.Joining(d.spec) || d.needsEtcd()
 
-	if err := d.checkUpgrade(ctx, takesTurn); err != nil {
+	if err := d.checkUpgrade(ctx, takesSlot); err != nil {
 		return err
 	}
 
@@ -123,13 +123,13 @@ func (d *delivery) startUpgrade(ctx context.Context) error {
 	}
 
 	upgrade := &pb.TalosUpgrade{
-		Image: d.choice.Image, Version: d.choice.Version, Schematic: d.choice.Schematic, FromBoot: boot, Sent: d.Timestamp(), HasTurn: takesTurn,
+		Image: d.choice.Image, Version: d.choice.Version, Schematic: d.choice.Schematic, FromBoot: boot, Sent: d.Timestamp(), HasTurn: takesSlot,
 	}
 	claim := func(s *pb.MachineConfigSpec) {
 		s.Upgrade, s.Blocker = proto.CloneOf(upgrade), d.Blocker(s.Blocker, awaitUpgrade(d.ID, upgrade))
 	}
 
-	if takesTurn {
+	if takesSlot {
 		err = d.takeSlot(ctx, rollout.Upgrade, claim)
 	} else {
 		err = d.change(ctx, claim)
@@ -139,7 +139,7 @@ func (d *delivery) startUpgrade(ctx context.Context) error {
 		return err
 	}
 
-	err = d.node.Upgrade(ctx, upgrade.Image, d.inputs.ControlPlane && !takesTurn)
+	err = d.node.Upgrade(ctx, upgrade.Image, d.inputs.ControlPlane && !takesSlot)
 	if upgrade.Sent = d.Timestamp(); err == nil || talos.Unanswered(err) {
 		if err := d.store(ctx, upgrade); err != nil {
 			return err
@@ -158,7 +158,7 @@ func (d *delivery) startUpgrade(ctx context.Context) error {
 }
 
 // checkUpgrade returns nil if the installer may run now.
-func (d *delivery) checkUpgrade(ctx context.Context, takesTurn bool) error {
+func (d *delivery) checkUpgrade(ctx context.Context, takesSlot bool) error {
 	if d.choice.Obstacle != nil {
 		return obstructed(d.choice.Obstacle)
 	}
@@ -179,7 +179,7 @@ func (d *delivery) checkUpgrade(ctx context.Context, takesTurn bool) error {
 		return wait.InstallDiskMissing.Because(fmt.Errorf("an upgrade would not reach %s, which Talos does not have for its system disk", drive))
 	}
 
-	if !takesTurn {
+	if !takesSlot {
 		return nil
 	}
 

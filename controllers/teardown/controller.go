@@ -24,7 +24,7 @@ import (
 
 // NewController returns the controller that starts each step of a teardown when its time has come, and lets the
 // cluster or machine go when all have finished. It never touches a machine itself.
-func NewController(programs *wipeagent.Builds) *job.Controller {
+func NewController(agents *wipeagent.Builds) *job.Controller {
 	written := slices.Concat(clusterspec.Attachments, query.ChainReads, []resource.Type{
 		omni.MachineSetType, omni.MachineSetNodeType, resources.TemplateSyncType,
 		resources.TeardownRequestType, resources.TeardownType, resources.TeardownReportType,
@@ -35,7 +35,7 @@ func NewController(programs *wipeagent.Builds) *job.Controller {
 		Keys:          []resource.Type{omni.ClusterType, resources.IncarnationType},
 		Triggers:      job.On(job.ItsCluster, written...).With(job.ItsCluster, omni.ClusterMachineType).With(itsDependant, resources.MachineType),
 		Outputs:       append(written, omni.ClusterType, resources.MachineType),
-		Run:           func(ctx context.Context, j *job.Job) error { return reconcile(ctx, j, programs) },
+		Run:           func(ctx context.Context, j *job.Job) error { return reconcile(ctx, j, agents) },
 		StateOnly:     true,
 		ClusterScoped: true,
 	})
@@ -52,7 +52,7 @@ type reconciler struct {
 	leaving []teardown.Teardown
 }
 
-func reconcile(ctx context.Context, j *job.Job, programs *wipeagent.Builds) error {
+func reconcile(ctx context.Context, j *job.Job, agents *wipeagent.Builds) error {
 	cluster, err := query.Find[*omni.Cluster](ctx, j, j.ID)
 	if err != nil {
 		return err
@@ -83,7 +83,7 @@ func reconcile(ctx context.Context, j *job.Job, programs *wipeagent.Builds) erro
 		return err
 	}
 
-	c := reconciler{Job: j, agents: programs, cluster: cluster, incarnation: incarnation}
+	c := reconciler{Job: j, agents: agents, cluster: cluster, incarnation: incarnation}
 	c.leaving = slices.DeleteFunc(all, func(t teardown.Teardown) bool { return t.ID == whole.ID })
 
 	// A run changes these. The whole cluster's, which is large, it only reads.

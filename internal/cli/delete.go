@@ -88,8 +88,8 @@ func disksToWipe(plans ...*pb.Plan) string {
 	machines := xslices.FlatMap(plans, (*pb.Plan).GetMachines)
 	text := count(len(slices.DeleteFunc(xslices.FlatMap(machines, teardown.ToWipe), (*pb.DiskSummary).GetWrittenOff)), "disk")
 
-	if doomed := xslices.Filter(machines, teardown.DeletesInstance); len(doomed) > 0 {
-		text += " (and delete " + count(len(doomed), "instance") + ")"
+	if toDelete := xslices.Filter(machines, teardown.DeletesInstance); len(toDelete) > 0 {
+		text += " (and delete " + count(len(toDelete), "instance") + ")"
 	}
 
 	return text

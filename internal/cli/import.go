@@ -53,7 +53,7 @@ func (a *app) printTemplate(ctx context.Context, c *client.Client, name string) 
 }
 
 func (a *app) importCluster() *cobra.Command {
-	command := &cobra.Command{Use: "import NAME --talosconfig FILE", Short: "Adopt a running cluster untouched, and print its template", Args: arguments(1, 1)}
+	command := &cobra.Command{Use: "import NAME --talosconfig FILE", Short: "Import a running cluster without changing it, and print its template", Args: arguments(1, 1)}
 	file := command.Flags().String("talosconfig", "", "an admin's talosconfig, whose current context is the cluster")
 	nodes := command.Flags().StringSlice("nodes", nil, "addresses of machines that neither it nor Kubernetes names")
 

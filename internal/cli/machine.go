@@ -105,7 +105,7 @@ func (a *app) printAdded(added *pb.AddMachineResponse) {
 
 func (a *app) machineConfirm() *cobra.Command {
 	command := &cobra.Command{
-		Use: "confirm stopped|gone UUID", Short: "Vouch that a silent machine is off, so that its pods and volumes are released by force", Args: arguments(2, 2),
+		Use: "confirm stopped|gone UUID", Short: "Confirm that an unreachable machine is off, so that its pods and volumes are released by force", Args: arguments(2, 2),
 		RunE: a.online(func(ctx context.Context, c *client.Client, args []string) error {
 			state := power.Confirmable[args[0]]
 

@@ -69,7 +69,7 @@ func (a *app) serve() *cobra.Command {
 			return err
 		}
 
-		o.Place, o.ProgramDir, o.Host = place(), filepath.Dir(self), admission.DetectHost(*runsOn)
+		o.Place, o.AgentDir, o.Host = place(), filepath.Dir(self), admission.DetectHost(*runsOn)
 		o.Log = zap.New(zapcore.NewCore(encoder, zapcore.Lock(zapcore.AddSync(a.Err)), level))
 		o.Ready = func(endpoint string) {
 			say(a.Out, "listening on %s, with its state in %s", endpoint, cmp.Or(strings.Join(o.Etcd.URLs, ","), a.dataDir))

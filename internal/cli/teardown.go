@@ -75,7 +75,7 @@ func (a *app) approve() *cobra.Command {
 }
 
 func (a *app) abandon() *cobra.Command {
-	command := &cobra.Command{Use: "abandon CLUSTER UUID", Short: "Stop waiting for a silent machine; its wipe stays owed", Args: arguments(2, 2)}
+	command := &cobra.Command{Use: "abandon CLUSTER UUID", Short: "Stop waiting for an unreachable machine; its wipe stays owed", Args: arguments(2, 2)}
 	yes := command.Flags().BoolP("yes", "y", false, "do not ask")
 	teardown := teardownFlag(command)
 

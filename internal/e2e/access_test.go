@@ -259,7 +259,7 @@ func TestAReaderSeesStatusAndPlansButNoBodyHookOrQuoteOfAPatch(t *testing.T) {
 	}
 }
 
-func TestTheTrailSaysWhoAskedForWhatAndOutlivesARestart(t *testing.T) {
+func TestTheAuditLogSaysWhoAskedForWhatAndOutlivesARestart(t *testing.T) {
 	r := newRig(t)
 	ci, viewer, started := r.withKey("ci", "operator"), r.withKey("viewer", "reader"), time.Now().Truncate(time.Second)
 

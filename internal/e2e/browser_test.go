@@ -129,7 +129,7 @@ func (t tab) fill(label, text string) {
 	require.NoError(t, t.page.InsertText(text))
 }
 
-// confirm takes a way out, whose dialog has a button of the same name.
+// confirm takes a remedy, whose dialog has a button of the same name.
 func (t tab) confirm(verb string) {
 	t.Helper()
 	t.choose(verb + "…")

@@ -160,17 +160,17 @@ func TestDestroyingDisconnectedMachinesKeepsTheirWipesOwed(t *testing.T) {
 	require.ErrorContains(t, o.state.Destroy(o.ctx, omni.NewLink(worker).Metadata()), "the machine answers")
 	require.NoError(t, r.lab.Machine(worker).PowerOff())
 
-	var silent []*omni.MachineStatus
+	var unreachable []*omni.MachineStatus
 
 	r.eventually(func(c *assert.CollectT) {
-		silent, err = query.List[*omni.MachineStatus](o.ctx, o.state, state.WithLabelQuery(resource.LabelExists(omni.LabelDisconnected), resource.LabelEqual(omni.LabelCluster, "test")))
+		unreachable, err = query.List[*omni.MachineStatus](o.ctx, o.state, state.WithLabelQuery(resource.LabelExists(omni.LabelDisconnected), resource.LabelEqual(omni.LabelCluster, "test")))
 		require.NoError(c, err)
-		require.Len(c, silent, 1)
+		require.Len(c, unreachable, 1)
 	})
 
 	unchanged := r.pin(worker, "sdb")
 
-	o.remove(omni.NewLink(silent[0].Metadata().ID()))
+	o.remove(omni.NewLink(unreachable[0].Metadata().ID()))
 	o.remove(omni.NewCluster("test"))
 
 	assert.Regexp(t, `(?s)abandoned by admin.*NOT WIPED +serial B, 32 MiB +still owed`, r.ok("report", "test"))

@@ -42,7 +42,7 @@ func lastMachine(change func(*lab.MachineSpec)) setup {
 
 func TestDoctorGivesAHealthyMachineOneLineAndChangesNothing(t *testing.T) {
 	r := newRig(t, withWorker(dataDisk("sdb", "DATA")))
-	before, trail := r.changes(), r.ok("get", "auditentries")
+	before, auditLog := r.changes(), r.ok("get", "auditentries")
 
 	text := r.ok("doctor")
 	t.Log("\n" + text)
@@ -54,7 +54,7 @@ func TestDoctorGivesAHealthyMachineOneLineAndChangesNothing(t *testing.T) {
 
 	assert.Contains(t, text, "to do: put cleanslate-wipe-linux-", "the tests build it for one architecture")
 	assert.Equal(t, before, r.changes())
-	assert.Equal(t, trail, r.ok("get", "auditentries"))
+	assert.Equal(t, auditLog, r.ok("get", "auditentries"))
 
 	r.create(r.template(""))
 
@@ -116,7 +116,7 @@ func TestDoctorNamesTheCauseOfEachFailedDial(t *testing.T) {
 	defer web.Close()
 
 	// The kernel completes each connection, and nobody answers on it.
-	silent := xslices.Map(make([]int, 200), func(int) string {
+	unreachable := xslices.Map(make([]int, 200), func(int) string {
 		listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 		require.NoError(t, err)
 		t.Cleanup(func() { assert.NoError(t, listener.Close()) })
@@ -124,12 +124,12 @@ func TestDoctorNamesTheCauseOfEachFailedDial(t *testing.T) {
 		return listener.Addr().String()
 	})
 
-	found, _ = r.doctor(append(silent, web.Listener.Addr().String(), "no address", r.spec.Machines[0].Address)...)
+	found, _ = r.doctor(append(unreachable, web.Listener.Addr().String(), "no address", r.spec.Machines[0].Address)...)
 	assert.Contains(t, found[web.Listener.Addr().String()], "not a usable Talos API")
 	assert.Contains(t, found["no address"], "is not an address")
 	assert.Regexp(t, `^OK `, found[controlPlane])
 
-	for _, address := range silent {
+	for _, address := range unreachable {
 		assert.Regexp(t, `^ERROR .*no answer / check that the machine is on`, found[address])
 	}
 }

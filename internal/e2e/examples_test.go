@@ -114,7 +114,7 @@ func TestTheRereplicateExampleLetsDisksGoOnlyOnCephsWord(t *testing.T) {
 		{"a host with OSDs", monitors, "store.lan", disks, "osd out 3 7\nosd safe-to-destroy 3 7\nosd safe-to-destroy 3 7\n", true},
 		{"an unknown host without disks", monitors, "web", "[]", "osd ls-tree web\n", true},
 		{"an unknown host with disks", monitors, "web", disks, "osd ls-tree web\n", false},
-		{"a silent Ceph", "a=127.0.0.4:6789", "store.lan", "[]", "", false},
+		{"an unreachable Ceph", "a=127.0.0.4:6789", "store.lan", "[]", "", false},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			dir, command := t.TempDir(), declared.Hooks[0].Job.Template.Spec.Containers[0].Command

@@ -126,12 +126,12 @@ func TestAClusterReleasesItsOtherVolumesAroundAnAbandonedMachine(t *testing.T) {
 	system, err := k.CoreV1().Pods("").List(t.Context(), metav1.ListOptions{FieldSelector: "metadata.namespace!=default,spec.nodeName=" + k.node(worker).Name})
 	require.NoError(t, err)
 
-	silent := map[bool]string{true: worker, false: secondWorker}[len(system.Items) == 0]
-	require.NoError(t, r.lab.Machine(silent).PowerOff())
+	unreachable := map[bool]string{true: worker, false: secondWorker}[len(system.Items) == 0]
+	require.NoError(t, r.lab.Machine(unreachable).PowerOff())
 
 	finish := r.startDeletingLeavingUndone("--run-storage-finalizers")
 
-	r.awaitStatus("no answer comes from machine " + silent)
-	r.ok("teardown", "abandon", "test", silent, "--yes")
+	r.awaitStatus("no answer comes from machine " + unreachable)
+	r.ok("teardown", "abandon", "test", unreachable, "--yes")
 	assert.ElementsMatch(t, []pb.VolumeFate{deleted, mayBeLost}, slices.Collect(maps.Values(fatesOf(finish().Volumes))))
 }

@@ -83,7 +83,7 @@ func TestAPlaceholderWWNMatchesNothingAndJoinsNoDisks(t *testing.T) {
 	}
 }
 
-func TestAWeakDiskIsFollowedInSightAndHeldIfItChangedOutOfSight(t *testing.T) {
+func TestAWeakDiskIsFollowedWhileReachableAndHeldIfItChangedWhileNot(t *testing.T) {
 	r := newRig(t, withWorker(dataDisk("vdb", "")))
 	r.create(r.template("- {name: data, path: /dev/vdb}"))
 	r.volumeGroup(worker, "vdb")
@@ -97,7 +97,7 @@ func TestAWeakDiskIsFollowedInSightAndHeldIfItChangedOutOfSight(t *testing.T) {
 
 	unchanged, finish := r.pin(worker, "vdb"), r.startDeleting()
 
-	assert.Contains(t, r.awaitStatus("changed while the machine was out of sight"), "cleanslate disk rebind "+worker+".data.0")
+	assert.Contains(t, r.awaitStatus("changed while the machine was unreachable"), "cleanslate disk rebind "+worker+".data.0")
 	unchanged()
 
 	r.ok("disk", "rebind", worker+".data.0", "--yes")

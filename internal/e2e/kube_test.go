@@ -124,13 +124,13 @@ func (k tenant) node(machine string) *corev1.Node {
 	return nil
 }
 
-// trail is what the server has asked Kubernetes to change, in order.
-type trail struct {
+// auditLog is what the server has asked Kubernetes to change, in order.
+type auditLog struct {
 	requests []*admissionv1.AdmissionRequest
 	mu       sync.Mutex
 }
 
-func (t *trail) all() []*admissionv1.AdmissionRequest {
+func (t *auditLog) all() []*admissionv1.AdmissionRequest {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 
@@ -141,7 +141,7 @@ func describeRequest(r *admissionv1.AdmissionRequest) string {
 	return fmt.Sprintf("%s %s %s", r.Operation, r.Kind.Kind, r.Name)
 }
 
-func (t *trail) lines() []string {
+func (t *auditLog) lines() []string {
 	var lines []string
 
 	for _, request := range t.all() {
@@ -152,8 +152,8 @@ func (t *trail) lines() []string {
 }
 
 // spy has each of the server's changes pass through an admission webhook, which first calls the hooks.
-func (k tenant) spy(hooks ...func(*admissionv1.AdmissionRequest)) *trail {
-	seen, active := &trail{}, make(chan struct{})
+func (k tenant) spy(hooks ...func(*admissionv1.AdmissionRequest)) *auditLog {
+	seen, active := &auditLog{}, make(chan struct{})
 	activate := sync.OnceFunc(func() { close(active) })
 
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

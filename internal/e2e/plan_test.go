@@ -74,7 +74,7 @@ func TestAPlanIsRefusedOnceWhatHoldsItBackOrFollowsItHasChanged(t *testing.T) {
 	assert.Contains(t, r.completions("report", "test", "--machine"), worker)
 }
 
-func TestTheWayOutOfOneLeavingMachinesHoldIsNotThatOfAnothers(t *testing.T) {
+func TestTheRemedyOfOneLeavingMachinesHoldIsNotThatOfAnothers(t *testing.T) {
 	r := newRig(t, withKubernetes, withWorker(dataDisk("sdb", "B")), withWorker(dataDisk("sdb", "B")))
 	template := onCluster(r.template(ownB), teardownPolicy("removal: auto\nholds: [backup]"))
 	r.create(template)

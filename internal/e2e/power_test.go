@@ -18,11 +18,11 @@ func TestPowerFollowsTalosThenTheProviderThenTheOperator(t *testing.T) {
 	c, add := r.useCloud(), []string{"machine", "add", r.spec.Machines[1].Address, "--provider-id"}
 
 	assert.Contains(t, r.fails(append(add, "i-123")...), "not a provider ID")
-	assert.Contains(t, r.run(append(add, c.Stranger())...).err, "does not show")
+	assert.Contains(t, r.run(append(add, c.UnknownID())...).err, "does not show")
 	r.ok(append(add, "none")...)
 	assert.NotContains(t, r.ok("get", "machine", worker, "-o", "yaml"), "aws:")
 
-	off := c.Stranger()
+	off := c.UnknownID()
 	c.Set(powertest.EC2Region, off, "stopped")
 	assert.Contains(t, r.fails(append(add, off)...), "cannot be a machine that answers")
 	assert.Empty(t, r.run(append(add, instanceOf(worker))...).err)
@@ -61,7 +61,7 @@ func TestATeardownStartsAStoppedInstanceAndRecordsATerminatedOneAsGone(t *testin
 	r := newRig(t, withWorker(dataDisk("sdb", "B")), withWorker(dataDisk("sdb", "B")), onEC2)
 	c, template := r.useCloud(), r.template(ownB)
 
-	assert.Contains(t, r.fails("machine", "add", r.spec.Machines[1].Address, "--provider-id", c.Stranger()), "says that it is the instance")
+	assert.Contains(t, r.fails("machine", "add", r.spec.Machines[1].Address, "--provider-id", c.UnknownID()), "says that it is the instance")
 	r.create(template)
 	r.volumeGroup(worker, "sdb")
 	r.volumeGroup(secondWorker, "sdb")
@@ -90,7 +90,7 @@ func TestATeardownStartsAStoppedInstanceAndRecordsATerminatedOneAsGone(t *testin
 	assert.Contains(t, r.fails("sync", "-f", r.file(template)), "the machine is gone")
 }
 
-func TestOneSilentMachineIsNamedAndOwesItsWipeAndAnotherAtItsAddressIsNotTouched(t *testing.T) {
+func TestOneUnreachableMachineIsNamedAndOwesItsWipeAndAnotherAtItsAddressIsNotTouched(t *testing.T) {
 	r := newRig(t, withWorker(dataDisk("sdb", "B")), withWorker(dataDisk("sdb", "B")))
 	r.create(r.template(ownB))
 	r.volumeGroup(worker, "sdb")

@@ -28,7 +28,7 @@ func TestThePlanKnowsThatAMachineRefusesTheAgent(t *testing.T) {
 	for name, entry := range map[string]string{"from the scan at binding": ownB, "from a try of its own": keepB} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, withWorker(dataDisk("sdb", "B")))
-			r.lab.Machine(worker).RefusePrograms(true)
+			r.lab.Machine(worker).RefuseContainers(true)
 			r.create(r.template(entry))
 			r.volumeGroup(worker, "sdb")
 			r.awaitPlan(`(?s)Talos zeroes all of it.*cannot run cleanslate-wipe \(it refuses to: .*permission denied`)
@@ -44,11 +44,11 @@ func TestThePlanKnowsThatAMachineRefusesTheAgent(t *testing.T) {
 
 func TestTheAgentIsTriedOnceInEachBoot(t *testing.T) {
 	r := newRig(t, withWorker(dataDisk("sdb", "B")))
-	r.lab.Machine(worker).RefusePrograms(true)
+	r.lab.Machine(worker).RefuseContainers(true)
 	r.create(r.template(keepB))
 	r.awaitPlan("cannot run cleanslate-wipe")
 
-	r.lab.Machine(worker).RefusePrograms(false)
+	r.lab.Machine(worker).RefuseContainers(false)
 	require.NoError(t, r.lab.Machine(worker).Reboot(false))
 	r.awaitPlan("cleanslate-wipe zeroes")
 
@@ -70,7 +70,7 @@ func TestARefusalThatThePlanDidNotShowWaitsForConsentToTalosWiping(t *testing.T)
 	r.awaitStatus("teardown release")
 
 	// A new boot does not change the plan either.
-	r.lab.Machine(worker).RefusePrograms(true)
+	r.lab.Machine(worker).RefuseContainers(true)
 	require.NoError(t, r.lab.Machine(worker).Reboot(false))
 	r.ok("teardown", "release", "test", "backup")
 
@@ -96,7 +96,7 @@ func TestWhatAScanFoundStillCountsOnceTheMachineRefusesTheAgent(t *testing.T) {
 	r.ok("sync", "-f", r.file(r.template(ownB)))
 	r.awaitStatus("holds data (crypto_LUKS)")
 
-	r.lab.Machine(worker).RefusePrograms(true)
+	r.lab.Machine(worker).RefuseContainers(true)
 	require.NoError(t, r.lab.Machine(worker).Reboot(false))
 	r.eventually(func(c *assert.CollectT) { assert.Contains(c, r.ok("get", "machine", worker, "-o", "yaml"), "refusal:") })
 

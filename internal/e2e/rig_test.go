@@ -154,7 +154,7 @@ func (r *rig) serve(address string) {
 	ready, ended := make(chan string), make(chan error, 1)
 
 	options := r.options
-	options.Dir, options.ProgramDir, options.Listen, options.Log = r.dir, programDir, address, zaptest.NewLogger(r, zaptest.Level(zap.InfoLevel))
+	options.Dir, options.AgentDir, options.Listen, options.Log = r.dir, programDir, address, zaptest.NewLogger(r, zaptest.Level(zap.InfoLevel))
 	options.Ready = func(url string) { ready <- url }
 
 	go func() { ended <- server.Run(ctx, options) }()

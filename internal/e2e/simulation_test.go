@@ -23,7 +23,7 @@ var (
 	firstSeed       = flag.Int("first-seed", 1, "the seed of the first schedule")
 )
 
-var wayOutWriteOff = regexp.MustCompile(`cleanslate disk write-off (\S+)`)
+var writeOffRemedy = regexp.MustCompile(`cleanslate disk write-off (\S+)`)
 
 // simulation plays one schedule. The seed fixes what happens and after which pauses, but not how far the server has come by then.
 type simulation struct {
@@ -112,7 +112,7 @@ func (s *simulation) until(done func() bool) {
 
 		status := s.run("status", "test").out
 
-		for _, match := range wayOutWriteOff.FindAllStringSubmatch(status, -1) {
+		for _, match := range writeOffRemedy.FindAllStringSubmatch(status, -1) {
 			require.Contains(s, match[1], "quick", status)
 			s.run("disk", "write-off", match[1], "--yes")
 		}
@@ -145,7 +145,7 @@ func (s *simulation) live(last bool) {
 
 	s.sync(template)
 
-	if hasty := s.IntN(4) == 0; !hasty || s.kubernetes {
+	if unsynced := s.IntN(4) == 0; !unsynced || s.kubernetes {
 		s.use(template, last)
 	}
 

@@ -75,7 +75,7 @@ func (s *service) underWay(ctx context.Context, name, machine string) ([]teardow
 		return nil, err
 	}
 
-	doomed, err := query.DeletionRequested(ctx, s.state, cluster)
+	deleted, err := query.DeletionRequested(ctx, s.state, cluster)
 	if err != nil {
 		return nil, err
 	}
@@ -90,11 +90,11 @@ func (s *service) underWay(ctx context.Context, name, machine string) ([]teardow
 		return nil, err
 	}
 
-	if doomed && machine != "" {
+	if deleted && machine != "" {
 		return nil, refusal(fmt.Errorf("machine %s no longer leaves alone: cluster %s is being deleted; leave out --machine", machine, name))
 	}
 
-	if doomed {
+	if deleted {
 		t, err := query.LoadTeardown(ctx, s.state, incarnation.Id)
 		if err == nil && t.TeardownSpec == nil {
 			t.TeardownSpec, err = s.planner().Deletion(ctx, t, cluster)

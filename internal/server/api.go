@@ -20,7 +20,7 @@ import (
 	"cleanslate.dev/cleanslate/internal/service/auth"
 )
 
-// newGRPC returns a server without TLS, which the door has taken off.
+// newGRPC returns a server without TLS, which the listener has taken off.
 func newGRPC(more ...grpc.ServerOption) *grpc.Server {
 	return grpc.NewServer(append(more,
 		grpc.MaxRecvMsgSize(client.MaxMessageSize),
@@ -30,10 +30,10 @@ func newGRPC(more ...grpc.ServerOption) *grpc.Server {
 	)...)
 }
 
-func newAPI(s *service, keys *auth.Keyring, trail *audit.Log, log *zap.Logger) *grpc.Server {
+func newAPI(s *service, keys *auth.Keyring, auditLog *audit.Log, log *zap.Logger) *grpc.Server {
 	api := newGRPC(
-		// The trail sees each call of a known key, and so also those that a later link refuses.
-		grpc.ChainUnaryInterceptor(leaderLost{s.store}.unary, keyless, keys.Unary, trail.Unary, recovery{log}.unary, auth.Unary, refuseOversized),
+		// The audit log sees each call of a known key, and so also those that a later link refuses.
+		grpc.ChainUnaryInterceptor(leaderLost{s.store}.unary, keyless, keys.Unary, auditLog.Unary, recovery{log}.unary, auth.Unary, refuseOversized),
 		grpc.ChainStreamInterceptor(leaderLost{s.store}.stream, keys.Stream, recovery{log}.stream, auth.Stream),
 	)
 

@@ -32,7 +32,7 @@ func (s *service) isBound(ctx context.Context, name string) (bool, error) {
 		return false, err
 	}
 
-	if doomed, err := query.DeletionRequested(ctx, s.state, cluster); doomed || err != nil {
+	if deleted, err := query.DeletionRequested(ctx, s.state, cluster); deleted || err != nil {
 		return true, err
 	}
 

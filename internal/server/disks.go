@@ -187,7 +187,7 @@ func (s *service) vet(ctx context.Context, owned *pb.OwnedDiskSpec, drive *disk.
 
 	entries, err := member.Entries()
 	if entry := policy.Find(entries, owned.Entry); entry != nil && entry.Filesystem != "" {
-		return nil, refusal(fmt.Errorf("%w; %s", &disk.DataError{Drive: drive, Found: summary.Content}, binding.WayOutVolume))
+		return nil, refusal(fmt.Errorf("%w; %s", &disk.DataError{Drive: drive, Found: summary.Content}, binding.RemedyForVolume))
 	}
 
 	return summary, err

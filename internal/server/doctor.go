@@ -33,7 +33,7 @@ import (
 )
 
 const (
-	// So many machines are checked at once, not counting those that are silent.
+	// So many machines are checked at once, not counting those that are unreachable.
 	parallelChecks = 64
 	checkTimeout   = 20 * time.Second
 	maxAddresses   = 4096

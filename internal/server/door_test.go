@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-// newDoor opens no socket.
+// newListener opens no socket.
 func TestOnlyLoopbackIsServedWithoutTLS(t *testing.T) {
 	for _, address := range []string{":8080", "0.0.0.0:8080", "[::]:8080", "192.0.2.1:8080"} {
 		_, err := newListenConfig("--listen", address, "", "")

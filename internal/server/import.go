@@ -109,13 +109,13 @@ func (s *service) admitImport(ctx context.Context, name string, found *importer.
 		return false, err
 	}
 
-	doomed, err := query.DeletionRequested(ctx, s.state, cluster)
+	deleted, err := query.DeletionRequested(ctx, s.state, cluster)
 	if err != nil {
 		return false, err
 	}
 
 	switch {
-	case doomed:
+	case deleted:
 		return false, errors.New("the cluster is being deleted")
 	case !bytes.Equal(secrets.KubernetesCA(), found.Secrets.KubernetesCA()):
 		return false, taken

@@ -45,7 +45,7 @@ func (s server) lead(ctx context.Context, backing *store.Store, open func(contex
 		return err
 	}
 
-	trail, err := audit.Open(ctx, backing, s.Log.Named("audit"), audit.Bounds{Accepted: limit.AuditEntries, Refused: limit.AuditRefusals})
+	auditLog, err := audit.Open(ctx, backing, s.Log.Named("audit"), audit.Bounds{Accepted: limit.AuditEntries, Refused: limit.AuditRefusals})
 	if err != nil {
 		return err
 	}
@@ -60,7 +60,7 @@ func (s server) lead(ctx context.Context, backing *store.Store, open func(contex
 		return err
 	}
 
-	agents, guarded := wipeagent.NewBuilds(s.ProgramDir), admission.New(st, s.Host, s.Clock)
+	agents, guarded := wipeagent.NewBuilds(s.AgentDir), admission.New(st, s.Host, s.Clock)
 	engine, err := newRuntime(st, s.Log, controllers.All(controllers.Options{
 		State: st, Guarded: state.WrapCore(guarded), Clock: s.Clock,
 		Agents: agents, Signer: signer, Provider: power.Acts{Provider: s.Provider}, ImageFactory: s.ImageFactory,
@@ -78,7 +78,7 @@ func (s server) lead(ctx context.Context, backing *store.Store, open func(contex
 		return fmt.Errorf("watching the state for metrics: %w", err)
 	}
 
-	api := newAPI(&service{state: st, clock: s.Clock, store: backing, dir: s.Dir, guard: guarded, agents: agents, signer: signer, provider: s.Provider, setup: setup{s.Place, s.listener.certificate}}, keys, trail, s.Log)
+	api := newAPI(&service{state: st, clock: s.Clock, store: backing, dir: s.Dir, guard: guarded, agents: agents, signer: signer, provider: s.Provider, setup: setup{s.Place, s.listener.certificate}}, keys, auditLog, s.Log)
 	serveHealth(api, func() bool { return ctx.Err() == nil })
 
 	group.Go(func() error { return engine.Run(ctx) })

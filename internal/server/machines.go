@@ -140,12 +140,12 @@ func (s *service) label(ctx context.Context, machine string, labels map[string]s
 	})
 }
 
-// awaitSilence fails for a machine that answers, and else returns once the watcher has missed it too.
-func (s *service) awaitSilence(ctx context.Context, id string) error {
+// awaitUnreachable fails for a machine that answers, and else returns once the watcher has missed it too.
+func (s *service) awaitUnreachable(ctx context.Context, id string) error {
 	node, err := connect.Dial(ctx, s.state, id)
 	disputed, inDispute := errors.AsType[*connect.DisputeError](err)
 
-	switch _, silent := errors.AsType[*connect.UnreachableError](err); {
+	switch _, unreachable := errors.AsType[*connect.UnreachableError](err); {
 	case state.IsNotFoundError(err):
 		return status.Errorf(codes.NotFound, "machine %q not found; see `cleanslate get machines`", id)
 	case err == nil:
@@ -154,7 +154,7 @@ func (s *service) awaitSilence(ctx context.Context, id string) error {
 		return refusal(fmt.Errorf("machine %s answers at %s, so it is running", id, node.Address))
 	case inDispute && !disputed.Dispute.OtherHardware:
 		return refusal(fmt.Errorf("machine %s answers, so it is running; %s", id, wait.Sentence(disputed.Remedies...)))
-	case !silent && !inDispute:
+	case !unreachable && !inDispute:
 		return err
 	}
 
@@ -179,7 +179,7 @@ func (s *service) ConfirmPower(ctx context.Context, request *pb.ConfirmPowerRequ
 	}
 
 	id := object.CanonicalID(request.Machine)
-	if err := s.awaitSilence(ctx, id); err != nil {
+	if err := s.awaitUnreachable(ctx, id); err != nil {
 		return nil, err
 	}
 

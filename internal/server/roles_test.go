@@ -95,7 +95,7 @@ func TestEveryRPCHasARuleAndOnlyTheseAreAReaders(t *testing.T) {
 		rule := auth.RuleOf(method)
 
 		assert.NotZero(t, rule.Role, "%s has no row in internal/service/auth/rules.go", method)
-		assert.False(t, (info.IsClientStream || info.IsServerStream) && rule.Kind == auth.Change, "the trail records only unary calls: %s", method)
+		assert.False(t, (info.IsClientStream || info.IsServerStream) && rule.Kind == auth.Change, "the audit log records only unary calls: %s", method)
 
 		if strings.Contains(method, pb.KeyService_ServiceDesc.ServiceName) {
 			assert.Equal(t, pb.Role_ROLE_ADMIN, rule.Role, method)

@@ -47,8 +47,8 @@ type Options struct {
 	Advertise string
 	// TLSCert and TLSKey are the paths of PEM files. Without them, the server listens only on loopback addresses.
 	TLSCert, TLSKey string
-	// ProgramDir is where the builds of cleanslate-wipe lie.
-	ProgramDir string
+	// AgentDir is where the builds of cleanslate-wipe lie.
+	AgentDir string
 	// ImageFactory is the URL of the Image Factory that makes installers with extensions and kernel arguments.
 	ImageFactory string
 	Host         admission.Host

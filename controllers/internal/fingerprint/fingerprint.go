@@ -108,7 +108,7 @@ func (c Check) Run(ctx context.Context) (Result, error) {
 	return result, nil
 }
 
-// read returns nil if the program cannot run. If it fails, the disks count as unread, and Talos's view has to do.
+// read returns nil if the wipe agent cannot run. If it fails, the disks count as unread, and Talos's view has to do.
 func (c Check) read(ctx context.Context, look disk.Look, due map[string]*disk.Drive) (map[string][]string, error) {
 	if c.Agent == nil || !c.Node.Configured || len(due) == 0 {
 		return nil, nil

@@ -35,7 +35,7 @@ func awaitUndisputed(ctx context.Context, j *job.Job, step resource.Resource) er
 		return nil
 	}
 
-	if _, silent := errors.AsType[*connect.UnreachableError](err); silent {
+	if _, unreachable := errors.AsType[*connect.UnreachableError](err); unreachable {
 		return nil
 	}
 

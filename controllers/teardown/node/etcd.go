@@ -23,8 +23,8 @@ import (
 
 func init() { register(teardown.StepEtcd, leaveEtcd) }
 
-// survivors is etcd as the other control planes have it.
-type survivors struct {
+// remainingMembers is etcd as the other control planes have it.
+type remainingMembers struct {
 	members []rollout.EtcdMember
 	// healthy has the IDs of those that answered, and have a leader and a vote.
 	healthy []uint64
@@ -34,11 +34,11 @@ type survivors struct {
 	healthyMachine string
 }
 
-// leaveEtcd takes a control plane out of etcd if quorum survives that, and ends when a survivor has seen it go.
+// leaveEtcd takes a control plane out of etcd if quorum survives that, and ends when another member has seen it go.
 func leaveEtcd(ctx context.Context, j *job.Job, res *resources.NodeStep) (*teardown.Outcome, error) {
 	machine, self := resources.MachineOf(res), object.Spec(res).EtcdMember
 
-	others, err := askSurvivors(ctx, j, omni.ClusterOf(res), machine)
+	others, err := askRemaining(ctx, j, omni.ClusterOf(res), machine)
 
 	switch {
 	case err != nil:
@@ -96,7 +96,7 @@ func leaveEtcd(ctx context.Context, j *job.Job, res *resources.NodeStep) (*teard
 }
 
 // withoutEtcd waits for a working etcd, unless the machine has never had one to leave.
-func withoutEtcd(ctx context.Context, j *job.Job, res *resources.NodeStep, others survivors) (*teardown.Outcome, error) {
+func withoutEtcd(ctx context.Context, j *job.Job, res *resources.NodeStep, others remainingMembers) (*teardown.Outcome, error) {
 	machine := resources.MachineOf(res)
 
 	incarnation, err := query.Lookup(ctx, j, resources.NewIncarnation, omni.ClusterOf(res))
@@ -119,7 +119,7 @@ func withoutEtcd(ctx context.Context, j *job.Job, res *resources.NodeStep, other
 
 // removeMember takes out the member of a machine that cannot leave by itself. It goes by the ID that the machine gave
 // while it ran, so it never takes another member that happens to be down.
-func removeMember(ctx context.Context, j *job.Job, others survivors, id uint64) (*teardown.Outcome, error) {
+func removeMember(ctx context.Context, j *job.Job, others remainingMembers, id uint64) (*teardown.Outcome, error) {
 	switch {
 	case id == 0:
 		return nil, wait.EtcdMemberUnknown
@@ -136,25 +136,25 @@ func removeMember(ctx context.Context, j *job.Job, others survivors, id uint64) 
 		return nil, err
 	}
 
-	survivor, err := connect.Dial(ctx, j, others.healthyMachine)
+	other, err := connect.Dial(ctx, j, others.healthyMachine)
 	if err != nil {
 		return nil, wait.EtcdPeers.Because(err)
 	}
 
-	defer survivor.Close()
+	defer other.Close()
 
-	if err := survivor.RemoveEtcdMember(ctx, id); err != nil {
+	if err := other.RemoveEtcdMember(ctx, id); err != nil {
 		return nil, err
 	}
 
 	return nil, wait.EtcdLeaving
 }
 
-func (s survivors) has(id uint64) bool {
+func (s remainingMembers) has(id uint64) bool {
 	return slices.ContainsFunc(s.members, func(m rollout.EtcdMember) bool { return m.ID == id })
 }
 
-func (s survivors) checkQuorum(leaver uint64) error {
+func (s remainingMembers) checkQuorum(leaver uint64) error {
 	voters, healthy := 0, 0
 
 	for _, member := range s.members {
@@ -174,8 +174,8 @@ func (s survivors) checkQuorum(leaver uint64) error {
 	return nil
 }
 
-func askSurvivors(ctx context.Context, j *job.Job, cluster, leaver string) (survivors, error) {
-	var s survivors
+func askRemaining(ctx context.Context, j *job.Job, cluster, leaver string) (remainingMembers, error) {
+	var s remainingMembers
 
 	members, err := query.List[*omni.ClusterMachine](ctx, j, query.InCluster(cluster))
 
@@ -186,7 +186,7 @@ func askSurvivors(ctx context.Context, j *job.Job, cluster, leaver string) (surv
 
 		node, dialErr := connect.Dial(ctx, j, member.Metadata().ID())
 		if dialErr != nil {
-			if _, silent := errors.AsType[*connect.UnreachableError](dialErr); !silent {
+			if _, unreachable := errors.AsType[*connect.UnreachableError](dialErr); !unreachable {
 				return s, dialErr
 			}
 
@@ -201,7 +201,7 @@ func askSurvivors(ctx context.Context, j *job.Job, cluster, leaver string) (surv
 }
 
 // ask counts a machine whose etcd does not answer as neither healthy nor accounted for.
-func (s *survivors) ask(ctx context.Context, node *talos.Node) {
+func (s *remainingMembers) ask(ctx context.Context, node *talos.Node) {
 	status, err := node.EtcdStatus(ctx)
 	if err != nil {
 		return

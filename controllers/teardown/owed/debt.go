@@ -72,7 +72,7 @@ func payDebt(ctx context.Context, j *job.Job, records ledger.Ledger) error {
 	switch {
 	case debt.Paid:
 	case machine.GetReading().GetState() == power.Gone && !teardown.Closed(debt):
-		// An operator's word would not do: it lapses if the machine answers.
+		// An operator's word would not do: it ends if the machine answers.
 		return change(func(s *pb.DebtSpec) { s.InstanceGone = machine.Reading.Detail })
 	case !chain.IsReset(j.ID, debt.Disks):
 		parent := omni.NewClusterMachine(j.ID)

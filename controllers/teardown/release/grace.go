@@ -20,8 +20,8 @@ import (
 	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
-// countFrom returns the time from which a machine's pods have been stopping in plain sight. It starts again with each
-// boot and each spell out of sight, since nothing shows that the pods got any of the time in between.
+// countFrom returns the time from which a machine's pods have been seen to be stopping. It starts again with each
+// boot and each loss of contact, since nothing shows that the pods got any of the time in between.
 func countFrom(last *pb.Stopping, boot string, machine *pb.MachineSpec, now time.Time) *pb.Stopping {
 	if last.GetSince() != nil && last.BootId == boot && last.Sighting == machine.GetSighting() {
 		return last

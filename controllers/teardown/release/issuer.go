@@ -54,7 +54,7 @@ func (r *release) awaitIssuer(ctx context.Context) error {
 	return wait.ControlPlaneNeeded.Try(wait.Advise("power on a control plane"), wait.Advise("or boot this machine into maintenance mode")).Else(r.giveUp()...)
 }
 
-// anyAnswersConfigured asks all at once, so that the disk names which the caller has read do not age behind a silent one.
+// anyAnswersConfigured asks all at once, so that the disk names which the caller has read do not age behind an unreachable one.
 func anyAnswersConfigured(ctx context.Context, r query.Reader, machines []string) (found bool) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

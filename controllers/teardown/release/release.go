@@ -32,14 +32,14 @@ const stopTime = 2 * time.Minute
 
 // NewController returns the controller that makes sure that nothing holds a machine's owned disks, or writes to
 // them again.
-func NewController(programs *wipeagent.Builds, rebootTimeout time.Duration) *job.Controller {
+func NewController(agents *wipeagent.Builds, rebootTimeout time.Duration) *job.Controller {
 	return job.New(job.Spec{
 		Name:     "DiskRelease",
 		Keys:     []resource.Type{resources.DiskReleaseType, resources.MachineType, resources.DebtType},
 		Triggers: job.On(job.ItsMachine, resources.OwnedDiskType).With(job.ItsMembers, resources.TeardownRequestType),
 		Queued:   true,
 		Outputs:  []resource.Type{resources.MachineType, resources.DiskReleaseType, resources.OwnedDiskType},
-		Run:      func(ctx context.Context, j *job.Job) error { return releaseDisks(ctx, j, programs, rebootTimeout) },
+		Run:      func(ctx context.Context, j *job.Job) error { return releaseDisks(ctx, j, agents, rebootTimeout) },
 	})
 }
 
@@ -59,7 +59,7 @@ type release struct {
 	forAgent bool
 }
 
-func releaseDisks(ctx context.Context, j *job.Job, programs *wipeagent.Builds, rebootTimeout time.Duration) error {
+func releaseDisks(ctx context.Context, j *job.Job, agents *wipeagent.Builds, rebootTimeout time.Duration) error {
 	// Each news of each machine comes here, and few machines are being released.
 	if started, err := query.Lookup(ctx, query.NoCopy(j), resources.NewDiskRelease, j.ID); started == nil {
 		return err
@@ -77,7 +77,7 @@ func releaseDisks(ctx context.Context, j *job.Job, programs *wipeagent.Builds, r
 	return step.Run(ctx, j, resources.NewDiskRelease, j.ID, func(res *resources.DiskRelease) (*teardown.Outcome, error) {
 		chain.Releases[j.ID] = object.Spec(res)
 
-		return (&release{Job: j, chain: chain, spec: object.Spec(res), res: res, agents: programs}).run(ctx, rebootTimeout)
+		return (&release{Job: j, chain: chain, spec: object.Spec(res), res: res, agents: agents}).run(ctx, rebootTimeout)
 	})
 }
 
@@ -196,7 +196,7 @@ func (r *release) held(ctx context.Context, owed []string) (map[string]*disk.Dri
 }
 
 // free reboots the machine. That ends a mount or a DRBD device, but Talos would activate LVM again. So a disk that a
-// reboot did not free, or that has a stack which no program will take down, loses its labels on the way down.
+// reboot did not free, or that has a stack which no wipe agent will take down, loses its labels on the way down.
 func (r *release) free(ctx context.Context, held map[string]*disk.Drive, talosVersion string) error {
 	first := slices.Min(slices.Collect(maps.Keys(held)))
 

@@ -123,7 +123,7 @@ func (r *reset) advance(ctx context.Context, send resetCall) (*teardown.Outcome,
 		return r.change(ctx, func(s *pb.MachineResetSpec) { s.Call.Forced = true })
 	}))
 	if err != nil {
-		return nil, r.explainSilence(err)
+		return nil, r.explainUnreachable(err)
 	}
 
 	defer node.Close()
@@ -177,9 +177,9 @@ func (r *reset) advance(ctx context.Context, send resetCall) (*teardown.Outcome,
 	return nil, r.send(ctx, node, boot, drives, send)
 }
 
-// explainSilence tells a machine that is off from one that has come back from its reset with another cluster's configuration.
+// explainUnreachable tells a machine that is off from one that has come back from its reset with another cluster's configuration.
 // That one shows us nothing, so its reset cannot be verified.
-func (r *reset) explainSilence(err error) error {
+func (r *reset) explainUnreachable(err error) error {
 	dial, ok := errors.AsType[*talos.DialError](err)
 	if !ok || r.spec.Call == nil || !slices.ContainsFunc(dial.ByAddress(), func(f talos.Failure) bool { return f.Cause == talos.CauseCredentials }) {
 		return err

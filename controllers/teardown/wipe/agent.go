@@ -35,15 +35,15 @@ type agentWipe struct {
 	chain teardown.Chain
 	// waits gathers what holds up single disks.
 	waits error
-	// failures is by disk. They are stored once the program has ended.
+	// failures is by disk. They are stored once the wipe agent has ended.
 	failures map[string]*event.Failed
 	// marked has the disks that this run has marked as unfinished, and trusted the bytes of each that it does not read again.
-	marked   map[string]*pb.DiskIdentity
-	trusted  map[string]uint64
-	programs *wipeagent.Builds
-	agent    *wipeagent.Agent
-	boot     string
-	// disks and the request's targets are side by side, and open has those of which the program has not said its last word.
+	marked  map[string]*pb.DiskIdentity
+	trusted map[string]uint64
+	agents  *wipeagent.Builds
+	agent   *wipeagent.Agent
+	boot    string
+	// disks and the request's targets are side by side, and open has those of which the wipe agent has not said its last word.
 	disks, open []string
 	request     wipeagent.Request
 }
@@ -92,7 +92,7 @@ func (w *agentWipe) attempt(ctx context.Context, disks []string) error {
 		return err
 	}
 
-	if w.agent, err = w.programs.For(tag, arch, machine.GetAgent()); err != nil || !node.Configured {
+	if w.agent, err = w.agents.For(tag, arch, machine.GetAgent()); err != nil || !node.Configured {
 		return w.reopen(ctx)
 	}
 
@@ -199,7 +199,7 @@ func (w *agentWipe) claim(ctx context.Context, node *talos.Node, id string, driv
 	w.logStart(id, drive, drive.Mechanism(method, true), t.Resume)
 	w.disks, w.request.Targets = append(w.disks, id), append(w.request.Targets, t)
 
-	// A blocker stays until the program gets on with the disk, so that a refusal keeps its age from try to try.
+	// A blocker stays until the wipe agent gets on with the disk, so that a refusal keeps its age from try to try.
 	return w.change(ctx, id, func(s *pb.DiskWipeSpec) {
 		s.Wipe.Mechanism, s.Wipe.Size, s.Wipe.Found = drive.Mechanism(method, true), drive.Size(), cmp.Or(s.Wipe.Found, before)
 		s.Wipe.Identity, s.Wipe.Started, s.Verified = drive.Identity, cmp.Or(s.Wipe.Started, w.Timestamp()), t.Resume

@@ -77,7 +77,7 @@ func (w *agentWipe) marksOn(ctx context.Context, machine string, identity *pb.Di
 		return nil, err
 	}
 
-	agent, err := w.programs.For(spec.GetTalosVersion(), spec.GetArch(), spec.GetAgent())
+	agent, err := w.agents.For(spec.GetTalosVersion(), spec.GetArch(), spec.GetAgent())
 	if err != nil {
 		return nil, err
 	}

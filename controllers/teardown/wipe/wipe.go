@@ -25,7 +25,7 @@ import (
 )
 
 // NewController returns the controller that wipes disks, all of a machine's at once, and signs a record of each.
-func NewController(programs *wipeagent.Builds, signer *record.Signer) *job.Controller {
+func NewController(agents *wipeagent.Builds, signer *record.Signer) *job.Controller {
 	return job.New(job.Spec{
 		Name:     "DiskWipe",
 		Keys:     []resource.Type{resources.MachineType, resources.DiskReleaseType, resources.DebtType},
@@ -33,7 +33,7 @@ func NewController(programs *wipeagent.Builds, signer *record.Signer) *job.Contr
 		Queued:   true,
 		Outputs:  []resource.Type{resources.MachineType, resources.OwnedDiskType, resources.DiskWipeType, resources.DiskReleaseType, resources.WipeRecordType},
 		Run: func(ctx context.Context, j *job.Job) error {
-			c := workers{wiping: wiping{Job: j, signer: signer}, agents: programs, running: map[string]*attempt{}, tried: map[string]bool{}, ended: make(chan *attempt)}
+			c := workers{wiping: wiping{Job: j, signer: signer}, agents: agents, running: map[string]*attempt{}, tried: map[string]bool{}, ended: make(chan *attempt)}
 
 			return c.run(ctx)
 		},
@@ -128,9 +128,9 @@ func (c workers) startPending(ctx context.Context) error {
 			})
 		}
 	case len(c.running) == 0 && len(wipes) == len(release.Disks):
-		// The members of a volume group or an array must go to one run of the program.
+		// The members of a volume group or an array must go to one run of the wipe agent.
 		c.start(ctx, chain, due, func(ctx context.Context) error {
-			return (&agentWipe{wiping: c.wiping, chain: chain, programs: c.agents}).run(ctx, due)
+			return (&agentWipe{wiping: c.wiping, chain: chain, agents: c.agents}).run(ctx, due)
 		})
 	}
 

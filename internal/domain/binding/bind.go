@@ -14,14 +14,14 @@ import (
 	"cleanslate.dev/cleanslate/internal/domain/policy"
 )
 
-const wayOutSelector = "correct the entry, with `cleanslate machine disks UUID` at hand, and sync again"
+const remedySelector = "correct the entry, with `cleanslate machine disks UUID` at hand, and sync again"
 
 // Problem is something that cannot be bound.
 type Problem struct {
 	// Entry is nil if the install disk is at fault.
 	Entry  *policy.Entry
 	Err    error
-	WayOut string
+	Remedy string
 }
 
 func (p *Problem) Error() string {
@@ -118,8 +118,8 @@ type binder struct {
 	Result
 }
 
-func (b *binder) fail(entry *policy.Entry, err error, wayOut string) {
-	b.Problems = append(b.Problems, &Problem{Entry: entry, Err: err, WayOut: wayOut})
+func (b *binder) fail(entry *policy.Entry, err error, remedy string) {
+	b.Problems = append(b.Problems, &Problem{Entry: entry, Err: err, Remedy: remedy})
 }
 
 func (b *binder) bindEntry(entry *policy.Entry) {
@@ -139,7 +139,7 @@ func (b *binder) bindEntry(entry *policy.Entry) {
 
 	choice, err := b.Drives.Choose(entry.Entry, b.Install)
 	if err = cmp.Or(err, b.checkFree(entry, choice.Drives)); err != nil {
-		b.fail(entry, err, wayOutSelector)
+		b.fail(entry, err, remedySelector)
 
 		return
 	}
@@ -234,21 +234,21 @@ func (b *binder) take(entry *policy.Entry, bound *pb.BoundEntry, drive *disk.Dri
 	wipes := entry.ExistingData == disk.Wipe && !b.Member && (found != "" || !b.Scannable)
 	agreed := b.Agreed == nil || slices.ContainsFunc(b.Agreed.WipedOnJoin, drive.Is)
 
-	var wayOut string
+	var remedy string
 
 	switch {
 	case found == "":
 	case !entry.Admits(!b.Member):
-		wayOut = WayOutData(b.Member)
+		remedy = RemedyForData(b.Member)
 	case wipes && !agreed:
-		wayOut = "the last sync did not show this disk; run `cleanslate sync -f FILE`, and agree to its wipe (`cleanslate export CLUSTER` prints the file)"
+		remedy = "the last sync did not show this disk; run `cleanslate sync -f FILE`, and agree to its wipe (`cleanslate export CLUSTER` prints the file)"
 	case !wipes && entry.Filesystem != "" && !drive.HasGPT():
-		wayOut = WayOutVolume
+		remedy = RemedyForVolume
 	}
 
-	if wayOut != "" {
+	if remedy != "" {
 		bound.Refused = append(bound.Refused, drive.Identity)
-		b.fail(entry, &disk.DataError{Drive: drive, Found: found}, wayOut)
+		b.fail(entry, &disk.DataError{Drive: drive, Found: found}, remedy)
 
 		return
 	}
@@ -275,8 +275,8 @@ func (b *binder) own(entry *policy.Entry, bound *pb.BoundEntry, drive *disk.Driv
 	}
 }
 
-// WayOutData ends the wait for a disk that holds data.
-func WayOutData(member bool) string {
+// RemedyForData ends the wait for a disk that holds data.
+func RemedyForData(member bool) string {
 	if member {
 		return "set `existingData: keep` on the entry and sync, to own the disk with its data; `wipe` acts only while a machine joins"
 	}
@@ -297,11 +297,11 @@ func (b *binder) checkJoinWipes() {
 }
 
 func (b *binder) bindInstall() {
-	const wayOut = "set install.disk in the template's Machine document to the system disk or a blank one that is not owned, and sync again"
+	const remedy = "set install.disk in the template's Machine document to the system disk or a blank one that is not owned, and sync again"
 
 	selector, err := machineconfig.InstallSelector(b.Config)
 	if err != nil {
-		b.fail(nil, err, wayOut)
+		b.fail(nil, err, remedy)
 
 		return
 	}
@@ -319,7 +319,7 @@ func (b *binder) bindInstall() {
 
 	drive, err := b.Drives.ChooseInstall(selector, b.Identities())
 	if err != nil {
-		b.fail(nil, err, wayOut)
+		b.fail(nil, err, remedy)
 
 		return
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	wayOutOwnedElsewhere = "leave the disk out of one of the two entries; if they are different disks, set `exclusive: true` on this one; then sync again"
+	remedyOwnedElsewhere = "leave the disk out of one of the two entries; if they are different disks, set `exclusive: true` on this one; then sync again"
 	// leftToPeer begins the reason for which an entry passes over a disk that another machine of its cluster owns.
 	leftToPeer = "it is owned and wiped through "
 )
@@ -87,7 +87,7 @@ func (b *binder) leaveToPeer(entry *policy.Entry, bound *pb.BoundEntry, drive *d
 		})
 	default:
 		bound.Refused = append(bound.Refused, drive.Identity)
-		b.fail(entry, owner.OwnedError(drive), wayOutOwnedElsewhere)
+		b.fail(entry, owner.OwnedError(drive), remedyOwnedElsewhere)
 	}
 
 	return true

@@ -252,7 +252,7 @@ func (s State) ChangedSelector(entries []policy.Entry) *Problem {
 			return &Problem{
 				Entry:  entry,
 				Err:    fmt.Errorf("it is bound as {%s}, and a bound selector cannot change", bound.Selector),
-				WayOut: "give the new selector a new name; removing the old name disowns its disks and wipes nothing",
+				Remedy: "give the new selector a new name; removing the old name disowns its disks and wipes nothing",
 			}
 		}
 	}

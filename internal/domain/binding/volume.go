@@ -13,8 +13,8 @@ import (
 	"cleanslate.dev/cleanslate/internal/domain/policy"
 )
 
-// WayOutVolume ends the wait for a disk on which a user volume cannot be made without loss.
-const WayOutVolume = "Talos makes a volume only on a blank disk or beside GPT partitions, and overwrites what it does not recognise; " +
+// RemedyForVolume ends the wait for a disk on which a user volume cannot be made without loss.
+const RemedyForVolume = "Talos makes a volume only on a blank disk or beside GPT partitions, and overwrites what it does not recognise; " +
 	"remove `volume` from the entry, or have the disk wiped"
 
 // bindVolume binds a talosVolume if its partition exists. One that appears on a member was made by the cluster, if
@@ -24,7 +24,7 @@ func (b *binder) bindVolume(entry *policy.Entry, bound *pb.BoundEntry, appeared 
 
 	switch {
 	case err != nil:
-		b.fail(entry, err, wayOutSelector)
+		b.fail(entry, err, remedySelector)
 
 		return
 	case drive == nil, appeared && !slices.Contains(drive.Volumes(), bound.Awaited):

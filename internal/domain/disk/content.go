@@ -92,13 +92,13 @@ func (d *Drive) hasContent(test func(*pb.Content) bool) bool {
 }
 
 // Mechanism returns what does to the drive what a method promises, with or without cleanslate-wipe.
-func (d *Drive) Mechanism(method pb.WipeMethod, program bool) pb.WipeMechanism {
+func (d *Drive) Mechanism(method pb.WipeMethod, agent bool) pb.WipeMechanism {
 	full := method == pb.WipeMethod_WIPE_METHOD_FULL
 
 	switch {
-	case program && full:
+	case agent && full:
 		return pb.WipeMechanism_WIPE_MECHANISM_PROGRAM_FULL
-	case program:
+	case agent:
 		return pb.WipeMechanism_WIPE_MECHANISM_PROGRAM_QUICK
 	case full || len(d.Holders()) > 0 || d.hasContent(func(c *pb.Content) bool { return c == nil || slices.Contains(formatsWithCopies, c.Format) }):
 		return pb.WipeMechanism_WIPE_MECHANISM_TALOS_ZEROES

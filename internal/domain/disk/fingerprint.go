@@ -153,7 +153,7 @@ func (l Look) Compare(owned *pb.OwnedDiskSpec, drive *Drive, written bool) {
 		next.Scanned, next.Marks, next.Others = true, marks, l.layout(others)
 	}
 
-	// A disk that the program failed to read is tried again.
+	// A disk that the wipe agent failed to read is tried again.
 	if next.Compared = ""; read || l.Marks == nil {
 		next.Compared = l.Digest(owned, drive)
 	}
@@ -194,7 +194,7 @@ func (l Look) doubtByMarks(last *pb.Fingerprint, marks []string, others Drives, 
 	unchanged := slices.Equal(marks, last.Marks)
 
 	if gained := slices.ContainsFunc(marks, func(mark string) bool { return !slices.Contains(last.Marks, mark) }); gained || (!unchanged && !written) {
-		return "its content changed while the machine was out of sight"
+		return "its content changed while the machine was unreachable"
 	}
 
 	for _, other := range others {
@@ -208,7 +208,7 @@ func (l Look) doubtByMarks(last *pb.Fingerprint, marks []string, others Drives, 
 
 	// No content, or only a part of it, shows little. Then the others have to be where they were.
 	if (len(marks) == 0 || !unchanged) && l.layout(others) != last.Others {
-		return "it could have changed slots with a disk of its size, whose content changed while the machine was out of sight"
+		return "it could have changed slots with a disk of its size, whose content changed while the machine was unreachable"
 	}
 
 	return ""
@@ -221,7 +221,7 @@ func doubtByTalos(owned *pb.OwnedDiskSpec, drive *Drive, others Drives, written 
 	switch content := drive.ContentUUID(); {
 	case written && drive.IsBlank():
 	case content != owned.ContentUuid:
-		return "its content changed while the machine was out of sight"
+		return "its content changed while the machine was unreachable"
 	case !recognised:
 		return "the machine has been restarted, and Talos sees nothing on the disk to know it by"
 	}

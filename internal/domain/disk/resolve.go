@@ -61,7 +61,7 @@ func (d *Drive) ownable() error {
 	return nil
 }
 
-// Follow keeps up with what Talos sees on a disk that only its content identifies. After a spell out of sight it resumes only
+// Follow keeps up with what Talos sees on a disk that only its content identifies. After an interruption it resumes only
 // if the content is what it was, since the slot may hold another disk by then.
 func (ds Drives) Follow(owned *pb.OwnedDiskSpec, sighting uint64) {
 	if !KnownByContent(owned) {
@@ -81,7 +81,7 @@ func (ds Drives) Follow(owned *pb.OwnedDiskSpec, sighting uint64) {
 // CheckFollowed refuses a disk that only its content identifies if that is not the one that was followed.
 func CheckFollowed(owned *pb.OwnedDiskSpec, drive *Drive) error {
 	if (IsWeak(owned.Identity) || drive.MayBeSeveral()) && owned.ContentUuid != drive.ContentUUID() {
-		return fmt.Errorf("the content of %s changed while the machine was out of sight, so it may be another disk", drive)
+		return fmt.Errorf("the content of %s changed while the machine was unreachable, so it may be another disk", drive)
 	}
 
 	return nil

@@ -50,9 +50,9 @@ type Wish struct {
 	Joining bool
 }
 
-// Obstacle is a reason not to install, with the way out.
+// Obstacle is a reason not to install, with its remedy.
 type Obstacle struct {
-	Reason, WayOut string
+	Reason, Remedy string
 }
 
 func (o *Obstacle) Error() string { return o.Reason }
@@ -82,13 +82,13 @@ func (c Choice) Ordered(schematic string) Choice {
 
 var ErrNoFactory = &Obstacle{
 	Reason: "its installer has to come from an Image Factory, and the server has none",
-	WayOut: "start the server with `--image-factory URL`, or name an installer as machine.install.image in a patch",
+	Remedy: "start the server with `--image-factory URL`, or name an installer as machine.install.image in a patch",
 }
 
 // ErrPatchedAndDeclared is the obstacle of a machine that has both a patched image and a customization.
 var ErrPatchedAndDeclared = &Obstacle{
 	Reason: "a patch sets machine.install.image, which leaves no room for systemExtensions or kernelArgs",
-	WayOut: "remove either the patch's image or those keys, and sync again",
+	Remedy: "remove either the patch's image or those keys, and sync again",
 }
 
 // Choose decides on a machine's installer. The registry is the factory's host, if there is a factory.

@@ -59,12 +59,12 @@ func (c Customization) order(running Installation) ([]byte, error) {
 	case running.Schematic == "" && running.SecureBoot:
 		return nil, &Obstacle{
 			Reason: "it has Secure Boot and an image that no Image Factory signed, so it would not start another",
-			WayOut: "name an installer that is signed with its keys as machine.install.image in a patch, and sync again",
+			Remedy: "name an installer that is signed with its keys as machine.install.image in a patch, and sync again",
 		}
 	case !known && len(running.Extensions) > 0 && c.Extensions == nil:
 		return nil, &Obstacle{
 			Reason: "another installer would take away its extensions, of which it has no schematic: " + strings.Join(running.Extensions, ", "),
-			WayOut: "declare systemExtensions ([] for none), or name an installer as machine.install.image in a patch, and sync again",
+			Remedy: "declare systemExtensions ([] for none), or name an installer as machine.install.image in a patch, and sync again",
 		}
 	}
 

@@ -37,7 +37,7 @@ const (
 	SignIns = 100
 	// Records bounds those of one reply.
 	Records = 1000
-	// AuditEntries bounds the trail's entries that are not refusals, and AuditRefusals the rest.
+	// AuditEntries bounds the audit log's entries that are not refusals, and AuditRefusals the rest.
 	AuditEntries  = 10_000
 	AuditRefusals = 2000
 )

@@ -135,18 +135,18 @@ func WipeOnly(s *Secrets, talosVersion, kubernetesVersion string) (config.Provid
 		return nil, err
 	}
 
-	stranger, err := NewSecrets(scratchVersion)
+	other, err := NewSecrets(scratchVersion)
 	if err != nil {
 		return nil, err
 	}
 
-	stranger.bundle.Certs.OS = s.bundle.Certs.OS
+	other.bundle.Certs.OS = s.bundle.Certs.OS
 
 	cfg, err := Generate(Inputs{
 		Cluster: "cleanslate-wipe-only", Endpoint: "https://127.0.0.1:6443", ControlPlane: true,
 		TalosVersion: strings.TrimPrefix(talosVersion, "v"), KubernetesVersion: kubernetesVersion,
 		Patches: []Patch{{ID: "of no discovery", Data: "cluster: {discovery: {enabled: false}}"}},
-	}, stranger)
+	}, other)
 	if err != nil {
 		return nil, err
 	}

@@ -6,7 +6,7 @@ import (
 	"cleanslate.dev/cleanslate/api/pb"
 )
 
-// Change is what a machine takes a turn for.
+// Change is what a machine takes a rollout slot for.
 type Change int
 
 // The changes.
@@ -44,7 +44,7 @@ type Peer struct {
 	ControlPlane, Locked, Leaving, Current bool
 }
 
-// Candidate is a machine that asks for a turn.
+// Candidate is a machine that asks for a rollout slot.
 type Candidate struct {
 	Config       *pb.MachineConfigSpec
 	Set          string
@@ -58,9 +58,9 @@ func Concerns(config *pb.MachineConfigSpec) bool {
 	return config.GetUpdating() || config.GetRebootsFrom() != "" || config.GetUpgrade().GetHasTurn()
 }
 
-// hasTurn tells whether a machine keeps others from a change. One whose upgrade failed runs as it did before, so
+// hasSlot tells whether a machine keeps others from a change. One whose upgrade failed runs as it did before, so
 // their configurations need not wait for it.
-func hasTurn(config *pb.MachineConfigSpec, change Change) bool {
+func hasSlot(config *pb.MachineConfigSpec, change Change) bool {
 	upgrade := config.GetUpgrade()
 
 	return config.GetUpdating() || config.GetRebootsFrom() != "" || (upgrade.GetHasTurn() && (change == Upgrade || !Failed(upgrade)))
@@ -81,12 +81,12 @@ func FreeSlot(c Candidate, peers []Peer) string {
 		}
 
 		// All control planes count as one set, since they have one etcd.
-		if hasTurn(peer.Config, c.Change) && (peer.Set == c.Set || (peer.ControlPlane && c.ControlPlane)) {
+		if hasSlot(peer.Config, c.Change) && (peer.Set == c.Set || (peer.ControlPlane && c.ControlPlane)) {
 			ahead = append(ahead, peer.ID)
 		}
 	}
 
-	if c.Limit == Unlimited || len(ahead) < c.Limit || hasTurn(c.Config, c.Change) {
+	if c.Limit == Unlimited || len(ahead) < c.Limit || hasSlot(c.Config, c.Change) {
 		return ""
 	}
 

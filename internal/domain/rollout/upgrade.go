@@ -40,7 +40,7 @@ type Observation struct {
 	Ready   bool
 }
 
-// Judge tells what became of an upgrade. A machine without a turn holds nobody up, and need not be ready.
+// Judge tells what became of an upgrade. A machine without a rollout slot holds nobody up, and need not be ready.
 func Judge(upgrade *pb.TalosUpgrade, seen Observation) Outcome {
 	rebooted, arrived := seen.Boot != upgrade.FromBoot, seen.Running.Is(upgrade.Version, upgrade.Schematic)
 	recent := seen.Now.Sub(upgrade.Sent.AsTime()) < startTime

@@ -45,7 +45,7 @@ var ClusterSteps = []Step{
 var RemovalSteps = []Step{
 	{Name: StepApproval, Kind: KindGate, If: needsApproval, Gate: approvalGate, Does: "Shows the plan", WaitsFor: "`teardown approve`"},
 	holds,
-	{Name: StepTurn, Kind: KindGate, If: takesTurns, Gate: turnGate, Does: "Lets one such machine leave at a time", WaitsFor: "The machine before it"},
+	{Name: StepTurn, Kind: KindGate, If: takesSlots, Gate: turnGate, Does: "Lets one such machine leave at a time", WaitsFor: "The machine before it"},
 	{Name: StepCordon, Kind: KindNode, If: joined, Skippable: true, Does: "Cordons the Node", WaitsFor: "Kubernetes"},
 	{Hooks: policy.WhenBeforeDrain, Kind: KindHook, If: joined, Skippable: true, Does: "Runs each `before-drain` hook", WaitsFor: "The Job to succeed"},
 	{Name: StepDrain, Kind: KindNode, If: joined, Skippable: true, Does: "Evicts the pods, within their disruption budgets", WaitsFor: "The pods to leave"},
@@ -87,7 +87,7 @@ var (
 var (
 	needsApproval  = &Condition{"It has disks to lose, and `removal` is not `auto`", func(t Teardown) bool { return t.Plan.NeedsApproval }}
 	hasHolds       = &Condition{"The policy has holds", func(t Teardown) bool { return len(t.Plan.Holds) > 0 }}
-	takesTurns     = &Condition{"It is a control plane, has disks to lose, or its set has a `deleteStrategy`", Teardown.TakesTurns}
+	takesSlots     = &Condition{"It is a control plane, has disks to lose, or its set has a `deleteStrategy`", Teardown.TakesTurns}
 	joined         = &Condition{"It has joined", Teardown.hasJoined}
 	etcdMember     = &Condition{"It has joined as a control plane", func(t Teardown) bool { return t.hasJoined() && t.Plan.Machines[0].ControlPlane }}
 	deletesVolumes = &Condition{"Volumes are deleted", Teardown.deletesVolumes}

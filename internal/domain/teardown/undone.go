@@ -66,7 +66,7 @@ func Shortfalls(shown *pb.Plan, report *pb.TeardownReportSpec) []string {
 	return all
 }
 
-// drainWasHopeless tells whether a cluster's drain found Kubernetes as silent as its plan had shown it. That plan promised none.
+// drainWasHopeless tells whether a cluster's drain found Kubernetes as unreachable as its plan had shown it. That plan promised none.
 func drainWasHopeless(shown *pb.Plan, report *pb.TeardownReportSpec) bool {
 	return shown.VolumesUnknown && report.Machine == "" && slices.ContainsFunc(report.Steps, func(s *pb.NodeStepSpec) bool {
 		return s.Action == StepDrain && s.Step.GetResult() == pb.StepResult_STEP_RESULT_NOT_DONE

@@ -44,7 +44,7 @@ var (
 	}, Advise("bring the other control planes back, or add one"), Run("to see which are missing", "talosctl etcd status"))
 	EtcdPeers = define(Reason{
 		Name: "EtcdPeers", Message: "another control plane with a working etcd",
-		Help: "A control plane leaves etcd only in sight of another.",
+		Help: "A control plane leaves etcd only while another answers.",
 	}, Advise("bring the other control planes back, or add one"), Run("to see which are missing", "talosctl etcd status"))
 	EtcdLeaving = define(Reason{
 		Name: "EtcdLeaving", Message: "the other control planes to see it leave etcd",

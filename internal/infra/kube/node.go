@@ -99,7 +99,7 @@ func (c *Cluster) DeleteNodes(ctx context.Context, nodes []*corev1.Node) error {
 	})
 }
 
-func strangers(nodes []*corev1.Node, machines []string) []string {
+func unmanagedNodes(nodes []*corev1.Node, machines []string) []string {
 	return xslices.Map(xslices.Filter(nodes, func(n *corev1.Node) bool { return !slices.Contains(machines, machineOf(n)) }), (*corev1.Node).GetName)
 }
 
@@ -107,5 +107,5 @@ func strangers(nodes []*corev1.Node, machines []string) []string {
 func (c *Cluster) UnmanagedNodes(ctx context.Context, machines []string) ([]string, error) {
 	nodes, err := c.allNodes(ctx)
 
-	return strangers(nodes, machines), err
+	return unmanagedNodes(nodes, machines), err
 }

@@ -16,8 +16,8 @@ type Survey struct {
 	Volumes []*pb.Volume
 	// Workloads are the topmost owners of the claims to be deleted, and of what uses them.
 	Workloads []string
-	// Strangers are the Nodes that are none of the machines.
-	Strangers []string
+	// UnmanagedNodes are the Nodes that are none of the machines.
+	UnmanagedNodes []string
 	// Roaming counts, by driver, the volumes that may have data on a machine without being pinned to it.
 	Roaming map[string]int
 	// Unmanaged are the pods on a machine that nothing starts again elsewhere.
@@ -51,7 +51,7 @@ func (c *Cluster) Survey(ctx context.Context, policy *pb.StoragePolicy, machine 
 		return survey, nil
 	}
 
-	survey.Strangers = strangers(view.Nodes, machines)
+	survey.UnmanagedNodes = unmanagedNodes(view.Nodes, machines)
 	objects := xslices.Map(slices.Concat(work.Consumers, work.LaterConsumers), podObject)
 
 	if deletes(policy.Volumes) {

@@ -70,7 +70,7 @@ func Plan(view View, rules Rules) Work {
 
 	p.stranded = stranded(view, rules.GivenUp)
 	claims := p.rankClaims(view.Claims, volumes)
-	doomed := p.assess(volumes, rules.System.served(view.Pods))
+	toDelete := p.assess(volumes, rules.System.served(view.Pods))
 
 	if p.Machine == "" {
 		p.planSnapshots(view)
@@ -86,11 +86,11 @@ func Plan(view View, rules Rules) Work {
 	}
 
 	// A volume whose claim is gone has no rank any more, and so holds up all later ones.
-	for _, volume := range doomed {
+	for _, volume := range toDelete {
 		now = min(now, p.ranks[string(volume.Spec.ClaimRef.UID)])
 	}
 
-	p.Volumes = slices.DeleteFunc(doomed, func(v *corev1.PersistentVolume) bool { return p.ranks[string(v.Spec.ClaimRef.UID)] > now })
+	p.Volumes = slices.DeleteFunc(toDelete, func(v *corev1.PersistentVolume) bool { return p.ranks[string(v.Spec.ClaimRef.UID)] > now })
 	p.pickConsumers(view.Pods, claims, now)
 
 	return p.Work
@@ -135,7 +135,7 @@ func (p *planner) rankClaims(all []*corev1.PersistentVolumeClaim, volumes []*cor
 
 // assess returns the volumes that are to be removed.
 func (p *planner) assess(volumes []*corev1.PersistentVolume, served map[string]bool) []*corev1.PersistentVolume {
-	var doomed []*corev1.PersistentVolume
+	var toDelete []*corev1.PersistentVolume
 
 	for _, volume := range volumes {
 		v := describeVolume(volume)
@@ -153,11 +153,11 @@ func (p *planner) assess(volumes []*corev1.PersistentVolume, served map[string]b
 
 			fallthrough
 		default:
-			doomed = append(doomed, volume)
+			toDelete = append(toDelete, volume)
 		}
 	}
 
-	return doomed
+	return toDelete
 }
 
 func (p *planner) planSnapshots(view View) {

@@ -16,7 +16,7 @@ const (
 	Gone     = pb.PowerState_POWER_STATE_GONE
 )
 
-// Unreachable tells whether a machine is out of sight.
+// Unreachable tells whether a machine cannot be reached.
 func Unreachable(m *pb.MachineSpec) bool {
 	return m.GetMode() == pb.MachineMode_MACHINE_MODE_UNREACHABLE
 }

@@ -12,7 +12,7 @@ import (
 // ErrCannotForce is a provider that has no harder way to stop an instance than to ask.
 var ErrCannotForce = errors.New("the provider cannot force an instance off")
 
-// Confirmable has the states that an operator can vouch for, by name.
+// Confirmable has the states that an operator can confirm, by name.
 var Confirmable = map[string]pb.PowerState{"stopped": Stopped, "gone": Gone}
 
 // Reading is what a provider says of one instance.

@@ -64,7 +64,7 @@ func proves(uuid string, m *pb.MachineSpec, reading Reading) bool {
 		address = m.MaintenanceAddress
 	}
 
-	// The address of a silent machine may have gone to another instance, so it counts only for one that ran while the machine answered.
+	// The address of an unreachable machine may have gone to another instance, so it counts only for one that ran while the machine answered.
 	if (Unreachable(m) && !m.InstanceSeen) || (!Unreachable(m) && reading.State != Running) {
 		reading.Addresses = nil
 	}

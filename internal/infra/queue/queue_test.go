@@ -147,10 +147,10 @@ func TestNoPlaceIsLentForAnAnswerThatIsAsLateAsAllOthers(t *testing.T) {
 
 		go call(q.Enter(t.Context()))
 
-		silent, _ := q.Enter(t.Context())
+		unreachable, _ := q.Enter(t.Context())
 		assert.Equal(t, 200*time.Millisecond, time.Since(began))
 
-		queue.Await(silent)
+		queue.Await(unreachable)
 		q.Enter(t.Context())
 		assert.Less(t, time.Since(began), time.Second, "one that is much later still lends its place")
 	})

@@ -194,7 +194,7 @@ func (n *Node) identify(ctx context.Context, want string) error {
 
 type dialer func(context.Context, string) (net.Conn, error)
 
-// dialOnce lends out its turn to shake hands while the address is silent.
+// dialOnce lends out its turn to shake hands while the address is unreachable.
 func dialOnce(turn context.Context) dialer {
 	var used atomic.Bool
 

@@ -35,7 +35,7 @@ func asRefusal(err error) error {
 	return err
 }
 
-// Check runs the program on one drive without writing to it, and says how that went. An error means that the machine did
+// Check runs the agent on one drive without writing to it, and says how that went. An error means that the machine did
 // not answer.
 func (s *Builds) Check(ctx context.Context, node *talos.Node, drive *disk.Drive) (*pb.AgentCheck, error) {
 	tag, arch, err := node.Version(ctx)
@@ -48,9 +48,9 @@ func (s *Builds) Check(ctx context.Context, node *talos.Node, drive *disk.Drive)
 		return nil, err
 	}
 
-	program, err := s.For(tag, arch, nil)
+	agent, err := s.For(tag, arch, nil)
 	if err == nil {
-		_, err = program.Scan(ctx, node, disk.Drives{drive})
+		_, err = agent.Scan(ctx, node, disk.Drives{drive})
 	}
 
 	if talos.Unanswered(err) {
@@ -60,7 +60,7 @@ func (s *Builds) Check(ctx context.Context, node *talos.Node, drive *disk.Drive)
 	return Outcome(boot, tag, ofMachine(err)), nil
 }
 
-// ofMachine drops the failure of one disk: the program has run, and another try would only wear that disk.
+// ofMachine drops the failure of one disk: the agent has run, and another try would only wear that disk.
 func ofMachine(err error) error {
 	if errors.Is(err, errScanning) {
 		return nil

@@ -10,7 +10,7 @@ import (
 	"cleanslate.dev/cleanslate/internal/wipe/scan"
 )
 
-// nameRun is what the program has said of one name of a drive.
+// nameRun is what the agent has said of one name of a drive.
 type nameRun struct {
 	scanned  *event.Scanned
 	done     *event.Done
@@ -58,7 +58,7 @@ func (d *driveRun) hear(n *nameRun, e event.Event) []event.Event {
 	return append(events, event.Event{Done: d.done()})
 }
 
-// distinct leaves out the names that the program has proven to be other paths.
+// distinct leaves out the names that the agent has proven to be other paths.
 func (d *driveRun) distinct() []*nameRun {
 	return slices.DeleteFunc(slices.Clone(d.names), func(n *nameRun) bool { return n != d.names[0] && n.scanned != nil && n.scanned.SameAs != "" })
 }

@@ -33,7 +33,7 @@ type Request struct {
 	Targets []Target
 	// WrittenOff are owned drives that are not to be written. They do not keep a group or array from being wiped.
 	WrittenOff disk.Drives
-	// Marks has, by kernel name, what the program must find on a disk that it has opened.
+	// Marks has, by kernel name, what the agent must find on a disk that it has opened.
 	Marks map[string][]string
 	// Recheck has a resumed wipe read back what earlier runs zeroed.
 	Recheck bool
@@ -48,7 +48,7 @@ type Target struct {
 	Full   bool
 }
 
-// Wipe wipes some drives of a machine at once, and passes on what the program says of each, by its index. A drive
+// Wipe wipes some drives of a machine at once, and passes on what the agent says of each, by its index. A drive
 // is done only if an event says so.
 func (p *Agent) Wipe(ctx context.Context, node *talos.Node, request Request, hear func(target int, e event.Event) error) error {
 	args := []string{"quick", "--yes", fmt.Sprintf("--recheck=%t", request.Recheck)}
@@ -111,7 +111,7 @@ func (p *Agent) Scan(ctx context.Context, node *talos.Node, drives disk.Drives) 
 	return found, refused
 }
 
-// errScanning marks a failure that the program has reported for one disk, such as a sector that it cannot read.
+// errScanning marks a failure that the agent has reported for one disk, such as a sector that it cannot read.
 var errScanning = errors.New("scanning")
 
 func scanFailure(drive *disk.Drive, e event.Event) error {

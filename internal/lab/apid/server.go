@@ -1,4 +1,4 @@
-// Package apid is the front door of a machine's Talos API: TLS, roles, and forwarding to other machines.
+// Package apid is the front listener of a machine's Talos API: TLS, roles, and forwarding to other machines.
 package apid
 
 import (

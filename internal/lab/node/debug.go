@@ -33,8 +33,8 @@ type debugService struct {
 // FailWritesFrom makes the writes of a full wipe fail from an offset on, as on a disk that is dying. 0 mends it.
 func (n *Node) FailWritesFrom(offset int64) { n.writeLimit.Store(offset) }
 
-// RefusePrograms has the machine refuse to start a container, as a security policy may.
-func (n *Node) RefusePrograms(refuse bool) { n.refusesPrograms.Store(refuse) }
+// RefuseContainers has the machine refuse to start a container, as a security policy may.
+func (n *Node) RefuseContainers(refuse bool) { n.refusesContainers.Store(refuse) }
 
 func checkInstance(instance *common.ContainerdInstance) error {
 	if instance.GetNamespace() != common.ContainerdNamespace_NS_SYSTEM &&
@@ -103,7 +103,7 @@ func (s debugService) ContainerRun(stream machine.DebugService_ContainerRunServe
 		return status.Errorf(codes.NotFound, "image %s not found", spec.ImageName)
 	}
 
-	if s.node.refusesPrograms.Load() {
+	if s.node.refusesContainers.Load() {
 		return fmt.Errorf("failed to start task: %w", syscall.EACCES)
 	}
 

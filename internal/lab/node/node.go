@@ -51,7 +51,7 @@ type Node struct {
 
 	rollBack, holdUpgrades atomic.Bool
 	platformConfig         atomic.Pointer[[]byte]
-	refusesPrograms        atomic.Bool
+	refusesContainers      atomic.Bool
 
 	power   sync.Mutex // held while the machine starts, halts, or wipes with its services down
 	closed  bool

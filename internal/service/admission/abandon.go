@@ -13,7 +13,7 @@ import (
 	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
-// abandon stores that no teardown is to wait for a silent member. omnictl says so before it starts one.
+// abandon stores that no teardown is to wait for an unreachable member. omnictl says so before it starts one.
 func (g *Guard) abandon(ctx context.Context, id string) error {
 	machine, err := query.Lookup(ctx, g.state, resources.NewMachine, id)
 	if err != nil {

@@ -127,10 +127,10 @@ func onlyLocks(old, cluster *omni.Cluster) bool {
 func (g *Guard) checkOpen(ctx context.Context, cluster *omni.Cluster, lockable bool) error {
 	name := cluster.Metadata().ID()
 
-	doomed, err := query.DeletionRequested(ctx, g.state, cluster)
+	deleted, err := query.DeletionRequested(ctx, g.state, cluster)
 
 	switch {
-	case doomed:
+	case deleted:
 		return fmt.Errorf("cluster %q is being deleted; see `cleanslate status %s`, and sync again when it is gone", name, name)
 	case lockable && clusterspec.IsLocked(cluster):
 		return lockedError(name)
@@ -227,7 +227,7 @@ func (g *Guard) checkSelectorsOf(ctx context.Context, machine string, scopes []r
 	}
 
 	if problem := bound.ChangedSelector(entries); problem != nil {
-		return fmt.Errorf("machine %s: %w; %s", machine, problem, problem.WayOut)
+		return fmt.Errorf("machine %s: %w; %s", machine, problem, problem.Remedy)
 	}
 
 	return nil

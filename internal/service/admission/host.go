@@ -14,7 +14,7 @@ import (
 	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
-const wayOutHost = "stop the server, move its data folder to a host outside the cluster, and run it there"
+const remedyHost = "stop the server, move its data folder to a host outside the cluster, and run it there"
 
 // Host is where the server itself runs. A teardown of that would stop half way, with its state gone.
 type Host struct {
@@ -38,7 +38,7 @@ func (g *Guard) checkNotOnMachine(ctx context.Context, id string) error {
 	machine, err := query.Lookup(ctx, g.state, resources.NewMachine, id)
 
 	if slices.ContainsFunc(g.host.Machines, func(m string) bool { return strings.EqualFold(m, id) }) || (g.host.BootID != "" && g.host.BootID == machine.GetBootId()) {
-		return fmt.Errorf("this server runs on machine %s, and would wipe itself half way; %s", id, wayOutHost)
+		return fmt.Errorf("this server runs on machine %s, and would wipe itself half way; %s", id, remedyHost)
 	}
 
 	return err
@@ -67,7 +67,7 @@ func (g *Guard) checkNotInCluster(ctx context.Context, cluster string) error {
 
 	secrets, err := connect.Secrets(ctx, g.state, incarnation.Id)
 	if err == nil && bytes.Contains(g.host.KubernetesCA, bytes.TrimSpace(secrets.KubernetesCA())) {
-		return fmt.Errorf("this server runs in that cluster, and would stop half way; %s", wayOutHost)
+		return fmt.Errorf("this server runs in that cluster, and would stop half way; %s", remedyHost)
 	}
 
 	return err

@@ -13,7 +13,7 @@ import (
 )
 
 // LastWriter names the key whose call last wrote a resource, alone or in a sync of its cluster. It is empty if the
-// trail no longer reaches back so far.
+// audit log no longer reaches back so far.
 func LastWriter(ctx context.Context, st state.CoreState, res resource.Resource) (string, error) {
 	entries, err := safe.StateListAll[*resources.AuditEntry](ctx, st)
 

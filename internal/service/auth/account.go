@@ -54,7 +54,7 @@ func (a *account) ended() error {
 	// A timer stands still while the host sleeps.
 	switch expired := a.Expires != nil && !time.Now().Before(a.Expires.AsTime()); {
 	case expired && a.issuer != nil:
-		return status.Errorf(codes.Unauthenticated, "the token expired at %s; %s", a.Expires.AsTime().Format(time.RFC3339), wayOutToken)
+		return status.Errorf(codes.Unauthenticated, "the token expired at %s; %s", a.Expires.AsTime().Format(time.RFC3339), remedyToken)
 	case expired:
 		a.expire()
 	}

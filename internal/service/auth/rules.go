@@ -9,7 +9,7 @@ import (
 	"cleanslate.dev/cleanslate/api/pb"
 )
 
-// Kind is what an RPC does, as far as the trail and the limits care.
+// Kind is what an RPC does, as far as the audit log and the limits care.
 type Kind int
 
 // The kinds.

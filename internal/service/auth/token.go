@@ -23,18 +23,18 @@ import (
 )
 
 const (
-	usualTokenLife   = time.Hour
-	longestTokenLife = 30 * 24 * time.Hour
-	signInLife       = 5 * time.Minute
+	usualTokenLifetime   = time.Hour
+	longestTokenLifetime = 30 * 24 * time.Hour
+	signInLifetime       = 5 * time.Minute
 
 	// The prefix lets secret scanners know a token. After it come a pb.Key and its HMAC.
 	tokenPrefix = "cst_"
-	wayOutToken = "get a new one with `cleanslate token`, or a new link with `cleanslate ui`"
+	remedyToken = "get a new one with `cleanslate token`, or a new link with `cleanslate ui`"
 )
 
 // NewToken returns a token of the caller's. The server keeps no list of them: each counts for as long as its key does.
 func (k *Keyring) NewToken(ctx context.Context, request *pb.CreateTokenRequest) (*pb.Token, error) {
-	caller, ttl := CallerKey(ctx), usualTokenLife
+	caller, ttl := CallerKey(ctx), usualTokenLifetime
 	if request.GetTtl() != nil {
 		ttl = request.Ttl.AsDuration()
 	}
@@ -42,8 +42,8 @@ func (k *Keyring) NewToken(ctx context.Context, request *pb.CreateTokenRequest) 
 	claim := &pb.Key{Name: caller.Name, Fingerprint: caller.Fingerprint, Role: cmp.Or(request.GetRole(), caller.Role), Expires: timestamppb.New(time.Now().Add(ttl))}
 
 	switch {
-	case ttl <= 0 || ttl > longestTokenLife:
-		return nil, status.Errorf(codes.InvalidArgument, "a token's ttl must be above zero and at most %.0fh", longestTokenLife.Hours())
+	case ttl <= 0 || ttl > longestTokenLifetime:
+		return nil, status.Errorf(codes.InvalidArgument, "a token's ttl must be above zero and at most %.0fh", longestTokenLifetime.Hours())
 	case claim.Role < reader || claim.Role > admin:
 		return nil, status.Error(codes.InvalidArgument, "a token's role must be reader, operator or admin")
 	case claim.Role > caller.Role:
@@ -75,7 +75,7 @@ func (k *Keyring) verifyToken(header string) (*account, error) {
 	claim, end := &pb.Key{}, max(len(data)-sha256.Size, 0)
 
 	if err != nil || !hmac.Equal(data[end:], k.mac(data[:end])) || proto.Unmarshal(data[:end], claim) != nil {
-		return nil, status.Error(codes.Unauthenticated, "the token is not one of this server's; "+wayOutToken)
+		return nil, status.Error(codes.Unauthenticated, "the token is not one of this server's; "+remedyToken)
 	}
 
 	issuer := k.find(claim.Name)
@@ -100,7 +100,7 @@ type signIn struct {
 	code  string
 }
 
-func (s signIn) lapsed() bool { return time.Since(s.made) > signInLife }
+func (s signIn) expired() bool { return time.Since(s.made) > signInLifetime }
 
 // NewSignIn returns a code that is good for one token of the caller's.
 func (k *Keyring) NewSignIn(ctx context.Context, request *pb.CreateTokenRequest) (string, error) {
@@ -112,10 +112,10 @@ func (k *Keyring) NewSignIn(ctx context.Context, request *pb.CreateTokenRequest)
 	k.mu.Lock()
 	defer k.mu.Unlock()
 
-	k.signIns = slices.DeleteFunc(k.signIns, signIn.lapsed)
+	k.signIns = slices.DeleteFunc(k.signIns, signIn.expired)
 
 	if len(xslices.Filter(k.signIns, func(s signIn) bool { return s.token.Name == token.Name })) >= limit.SignIns {
-		return "", status.Errorf(codes.ResourceExhausted, "the key %q has %d unused sign-in links; use one, or wait %s", token.Name, limit.SignIns, signInLife)
+		return "", status.Errorf(codes.ResourceExhausted, "the key %q has %d unused sign-in links; use one, or wait %s", token.Name, limit.SignIns, signInLifetime)
 	}
 
 	code := rand.Text()
@@ -130,7 +130,7 @@ func (k *Keyring) SignIn(code string) (*pb.Token, error) {
 	defer k.mu.Unlock()
 
 	i := slices.IndexFunc(k.signIns, func(s signIn) bool { return subtle.ConstantTimeCompare([]byte(s.code), []byte(code)) == 1 })
-	if i < 0 || k.signIns[i].lapsed() {
+	if i < 0 || k.signIns[i].expired() {
 		return nil, status.Error(codes.Unauthenticated, "this sign-in link has been used, or is too old; get a new one with `cleanslate ui`")
 	}
 

@@ -148,8 +148,8 @@ func Dial(ctx context.Context, r query.Reader, id string) (*talos.Node, error) {
 	}
 
 	node, err := dialVerified(ctx, r, id, routes)
-	if silent, ok := errors.AsType[*UnreachableError](err); ok && power.Unreachable(object.Spec(machine)) {
-		silent.Power = object.Spec(machine).Power
+	if unreachable, ok := errors.AsType[*UnreachableError](err); ok && power.Unreachable(object.Spec(machine)) {
+		unreachable.Power = object.Spec(machine).Power
 	}
 
 	return node, err

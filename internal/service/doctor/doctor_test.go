@@ -181,8 +181,8 @@ func TestEachCauseOfAFailedDialHasARemedyOfItsOwn(t *testing.T) {
 }
 
 func TestAMachineThatIsKnownToBeOffIsNoError(t *testing.T) {
-	silent := &talos.DialError{Failures: []talos.Failure{{Address: "a", Cause: talos.CauseNoAnswer}, {Address: "b", Cause: talos.CauseRefused}}}
+	unreachable := &talos.DialError{Failures: []talos.Failure{{Address: "a", Cause: talos.CauseNoAnswer}, {Address: "b", Cause: talos.CauseRefused}}}
 
-	expect(t, Unreachable("m", silent, &pb.Power{State: power.Stopped}), "m", "warning reach: stopped")
-	expect(t, Unreachable("m", silent, &pb.Power{State: power.Unknown}), "m", "error reach: firewalls", "error reach: booted")
+	expect(t, Unreachable("m", unreachable, &pb.Power{State: power.Stopped}), "m", "warning reach: stopped")
+	expect(t, Unreachable("m", unreachable, &pb.Power{State: power.Unknown}), "m", "error reach: firewalls", "error reach: booted")
 }

@@ -51,8 +51,8 @@ type Cluster struct {
 	Warnings                        []string
 
 	credentials *tls.Config
-	// silent has, by address, why nothing answered there.
-	silent map[string]string
+	// unreachable has, by address, why nothing answered there.
+	unreachable map[string]string
 }
 
 // Discover starts from a talosconfig's addresses and these, and finds the other machines through Kubernetes.
@@ -62,7 +62,7 @@ func Discover(ctx context.Context, talosconfig []byte, addresses []string) (*Clu
 		return nil, err
 	}
 
-	c := &Cluster{Machines: map[string]Machine{}, credentials: credentials, silent: map[string]string{}}
+	c := &Cluster{Machines: map[string]Machine{}, credentials: credentials, unreachable: map[string]string{}}
 
 	if addresses = append(known, addresses...); len(addresses) == 0 {
 		return nil, errors.New("the talosconfig has no endpoints; give a control plane's address with --nodes")
@@ -78,8 +78,8 @@ func Discover(ctx context.Context, talosconfig []byte, addresses []string) (*Clu
 
 	c.followKubernetes(ctx)
 
-	for _, address := range slices.Sorted(maps.Keys(c.silent)) {
-		c.Warnings = append(c.Warnings, fmt.Sprintf("%s is left out (%s); if it is a machine of the cluster, import again once it answers", address, c.silent[address]))
+	for _, address := range slices.Sorted(maps.Keys(c.unreachable)) {
+		c.Warnings = append(c.Warnings, fmt.Sprintf("%s is left out (%s); if it is a machine of the cluster, import again once it answers", address, c.unreachable[address]))
 	}
 
 	return c, nil
@@ -128,7 +128,7 @@ func (c *Cluster) visit(ctx context.Context, addresses []string) {
 
 			switch {
 			case err != nil:
-				c.silent[address] = err.Error()
+				c.unreachable[address] = err.Error()
 			case c.Machines[machine.UUID].Node != nil:
 				machine.Close()
 			default:
@@ -175,7 +175,7 @@ func (c *Cluster) readControlPlane(ctx context.Context) error {
 	}
 
 	if c.First.Node == nil {
-		reasons := append(slices.Sorted(maps.Values(c.silent)), "give the address of one with --nodes")
+		reasons := append(slices.Sorted(maps.Values(c.unreachable)), "give the address of one with --nodes")
 
 		return fmt.Errorf("no control plane answers to the talosconfig: %s", strings.Join(reasons, "; "))
 	}

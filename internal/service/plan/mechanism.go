@@ -13,8 +13,8 @@ import (
 )
 
 // AgentObstacle says why cleanslate-wipe is not going to do a machine's wipes, or nothing.
-func AgentObstacle(programs *wipeagent.Builds, machine *pb.MachineSpec) error {
-	if _, obstacle := programs.For(machine.GetTalosVersion(), machine.GetArch(), machine.GetAgent()); obstacle != nil {
+func AgentObstacle(agents *wipeagent.Builds, machine *pb.MachineSpec) error {
+	if _, obstacle := agents.For(machine.GetTalosVersion(), machine.GetArch(), machine.GetAgent()); obstacle != nil {
 		return obstacle
 	}
 

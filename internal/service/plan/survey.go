@@ -58,7 +58,7 @@ func AddVolumes(ctx context.Context, r query.Reader, plan *pb.Plan) error {
 		plan.Warnings = append(plan.Warnings, "these pods have no controller, so they do not come back after their eviction: "+kube.Some(survey.Unmanaged))
 	}
 
-	plan.Warnings = append(plan.Warnings, xslices.Map(survey.Strangers, teardown.WarnOfUnmanagedNode)...)
+	plan.Warnings = append(plan.Warnings, xslices.Map(survey.UnmanagedNodes, teardown.WarnOfUnmanagedNode)...)
 
 	return nil
 }

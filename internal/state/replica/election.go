@@ -145,7 +145,7 @@ func (e Election) revoke(ctx context.Context, id clientv3.LeaseID) {
 	_, _ = e.Etcd.Revoke(ctx, id)
 }
 
-// Follow tells of each new leader, and of none with an empty address, until the context ends. Once etcd has been silent for
+// Follow tells of each new leader, and of none with an empty address, until the context ends. Once etcd has been unreachable for
 // as long as a lease lasts, none is known.
 func (e Election) Follow(ctx context.Context, tell func(Address)) {
 	for told, heard := int64(0), time.Now(); ctx.Err() == nil; {

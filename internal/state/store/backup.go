@@ -132,7 +132,7 @@ func (b *Backup) ToEtcd(ctx context.Context, e Etcd) error {
 
 	switch reply, err := e.Get(countCtx, e.Prefix+"/", clientv3.WithPrefix(), clientv3.WithCountOnly()); {
 	case err != nil:
-		return e.silent(err)
+		return e.unreachable(err)
 	case reply.Count > 0:
 		return fmt.Errorf("%s exists, and is not overwritten; restore under a new --etcd-prefix", e)
 	}

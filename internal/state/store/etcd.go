@@ -48,7 +48,7 @@ func (e Etcd) share(ctx context.Context, name string, value []byte) ([]byte, err
 
 	switch {
 	case err != nil:
-		return nil, e.silent(err)
+		return nil, e.unreachable(err)
 	case reply.Succeeded:
 		return value, nil
 	default:
@@ -70,7 +70,7 @@ func (e Etcd) ShareFile(ctx context.Context, seal *Seal, name, text string) (str
 	return string(value), err
 }
 
-func (e Etcd) silent(err error) error {
+func (e Etcd) unreachable(err error) error {
 	return fmt.Errorf("%w at %s (%w); check --etcd and its certificates", ErrEtcd, strings.Join(e.Endpoints(), ", "), err)
 }
 
@@ -81,7 +81,7 @@ func (e Etcd) Unseal(ctx context.Context, keyFile string, mayStart bool) (*Seal,
 
 	reply, err := e.Txn(listCtx).Then(clientv3.OpGet(e.stampKey()), clientv3.OpGet(e.resourcePrefix()+"/", clientv3.WithPrefix(), clientv3.WithCountOnly())).Commit()
 	if err != nil {
-		return nil, e.silent(err)
+		return nil, e.unreachable(err)
 	}
 
 	if stamps := reply.Responses[0].GetResponseRange().Kvs; len(stamps) > 0 {

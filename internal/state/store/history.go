@@ -50,8 +50,8 @@ type journal struct {
 	watches map[*watch]struct{}
 	// changes are never overwritten, so a watch reads its share without the lock.
 	changes []change
-	// life starts each bookmark, and tells it from one of another type, server or start.
-	life  []byte
+	// epoch starts each bookmark, and tells it from one of another type, server or start.
+	epoch []byte
 	first int64
 	// bookmarked is set once a client has watched.
 	bookmarked bool
@@ -86,12 +86,12 @@ func (j *journal) trim(large bool) {
 
 // bookmark marks the place where the change at a position comes next.
 func (j *journal) bookmark(next int64) state.Bookmark {
-	return binary.BigEndian.AppendUint64(slices.Clip(j.life), uint64(next))
+	return binary.BigEndian.AppendUint64(slices.Clip(j.epoch), uint64(next))
 }
 
 // resume returns the position that a bookmark marks, if the journal still reaches back to it.
 func (j *journal) resume(bookmark state.Bookmark) (int64, error) {
-	if position, ours := bytes.CutPrefix(bookmark, j.life); ours && len(position) == 8 {
+	if position, ours := bytes.CutPrefix(bookmark, j.epoch); ours && len(position) == 8 {
 		if next := int64(binary.BigEndian.Uint64(position)); j.first <= next && next <= j.end() {
 			return next, nil
 		}
@@ -117,7 +117,7 @@ func newHistory(index *index) *history {
 // journal needs the lock.
 func (h *history) journal(typ resource.Type) *journal {
 	if h.journals[typ] == nil {
-		h.journals[typ] = &journal{watches: map[*watch]struct{}{}, life: []byte(rand.Text()[:12])}
+		h.journals[typ] = &journal{watches: map[*watch]struct{}{}, epoch: []byte(rand.Text()[:12])}
 	}
 
 	return h.journals[typ]

@@ -32,7 +32,7 @@ func Resolve(drives disk.Drives, chain teardown.Chain, id string, byProgram bool
 		return nil, InDoubt(id).Because(err)
 	}
 
-	// Our own writes change the content too, and a machine can be out of sight when they land.
+	// Our own writes change the content too, and a machine can be unreachable when they land.
 	if !chain.Written(id) || !drive.IsBlank() {
 		if err = disk.CheckFollowed(owned, drive); err != nil {
 			return nil, InDoubt(id).Because(err)

@@ -76,7 +76,7 @@ func TestCredentialsAreLoadedOnlyForACloudThatIsUsed(t *testing.T) {
 	require.FileExists(t, trace)
 }
 
-func TestAFailedSetUpNamesTheWayOutAndIsTriedAgain(t *testing.T) {
+func TestAFailedSetUpNamesTheRemedyAndIsTriedAgain(t *testing.T) {
 	for _, c := range []struct{ variable, bad, words string }{
 		{variable: "AWS_ACCESS_KEY_ID", words: "give the server a role"},
 		{variable: "AWS_REGION", words: "set AWS_REGION"},

@@ -60,7 +60,7 @@ func TestTheZoneNamesTheRegion(t *testing.T) {
 
 func TestALateInstanceIsUnknownAndNotDeleted(t *testing.T) {
 	cloud := powertest.NewEC2(t)
-	id := cloud.Stranger()
+	id := cloud.UnknownID()
 
 	require.True(t, powertest.ReadOne(t, cloud.Provider(), id).Missing)
 	require.ErrorContains(t, cloud.Provider().Delete(t.Context(), id), "knows no such instance")
@@ -74,7 +74,7 @@ func TestAnEmptyPageIsNotTheEnd(t *testing.T) {
 	cloud.PageSize(1)
 	id := cloud.Launch(t)
 
-	readings, err := cloud.Provider().Read(t.Context(), []string{cloud.Stranger(), id})
+	readings, err := cloud.Provider().Read(t.Context(), []string{cloud.UnknownID(), id})
 	require.NoError(t, err)
 	require.Equal(t, power.Running, readings[id].State)
 }

@@ -28,10 +28,10 @@ func TestOnMoto(t *testing.T) {
 		require.ErrorContains(t, moto.Provider().Delete(t.Context(), id), "knows no such instance")
 	})
 
-	t.Run("FindsOneAmongAThousandStrangers", func(t *testing.T) {
+	t.Run("FindsOneAmongAThousandUnknownIDs", func(t *testing.T) {
 		var ids []string
 		for range 1000 {
-			ids = append(ids, moto.Stranger())
+			ids = append(ids, moto.UnknownID())
 		}
 
 		ids = slices.Insert(ids, 700, moto.Launch(t))

@@ -104,7 +104,7 @@ func TestABadFileIsNamedAndNotQuoted(t *testing.T) {
 		file := filepath.Join(t.TempDir(), "clouds.yaml")
 		require.NoError(t, os.WriteFile(file, []byte(text), 0o600))
 
-		_, err := provider(file).Read(t.Context(), []string{cloud.Stranger()})
+		_, err := provider(file).Read(t.Context(), []string{cloud.UnknownID()})
 		require.ErrorContains(t, err, words)
 		require.NotContains(t, err.Error(), powertest.Secret)
 	}

@@ -37,7 +37,7 @@ func conform(t *testing.T, cloud nova) {
 }
 
 func launch(t *testing.T, cloud nova, s server) string {
-	id := cloud.Stranger()
+	id := cloud.UnknownID()
 	cloud.Set(t, id, s)
 
 	return id

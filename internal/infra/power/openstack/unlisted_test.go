@@ -40,7 +40,7 @@ func TestLookUpsAreBoundedAndTakeTurns(t *testing.T) {
 
 	var ids []string
 	for range 30 {
-		ids = append(ids, cloud.Stranger(), launch(t, cloud, server{Status: "SOFT_DELETED", Power: 4}))
+		ids = append(ids, cloud.UnknownID(), launch(t, cloud, server{Status: "SOFT_DELETED", Power: 4}))
 	}
 
 	for _, unknown := range []int{35, 10, 0, 0} {
@@ -56,7 +56,7 @@ func TestACellThatIsDownStarvesNoOtherLookUp(t *testing.T) {
 
 	var ids []string
 	for range 25 {
-		ids = append(ids, cloud.Stranger(), launch(t, cloud, server{CellDown: true}))
+		ids = append(ids, cloud.UnknownID(), launch(t, cloud, server{CellDown: true}))
 	}
 
 	_, _ = round(t, cloud, ids)
@@ -67,7 +67,7 @@ func TestACellThatIsDownStarvesNoOtherLookUp(t *testing.T) {
 
 func TestAGoneServerCostsNoMoreCallsButIsSeenIfItWasOnlyLate(t *testing.T) {
 	cloud := powertest.NewNova(t)
-	late := cloud.Stranger()
+	late := cloud.UnknownID()
 	ids := append(powertest.LaunchMany(t, cloud, 20), late)
 
 	for _, calls := range []int{2, 1} {

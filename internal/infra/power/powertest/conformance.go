@@ -15,8 +15,8 @@ type Cloud interface {
 	Provider() power.Provider
 	// Launch makes a running instance, and returns its provider ID.
 	Launch(t testing.TB) string
-	// Stranger returns a new ID that no instance has.
-	Stranger() string
+	// UnknownID returns a new ID that no instance has.
+	UnknownID() string
 	// Settle ends the transitions that are under way.
 	Settle(t testing.TB)
 }
@@ -50,14 +50,14 @@ func Conform(t *testing.T, cloud Cloud, traits Traits) {
 	t.Run("ForcesOrSaysThatItCannot", s.forces)
 	t.Run("DeletesARunningInstance", func(t *testing.T) { s.deletes(t, s.Launch(t)) })
 	t.Run("DeletesAStoppedInstance", func(t *testing.T) { s.deletes(t, s.stopped(t)) })
-	t.Run("DoesNotStartAStranger", func(t *testing.T) { require.Error(t, s.p.Start(t.Context(), s.Stranger())) })
+	t.Run("DoesNotStartAnUnknownID", func(t *testing.T) { require.Error(t, s.p.Start(t.Context(), s.UnknownID())) })
 	t.Run("KeepsAnOrdinaryInstanceWhoseGuestHalts", func(t *testing.T) {
 		survives, err := s.p.SurvivesHalt(t.Context(), s.Launch(t))
 		require.NoError(t, err)
 		require.True(t, survives)
 	})
-	t.Run("ReadsAFewBesideAStranger", func(t *testing.T) { s.readsBatch(t, 1) })
-	t.Run("ReadsManyBesideAStranger", func(t *testing.T) { s.readsBatch(t, 12) })
+	t.Run("ReadsAFewBesideAnUnknownID", func(t *testing.T) { s.readsBatch(t, 1) })
+	t.Run("ReadsManyBesideAnUnknownID", func(t *testing.T) { s.readsBatch(t, 12) })
 	t.Run("RefusesWhatIsNoID", s.refusesNonsense)
 }
 
@@ -127,9 +127,9 @@ func (s suite) deletes(t *testing.T, id string) {
 }
 
 func (s suite) readsBatch(t *testing.T, running int) {
-	stranger, off := s.Stranger(), s.stopped(t)
-	want := map[string]pb.PowerState{stranger: s.Missing, off: power.Stopped}
-	ids := []string{stranger, off, off}
+	unknown, off := s.UnknownID(), s.stopped(t)
+	want := map[string]pb.PowerState{unknown: s.Missing, off: power.Stopped}
+	ids := []string{unknown, off, off}
 
 	for range running {
 		id := s.Launch(t)
@@ -142,7 +142,7 @@ func (s suite) readsBatch(t *testing.T, running int) {
 
 	for id, state := range want {
 		require.Equal(t, state, readings[id].State, id)
-		require.Equal(t, id == stranger, readings[id].Missing, id)
+		require.Equal(t, id == unknown, readings[id].Missing, id)
 	}
 
 	again, err := s.p.Read(t.Context(), ids)

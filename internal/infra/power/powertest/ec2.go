@@ -76,8 +76,8 @@ func instanceOf(id string) string { return id[strings.LastIndexByte(id, '/')+1:]
 // Provider implements Cloud.
 func (e *EC2) Provider() power.Provider { return e.provider }
 
-// Stranger implements Cloud.
-func (e *EC2) Stranger() string { return newEC2ID() }
+// UnknownID implements Cloud.
+func (e *EC2) UnknownID() string { return newEC2ID() }
 
 // Launch implements Cloud.
 func (e *EC2) Launch(testing.TB) string {
@@ -87,7 +87,7 @@ func (e *EC2) Launch(testing.TB) string {
 	return id
 }
 
-// Set puts an instance into a region and a state. For a stranger, that plays an index that has caught up.
+// Set puts an instance into a region and a state. For an unknown ID, that plays an index that has caught up.
 func (e *EC2) Set(region, id, state string) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -177,7 +177,7 @@ func (e *EC2) handle(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// describe pages over the filter's values, so a page of strangers is empty and still has a next.
+// describe pages over the filter's values, so a page of unknown IDs is empty and still has a next.
 func (e *EC2) describe(w http.ResponseWriter, region string, form url.Values) {
 	value := func(i int) string { return form.Get("Filter.1.Value." + strconv.Itoa(i+1)) }
 

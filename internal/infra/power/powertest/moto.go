@@ -34,8 +34,8 @@ func StartMoto(t testing.TB) *Moto {
 // Provider implements Cloud.
 func (m *Moto) Provider() power.Provider { return m.provider }
 
-// Stranger implements Cloud.
-func (m *Moto) Stranger() string { return newEC2ID() }
+// UnknownID implements Cloud.
+func (m *Moto) UnknownID() string { return newEC2ID() }
 
 // Settle implements Cloud.
 func (m *Moto) Settle(testing.TB) {}

@@ -55,8 +55,8 @@ func newNovaID() string { return "openstack:///" + uuid.NewString() }
 // Provider implements Cloud.
 func (n *Nova) Provider() power.Provider { return n.provider }
 
-// Stranger implements Cloud.
-func (n *Nova) Stranger() string { return newNovaID() }
+// UnknownID implements Cloud.
+func (n *Nova) UnknownID() string { return newNovaID() }
 
 // Launch implements Cloud.
 func (n *Nova) Launch(t testing.TB) string {
@@ -66,7 +66,7 @@ func (n *Nova) Launch(t testing.TB) string {
 	return id
 }
 
-// Set puts a server into a state. For a stranger, that plays an index that has caught up.
+// Set puts a server into a state. For an unknown ID, that plays an index that has caught up.
 func (n *Nova) Set(_ testing.TB, id string, s Server) {
 	n.mu.Lock()
 	defer n.mu.Unlock()

@@ -54,8 +54,8 @@ func NovaAt(t testing.TB, endpoint string) power.Provider {
 // Provider implements Cloud.
 func (n *RealNova) Provider() power.Provider { return n.provider }
 
-// Stranger implements Cloud.
-func (n *RealNova) Stranger() string { return newNovaID() }
+// UnknownID implements Cloud.
+func (n *RealNova) UnknownID() string { return newNovaID() }
 
 // Launch implements Cloud.
 func (n *RealNova) Launch(t testing.TB) string {
@@ -65,7 +65,7 @@ func (n *RealNova) Launch(t testing.TB) string {
 	return id
 }
 
-// Set makes a stranger a server with this status, task and power state.
+// Set makes an unknown ID a server with this status, task and power state.
 func (n *RealNova) Set(t testing.TB, id string, s Server) {
 	n.send(t, "create", order{Server: &s, ID: instanceOf(id)})
 }

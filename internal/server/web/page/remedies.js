@@ -1,4 +1,4 @@
-// Shows a wait, with a button for each way out.
+// Shows a wait, with a button for each remedy.
 
 import { post, session } from "./api.js";
 import { ask, field, tell } from "./dialog.js";

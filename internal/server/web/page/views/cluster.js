@@ -31,7 +31,7 @@ export function cluster(scene, name) {
   async function follow() {
     while (!scene.signal.aborted && !isGone()) {
       // A browser opens only six connections to a server, so a tab that nobody sees gives its stream up. So does one whose server
-      // has gone silent, which a stream would not notice.
+      // has gone unreachable, which a stream would not notice.
       const stream = new AbortController();
       const check = setInterval(() => (document.hidden || session.offline) && stream.abort(), 2000);
 

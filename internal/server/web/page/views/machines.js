@@ -22,7 +22,7 @@ export function machineList(scene, cluster) {
     h("span", { class: "soft" }, [m.cluster && !m.owed && role(m.controlPlane), m.address, `Talos ${m.talosVersion}`].filter(Boolean).join(" · ")),
     !cluster && m.cluster && !m.owed && h("a", { href: link("clusters", m.cluster) }, m.cluster),
     m.owed && h("a", { href: link("owed") }, "owed a wipe"),
-    h("span", { class: "end" }, m.mode === "MACHINE_MODE_UNREACHABLE" ? tag("warn", `silent, power ${word(m.power?.state ?? "")}; disks as last seen`) : tag("", word(m.mode))),
+    h("span", { class: "end" }, m.mode === "MACHINE_MODE_UNREACHABLE" ? tag("warn", `unreachable, power ${word(m.power?.state ?? "")}; disks as last seen`) : tag("", word(m.mode))),
   ], diskTable(m.disks));
 
   return () => listed.show(({ machines }) => [

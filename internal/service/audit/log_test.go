@@ -19,14 +19,14 @@ import (
 )
 
 func open(t *testing.T, st state.State) *Log {
-	trail, err := Open(t.Context(), st, zaptest.NewLogger(t), Bounds{Accepted: 2, Refused: 1})
+	auditLog, err := Open(t.Context(), st, zaptest.NewLogger(t), Bounds{Accepted: 2, Refused: 1})
 	require.NoError(t, err)
 
-	return trail
+	return auditLog
 }
 
-func call(t *testing.T, trail *Log, disk string, refusal error) {
-	_, err := trail.Unary(t.Context(), &pb.WriteOffDiskRequest{Id: disk}, &grpc.UnaryServerInfo{FullMethod: pb.CleanslateService_WriteOffDisk_FullMethodName},
+func call(t *testing.T, auditLog *Log, disk string, refusal error) {
+	_, err := auditLog.Unary(t.Context(), &pb.WriteOffDiskRequest{Id: disk}, &grpc.UnaryServerInfo{FullMethod: pb.CleanslateService_WriteOffDisk_FullMethodName},
 		func(context.Context, any) (any, error) { return &pb.WriteOffDiskResponse{}, refusal })
 	require.Equal(t, refusal, err)
 }
@@ -42,16 +42,16 @@ func stored(t *testing.T, st state.State) []string {
 
 func TestTheOldestEntriesGoAndRefusalsPushOutNoChange(t *testing.T) {
 	st := state.WrapCore(namespaced.NewState(inmem.Build))
-	trail := open(t, st)
+	auditLog := open(t, st)
 
-	call(t, trail, "a", nil)
-	call(t, trail, "b", nil)
+	call(t, auditLog, "a", nil)
+	call(t, auditLog, "b", nil)
 
-	trail = open(t, st)
-	call(t, trail, "c", nil)
+	auditLog = open(t, st)
+	call(t, auditLog, "c", nil)
 
 	for _, disk := range []string{"x", "y", "z"} {
-		call(t, trail, disk, errors.New("no"))
+		call(t, auditLog, disk, errors.New("no"))
 	}
 
 	assert.Equal(t, []string{"id=b CALL_OUTCOME_ACCEPTED", "id=c CALL_OUTCOME_ACCEPTED", "id=z CALL_OUTCOME_REFUSED"}, stored(t, st))

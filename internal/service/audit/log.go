@@ -1,4 +1,4 @@
-// Package audit keeps the trail of who asked for each change.
+// Package audit keeps the audit log of who asked for each change.
 package audit
 
 import (
@@ -41,7 +41,7 @@ type Log struct {
 	mu                sync.Mutex
 }
 
-// Open takes up the stored trail. A call that was running when the server stopped counts as interrupted.
+// Open takes up the stored audit log. A call that was running when the server stopped counts as interrupted.
 func Open(ctx context.Context, st state.State, log *zap.Logger, bounds Bounds) (*Log, error) {
 	t := &Log{state: st, log: log, bounds: bounds}
 
@@ -52,7 +52,7 @@ func Open(ctx context.Context, st state.State, log *zap.Logger, bounds Bounds) (
 
 	for entry := range entries.All() {
 		if t.last, err = strconv.ParseUint(entry.Metadata().ID(), 10, 64); err != nil {
-			return nil, fmt.Errorf("reading the audit trail: %w", err)
+			return nil, fmt.Errorf("reading the audit log: %w", err)
 		}
 
 		if entry.TypedSpec().Value.Outcome == pb.CallOutcome_CALL_OUTCOME_RUNNING {
@@ -63,7 +63,7 @@ func Open(ctx context.Context, st state.State, log *zap.Logger, bounds Bounds) (
 		}
 
 		if err != nil {
-			return nil, fmt.Errorf("reading the audit trail: %w", err)
+			return nil, fmt.Errorf("reading the audit log: %w", err)
 		}
 	}
 
@@ -71,7 +71,7 @@ func Open(ctx context.Context, st state.State, log *zap.Logger, bounds Bounds) (
 }
 
 // Unary is a grpc.UnaryServerInterceptor that records each change before it is made. It comes after the check of the
-// signature: a stranger has no name, and could fill the trail.
+// signature: a stranger has no name, and could fill the audit log.
 func (t *Log) Unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
 	if auth.RuleOf(info.FullMethod).Kind != auth.Change {
 		return handler(ctx, request)
