@@ -5,7 +5,7 @@ export CGO_ENABLED := 0
 # Build tags of the tests that need more than Go; CI sets them all.
 TAGS ?=
 
-.PHONY: build wipe-builds lab-deps moto-deps demo demo-ui dist test soak test-kernel test-talos test-nova bench lint generate check-generated clean
+.PHONY: build wipe-builds lab-deps moto-deps demo demo-ui dist test soak test-kernel test-talos test-nova bench lint generate generate-transcripts check-generated clean
 
 # gRPC's trace pages use templates, for which the linker keeps every method of every type: a sixth of the server.
 build: ## Put the programs in bin/
@@ -64,12 +64,17 @@ lint: ## Needs golangci-lint, buf and, for the types of the page's scripts, npx
 	buf lint
 	npx --yes --package typescript@5.9.3 tsc --project internal/server/web
 
-generate: ## Regenerate the code of protos/; needs buf
+generate: ## Regenerate the code of protos/, which needs buf, and the manual's tables
 	buf generate
+	go run ./hack/gendocs
 
-check-generated: ## Fail if that would change anything
+generate-transcripts: lab-deps ## Run the manual's commands in the lab, and rewrite the output that it shows; needs jq
+	go test -count 1 -run TestTheManual ./internal/e2e -update-manual
+
+check-generated: ## Fail if `make generate` would change anything
 	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && buf generate --output "$$fresh" && \
 		for file in $$(cd "$$fresh" && find . -type f); do diff -u "$$file" "$$fresh/$$file" || { echo "$$file is out of date; run make generate"; exit 1; }; done
+	go run ./hack/gendocs -check
 
 clean:
 	rm -rf bin dist

@@ -34,7 +34,7 @@ for platform in $platforms; do
 
 	mkdir "$work/$name"
 	build "$os" "$arch" cleanslate "$work/$name/cleanslate"
-	cp -R "$work"/cleanslate-wipe-linux-* README.md CHANGELOG.md docs examples protos "$work/$name"
+	cp -R "$work"/cleanslate-wipe-linux-* README.md CHANGELOG.md CONTRIBUTING.md docs examples protos "$work/$name"
 
 	if [ "$os" = linux ]; then
 		build "$os" "$arch" cleanslate-lab "$work/$name/cleanslate-lab"

@@ -19,7 +19,7 @@ func tool(t *testing.T, name string) string {
 		}
 	}
 
-	require.FailNow(t, name+" is not installed; docs/wipe.md lists the packages that these tests need")
+	require.FailNow(t, name+" is not installed; docs/development/testing.md lists the packages that these tests need")
 
 	return ""
 }

@@ -1,4 +1,4 @@
-// Package limit has the bounds on what a client may send or hold. docs/limits.md states them.
+// Package limit has the bounds on what a client may send or hold. docs/reference/limits.md states them.
 package limit
 
 // Sizes, in bytes.
@@ -11,6 +11,10 @@ const (
 	Spec = 2 * Text
 	// Metadata bounds a resource's labels and annotations together.
 	Metadata = 1 << 20
+	// Annotation bounds the value of one annotation.
+	Annotation = 64 << 10
+	// ID bounds a resource's ID.
+	ID = 512
 	// Body bounds an HTTP request, which has a template's texts in base64.
 	Body = 48 << 20
 	// Expression bounds a disk selector.

@@ -38,6 +38,8 @@ type Reason struct {
 	EndedBy EndedBy
 	// Private is set if the cause may quote a patch or a manifest, which readers and logs do not get.
 	Private bool
+	// Usual are the remedies that every such wait has.
+	Usual []*Remedy
 }
 
 // Error is the end of a run that cannot go on yet. Its methods return changed copies.
@@ -53,6 +55,7 @@ type Error struct {
 var reasons = map[string]*Reason{}
 
 func define(reason Reason, remedies ...*Remedy) *Error {
+	reason.Usual = remedies
 	reasons[reason.Name] = &reason
 
 	return &Error{Reason: &reason, Remedies: remedies}

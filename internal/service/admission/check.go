@@ -13,14 +13,10 @@ import (
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/omnipb"
 	"cleanslate.dev/cleanslate/internal/domain/clusterspec"
+	"cleanslate.dev/cleanslate/internal/domain/limit"
 	"cleanslate.dev/cleanslate/internal/domain/machineconfig"
 	"cleanslate.dev/cleanslate/internal/domain/policy"
 	"cleanslate.dev/cleanslate/internal/infra/kube"
-)
-
-const (
-	maxID         = 512
-	maxAnnotation = 64 << 10
 )
 
 var clusterName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,63}$`)
@@ -29,13 +25,13 @@ var clusterName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,63}$`)
 func Check(res resource.Resource) error {
 	md := res.Metadata()
 
-	if md.ID() == "" || len(md.ID()) > maxID {
-		return fmt.Errorf("its ID must have 1 to %d bytes", maxID)
+	if md.ID() == "" || len(md.ID()) > limit.ID {
+		return fmt.Errorf("its ID must have 1 to %d bytes", limit.ID)
 	}
 
 	for key, value := range md.Annotations().Raw() {
-		if len(value) > maxAnnotation {
-			return &policy.Error{Annotation: key, Message: fmt.Sprintf("it is longer than %d KiB", maxAnnotation>>10)}
+		if len(value) > limit.Annotation {
+			return &policy.Error{Annotation: key, Message: fmt.Sprintf("it is longer than %d KiB", limit.Annotation>>10)}
 		}
 	}
 
