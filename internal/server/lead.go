@@ -40,12 +40,12 @@ func (s server) lead(ctx context.Context, backing *store.Store, open func(contex
 		return act.Writes(core, s.Hook)
 	})
 
-	keys, err := auth.LoadKeyring(ctx, st, s.Dir, backing.Seal.TokenKey)
+	keys, err := auth.LoadKeyring(ctx, st, s.Dir, backing.Seal.TokenKey, s.Clock)
 	if err != nil {
 		return err
 	}
 
-	auditLog, err := audit.Open(ctx, backing, s.Log.Named("audit"), audit.Bounds{Accepted: limit.AuditEntries, Refused: limit.AuditRefusals})
+	auditLog, err := audit.Open(ctx, backing, s.Log.Named("audit"), s.Clock, audit.Bounds{Accepted: limit.AuditEntries, Refused: limit.AuditRefusals})
 	if err != nil {
 		return err
 	}

@@ -34,7 +34,7 @@ type Options struct {
 	Ready    func(endpoint string)
 	Provider power.Provider
 	// Clock is by default the real one.
-	Clock clock.Clock
+	Clock clock.WithDelayedExecution
 	// Hook is called before and after each write and each outside act.
 	Hook act.Hook
 
@@ -79,7 +79,7 @@ type server struct {
 
 // Run serves until the context ends.
 func Run(ctx context.Context, o Options) (err error) {
-	o.Clock = cmp.Or[clock.Clock](o.Clock, clock.RealClock{})
+	o.Clock = cmp.Or[clock.WithDelayedExecution](o.Clock, clock.RealClock{})
 	s := server{Options: o, metrics: metrics.New(o.Clock)}
 
 	if s.listener, err = newListenConfig("--listen", o.Listen, o.TLSCert, o.TLSKey); err != nil {

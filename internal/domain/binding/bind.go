@@ -138,7 +138,11 @@ func (b *binder) bindEntry(entry *policy.Entry) {
 	}
 
 	choice, err := b.Drives.Choose(entry.Entry, b.Install)
-	if err = cmp.Or(err, b.checkFree(entry, choice.Drives)); err != nil {
+	if err == nil {
+		err = b.checkFree(entry, choice.Drives)
+	}
+
+	if err != nil {
 		b.fail(entry, err, remedySelector)
 
 		return

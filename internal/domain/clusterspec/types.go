@@ -1,3 +1,4 @@
+// Package clusterspec reads what the resources of a cluster declare: its members, images, install disks and consent to wipes.
 package clusterspec
 
 import (

@@ -1,7 +1,6 @@
 package disk
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
@@ -39,10 +38,12 @@ func ParseMatch(text string) (cel.Expression, error) {
 
 	// Talos cannot print a compiled macro such as exists, so that expression keeps the text that it was given.
 	if _, unprintable := match.MarshalText(); unprintable != nil {
-		err = match.UnmarshalText([]byte(strings.TrimSpace(text)))
+		if err = match.UnmarshalText([]byte(strings.TrimSpace(text))); err != nil {
+			return match, err
+		}
 	}
 
-	if err = cmp.Or(err, checkCost(match)); err == nil {
+	if err = checkCost(match); err == nil {
 		parsed.Add(text, match)
 	}
 

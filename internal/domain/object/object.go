@@ -1,3 +1,4 @@
+// Package object has what is the same for every resource: its spec, its phase and its finalizers.
 package object
 
 import (

@@ -1,3 +1,4 @@
+// Package imagefactory registers schematics with a Talos Image Factory.
 package imagefactory
 
 import (

@@ -6,6 +6,7 @@ import (
 	context "context"
 	"errors"
 	"fmt"
+	"k8s.io/utils/clock"
 	"net/http"
 	"net/url"
 	"path"
@@ -40,6 +41,9 @@ var ErrUnreachable = errors.New("no answer from Kubernetes")
 
 // Cluster is a connection to an API server.
 type Cluster struct {
+	// Clock is by default the real one.
+	Clock clock.Clock
+
 	typed    typed
 	dynamic  dynamic.Interface
 	metadata metadata.Interface
@@ -61,19 +65,23 @@ func Connect(kubeconfig *clientcmdapi.Config) (*Cluster, error) {
 		return act.Transport{RoundTripper: next, Service: "Kubernetes"}
 	})
 
-	c := &Cluster{endpoint: config.Host}
+	c := &Cluster{Clock: clock.RealClock{}, endpoint: config.Host}
 
 	if c.http, err = rest.HTTPClientFor(config); err != nil {
 		return nil, err
 	}
 
-	var errs [3]error
+	if c.typed, err = newTyped(*config, c.http); err != nil {
+		return nil, err
+	}
 
-	c.typed, errs[0] = newTyped(*config, c.http)
-	c.dynamic, errs[1] = dynamic.NewForConfigAndClient(config, c.http)
-	c.metadata, errs[2] = metadata.NewForConfigAndClient(config, c.http)
+	if c.dynamic, err = dynamic.NewForConfigAndClient(config, c.http); err != nil {
+		return nil, err
+	}
 
-	return c, cmp.Or(errs[:]...)
+	c.metadata, err = metadata.NewForConfigAndClient(config, c.http)
+
+	return c, err
 }
 
 // Close ends the connection.
@@ -113,8 +121,13 @@ func each[T any](items []T, do func(T) error) error {
 		})
 	}
 
-	return cmp.Or(group.Wait(), cmp.Or(errs...))
+	_ = group.Wait() // the errors are in errs
+
+	return firstRefusal(errs...)
 }
+
+// firstRefusal picks the error to show from calls that have all been made, because none depends on another.
+func firstRefusal(errs ...error) error { return cmp.Or(errs...) }
 
 func nameOf(object metav1.Object) string { return path.Join(object.GetNamespace(), object.GetName()) }
 

@@ -52,7 +52,7 @@ func (d *deleter) due(o object) (bool, error) {
 	last, known := d.sent[o.String()]
 
 	if known && last.uid != o.GetUID() && last.refusal == nil && o.GetDeletionTimestamp() == nil {
-		d.lastReturn = time.Now()
+		d.lastReturn = d.cluster.Clock.Now()
 
 		if text := fmt.Sprintf("%s came back, made by %s", o, maker(o)); !slices.Contains(d.returns, text) {
 			d.returns = append(d.returns, text)
@@ -62,10 +62,10 @@ func (d *deleter) due(o object) (bool, error) {
 	switch {
 	case known && last.uid == o.GetUID() && last.refusal == nil, o.GetDeletionTimestamp() != nil:
 		return false, nil
-	case known && time.Since(last.at) < retryInterval:
+	case known && d.cluster.Clock.Since(last.at) < retryInterval:
 		return false, last.refusal
 	default:
-		d.sent[o.String()] = deletion{at: time.Now(), uid: o.GetUID()}
+		d.sent[o.String()] = deletion{at: d.cluster.Clock.Now(), uid: o.GetUID()}
 
 		return true, nil
 	}
@@ -102,7 +102,7 @@ func (d *deleter) send(ctx context.Context, o object, verb string, do func(conte
 	d.mu.Lock()
 	defer d.mu.Unlock()
 
-	d.sent[o.String()] = deletion{at: time.Now(), uid: o.GetUID(), refusal: err}
+	d.sent[o.String()] = deletion{at: d.cluster.Clock.Now(), uid: o.GetUID(), refusal: err}
 
 	return err
 }

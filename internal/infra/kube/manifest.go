@@ -43,7 +43,7 @@ func ParseManifest(text string) ([]*unstructured.Unstructured, error) {
 		}
 
 		data, err := document.YAML()
-		if cmp.Or(err, yaml.Unmarshal(data, object)) != nil || object.GetAPIVersion() == "" || object.GetName() == "" {
+		if err != nil || yaml.Unmarshal(data, object) != nil || object.GetAPIVersion() == "" || object.GetName() == "" {
 			return nil, document.Errorf("this is not a Kubernetes object with an apiVersion, a kind and a metadata.name")
 		}
 

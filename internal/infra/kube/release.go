@@ -64,13 +64,14 @@ func (c *Cluster) Release(ctx context.Context, release Release) error {
 	r := &releaser{
 		Release: release, deleter: c.deleter(), owners: c.owners(),
 		rules:  Rules{System: system, Machine: release.Machine, Policy: release.Policy.Volumes, GivenUp: release.GivenUp},
-		probed: time.Now(), webhooks: c.webhookJudge(release.Policy.RemoveDeadWebhooks && release.Machine == ""), patched: map[types.UID]bool{}, notes: map[string]bool{},
+		probed: c.Clock.Now(), webhooks: c.webhookJudge(release.Policy.RemoveDeadWebhooks && release.Machine == ""), patched: map[types.UID]bool{}, notes: map[string]bool{},
 	}
 
 	return c.until(ctx, func(view View) (bool, error) { return r.round(ctx, view) })
 }
 
 func (r *releaser) round(ctx context.Context, view View) (bool, error) {
+	r.rules.Now = r.cluster.Clock.Now()
 	work := Plan(view, r.rules)
 
 	if err := r.Record(work.Assessed, slices.Concat(r.webhooks.removed, r.returns, slices.Sorted(maps.Keys(r.notes)))); err != nil {
@@ -78,12 +79,12 @@ func (r *releaser) round(ctx context.Context, view View) (bool, error) {
 	}
 
 	waitsFor := work.WaitsFor()
-	if waitsFor == "" && time.Since(r.lastReturn) > quietAfterReturn {
+	if waitsFor == "" && r.cluster.Clock.Since(r.lastReturn) > quietAfterReturn {
 		return true, nil
 	}
 
 	waitsFor = cmp.Or(waitsFor, "nothing to come back any more")
-	refusal := cmp.Or(r.do(ctx, view, work), r.probe(ctx, work))
+	refusal := firstRefusal(r.do(ctx, view, work), r.probe(ctx, work))
 
 	return false, r.Waiting.tell(ctx, waitsFor+r.comebacks(), r.webhooks.judge(ctx, refusal))
 }
@@ -116,7 +117,7 @@ func (r *releaser) do(ctx context.Context, view View, work Work) error {
 		return xslices.Filter(objects, func(o object) bool { return o.resource == resource })
 	}
 
-	return cmp.Or(volumesErr, snapshotsErr, ownersErr, each(only(cronJobResource), remove),
+	return firstRefusal(volumesErr, snapshotsErr, ownersErr, each(only(cronJobResource), remove),
 		each(only(podResource), func(o object) error {
 			pod, _ := o.Object.(*corev1.Pod)
 
@@ -185,7 +186,7 @@ func (r *releaser) stopOwners(ctx context.Context, objects []object, needed []*c
 		free = append(free, o)
 	}
 
-	return free, cmp.Or(refusals...)
+	return free, firstRefusal(refusals...)
 }
 
 // unretain switches volumes and snapshots from Retain to Delete.

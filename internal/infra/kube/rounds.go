@@ -3,7 +3,6 @@ package kube
 import (
 	context "context"
 	"errors"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -27,7 +26,7 @@ func (w Waiting) tell(ctx context.Context, waitsFor string, refusal error) error
 
 // comebacks words what has lately come back, as an addition to a wait.
 func (d *deleter) comebacks() string {
-	if time.Since(d.lastReturn) > quietAfterReturn {
+	if d.cluster.Clock.Since(d.lastReturn) > quietAfterReturn {
 		return ""
 	}
 

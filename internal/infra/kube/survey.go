@@ -36,7 +36,7 @@ func (c *Cluster) Survey(ctx context.Context, policy *pb.StoragePolicy, machine 
 		return Survey{}, err
 	}
 
-	work := Plan(view, Rules{System: system, Machine: machine, Policy: policy.Volumes})
+	work := Plan(view, Rules{Now: c.Clock.Now(), System: system, Machine: machine, Policy: policy.Volumes})
 	survey := Survey{Volumes: Tally(nil, work.Assessed)}
 
 	if machine != "" {
@@ -80,5 +80,5 @@ func (c *Cluster) Survey(ctx context.Context, policy *pb.StoragePolicy, machine 
 func (c *Cluster) Volumes(ctx context.Context, policy *pb.StoragePolicy, machine string) ([]*pb.Volume, error) {
 	view, err := c.List(ctx)
 
-	return Plan(view, Rules{System: NewSystem(policy.Namespaces...), Machine: machine, Policy: policy.Volumes}).Assessed, err
+	return Plan(view, Rules{Now: c.Clock.Now(), System: NewSystem(policy.Namespaces...), Machine: machine, Policy: policy.Volumes}).Assessed, err
 }

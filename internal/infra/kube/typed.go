@@ -1,9 +1,9 @@
 package kube
 
 import (
-	"cmp"
 	context "context"
 	"encoding/json"
+	"errors"
 	"net/http"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -40,7 +40,7 @@ func newTyped(config rest.Config, transport *http.Client) (typed, error) {
 		config.APIPath, config.GroupVersion = root, &version
 
 		c, clientErr := rest.RESTClientForConfigAndClient(&config, transport)
-		err = cmp.Or(err, clientErr)
+		err = errors.Join(err, clientErr)
 
 		return c
 	}

@@ -1,7 +1,6 @@
 package kube
 
 import (
-	"cmp"
 	context "context"
 	"slices"
 	"strings"
@@ -70,10 +69,10 @@ func (u *unmounter) round(ctx context.Context, view View) (bool, error) {
 
 	chains, refusal := u.owners.stoppable(ctx, xslices.Map(defiant, podObject), nil)
 	if refusal == nil {
-		refusal = cmp.Or(u.deleteChains(ctx, chains, metav1.DeletePropagationOrphan, func(o object) bool { return slices.Contains(builtInGroups, o.resource.Group) })...)
+		refusal = firstRefusal(u.deleteChains(ctx, chains, metav1.DeletePropagationOrphan, func(o object) bool { return slices.Contains(builtInGroups, o.resource.Group) })...)
 	}
 
-	refusal = cmp.Or(refusal, each(pods, func(pod *corev1.Pod) error {
+	refusal = firstRefusal(refusal, each(pods, func(pod *corev1.Pod) error {
 		return u.delete(ctx, podObject(pod), metav1.DeletePropagationOrphan, u.Grace(machines[pod.Spec.NodeName]))
 	}))
 

@@ -170,9 +170,9 @@ func (c *Cluster) until(ctx context.Context, round func(View) (done bool, err er
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(retryInterval):
+		case <-c.Clock.After(retryInterval):
 		case <-changed:
-			time.Sleep(roundSpacing)
+			c.Clock.Sleep(roundSpacing)
 		}
 	}
 

@@ -55,11 +55,14 @@ func describeVolume(volume *corev1.PersistentVolume) *pb.Volume {
 		v.Driver, v.Handle = cmp.Or(v.Driver, "nfs"), source.NFS.Server+":"+source.NFS.Path
 	}
 
-	if at := volume.DeletionTimestamp; at != nil && volume.Status.Phase != corev1.VolumeBound && time.Since(at.Time) > provisionerHaste {
-		v.Note = noteByHand
-	}
-
 	return v
+}
+
+// wasDeletedByHand tells a PersistentVolume that somebody deleted from one that its provisioner is just removing.
+func wasDeletedByHand(volume *corev1.PersistentVolume, now time.Time) bool {
+	at := volume.DeletionTimestamp
+
+	return at != nil && volume.Status.Phase != corev1.VolumeBound && now.Sub(at.Time) > provisionerHaste
 }
 
 // isHeld tells whether a provisioner keeps the PersistentVolume until it has removed the volume.
@@ -68,10 +71,10 @@ func isHeld(volume *corev1.PersistentVolume) bool {
 }
 
 // isStuck tells whether a provisioner has had its chance with a volume.
-func isStuck(volume *corev1.PersistentVolume) bool {
+func isStuck(volume *corev1.PersistentVolume, now time.Time) bool {
 	since := volume.Status.LastPhaseTransitionTime
 
-	return volume.Status.Phase == corev1.VolumeFailed || (volume.Status.Phase == corev1.VolumeReleased && since != nil && time.Since(since.Time) > provisionerTime)
+	return volume.Status.Phase == corev1.VolumeFailed || (volume.Status.Phase == corev1.VolumeReleased && since != nil && now.Sub(since.Time) > provisionerTime)
 }
 
 const notToBeDeleted = "volumes are not to be deleted"

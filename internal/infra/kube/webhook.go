@@ -93,7 +93,7 @@ func (c *Cluster) webhooks(ctx context.Context) ([]webhook, error) {
 // probe finds a dead webhook that refuses not our calls but Kubernetes' own, such as the removal of a claim's
 // finalizer. It tries an empty change, as a dry run, on what is waited for.
 func (r *releaser) probe(ctx context.Context, work Work) error {
-	if time.Since(r.probed) < retryInterval {
+	if r.cluster.Clock.Since(r.probed) < retryInterval {
 		return r.stuck
 	}
 
@@ -123,7 +123,7 @@ func (r *releaser) probe(ctx context.Context, work Work) error {
 
 		return err
 	})
-	r.probed = time.Now()
+	r.probed = r.cluster.Clock.Now()
 
 	return r.stuck
 }
@@ -157,8 +157,8 @@ func (j *webhookJudge) judge(ctx context.Context, refusal error) error {
 	case !ok || !j.allowed:
 		j.suspect = ""
 	case dead.Name != j.suspect:
-		j.suspect, j.since = dead.Name, time.Now()
-	case time.Since(j.since) >= deadAfter:
+		j.suspect, j.since = dead.Name, j.cluster.Clock.Now()
+	case j.cluster.Clock.Since(j.since) >= deadAfter:
 		j.suspect = ""
 
 		if err := j.remove(ctx, dead); err != nil {

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -11,6 +12,7 @@ import (
 
 // Rules say which volumes go.
 type Rules struct {
+	Now    time.Time
 	System *System
 	// Machine limits it to the volumes that are pinned to that machine's Node alone.
 	Machine string
@@ -139,6 +141,10 @@ func (p *planner) assess(volumes []*corev1.PersistentVolume, served map[string]b
 
 	for _, volume := range volumes {
 		v := describeVolume(volume)
+		if wasDeletedByHand(volume, p.Now) {
+			v.Note = noteByHand
+		}
+
 		p.Assessed = append(p.Assessed, v)
 
 		switch reason := whyLeft(volume, p.Policy); {
@@ -148,7 +154,7 @@ func (p *planner) assess(volumes []*corev1.PersistentVolume, served map[string]b
 			Leave(v, "it needs machine "+p.stranded[string(volume.Spec.ClaimRef.UID)]+", which is abandoned or gone")
 		case p.circular[string(volume.Spec.ClaimRef.UID)]:
 			Leave(v, "its own provisioner uses it")
-		case !isHeld(volume) && (!served[provisionerOf(volume)] || isStuck(volume)):
+		case !isHeld(volume) && (!served[provisionerOf(volume)] || isStuck(volume, p.Now)):
 			v.Note = noteUnproven
 
 			fallthrough

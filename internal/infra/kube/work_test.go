@@ -2,6 +2,7 @@ package kube
 
 import (
 	"testing"
+	"time"
 
 	"github.com/siderolabs/gen/xslices"
 	"github.com/stretchr/testify/assert"
@@ -47,7 +48,7 @@ func TestClaimsGoInTheOrderInWhichTheyStopBeingNeeded(t *testing.T) {
 	s.volume(s.pod("ceph", "dashboard"), "rbd")
 	s.volume(s.pod("ceph", "monitor"), "local-path")
 
-	rules := Rules{System: NewSystem(), Policy: pb.VolumePolicy_VOLUME_POLICY_DELETE}
+	rules := Rules{Now: time.Now(), System: NewSystem(), Policy: pb.VolumePolicy_VOLUME_POLICY_DELETE}
 
 	for _, name := range []string{"db", "dashboard", "monitor"} {
 		work := Plan(s.View, rules)
@@ -68,7 +69,7 @@ func TestAVolumeThatItsOwnProvisionerRunsOnIsLeft(t *testing.T) {
 
 	s.volume(s.pod("nfs", "server", "-provisioner=nfs"), "nfs")
 
-	work := Plan(s.View, Rules{System: NewSystem(), Policy: pb.VolumePolicy_VOLUME_POLICY_DELETE_RETAINED})
+	work := Plan(s.View, Rules{Now: time.Now(), System: NewSystem(), Policy: pb.VolumePolicy_VOLUME_POLICY_DELETE_RETAINED})
 
 	assert.Empty(t, work.WaitsFor())
 	assert.Equal(t, pb.VolumeFate_VOLUME_FATE_MAY_BE_LOST, work.Assessed[0].Fate)
@@ -81,7 +82,7 @@ func TestOnlyAVolumeOfACloudIsReportedAsKept(t *testing.T) {
 	s.volume(s.pod("shop", "b"), "driver.longhorn.io")
 
 	assert.Equal(t, []pb.VolumeFate{pb.VolumeFate_VOLUME_FATE_KEPT, pb.VolumeFate_VOLUME_FATE_MAY_BE_LOST},
-		xslices.Map(Plan(s.View, Rules{System: NewSystem()}).Assessed, (*pb.Volume).GetFate))
+		xslices.Map(Plan(s.View, Rules{Now: time.Now(), System: NewSystem()}).Assessed, (*pb.Volume).GetFate))
 }
 
 func TestAVolumeIsPinnedOnlyIfEveryTermNamesTheNodeAlone(t *testing.T) {

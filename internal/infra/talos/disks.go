@@ -33,9 +33,16 @@ func (n *Node) Disks(ctx context.Context) ([]*pb.Disk, error) {
 
 	var d discovery
 
-	err := cmp.Or(list(ctx, n, &d.disks), list(ctx, n, &d.devices), list(ctx, n, &d.probes), list(ctx, n, &d.system), list(ctx, n, &d.volumes))
-	if err != nil {
-		return nil, failed("listing disks", err)
+	for _, read := range []func() error{
+		func() error { return list(ctx, n, &d.disks) },
+		func() error { return list(ctx, n, &d.devices) },
+		func() error { return list(ctx, n, &d.probes) },
+		func() error { return list(ctx, n, &d.system) },
+		func() error { return list(ctx, n, &d.volumes) },
+	} {
+		if err := read(); err != nil {
+			return nil, failed("listing disks", err)
+		}
 	}
 
 	disks := make([]*pb.Disk, 0, len(d.disks))

@@ -1,7 +1,6 @@
 package wipeagent
 
 import (
-	"cmp"
 	"debug/elf"
 	"io"
 	"os"
@@ -21,19 +20,38 @@ func librariesOf(program *elf.File) ([]file, error) {
 		return nil, nil
 	}
 
-	text, textErr := io.ReadAll(program.Progs[i].Open())
-	loader := strings.TrimRight(string(text), "\x00")
-	resolved, resolveErr := filepath.EvalSymlinks(loader)
-	data, readErr := os.ReadFile(loader)
-	needed, neededErr := program.ImportedLibraries()
+	text, err := io.ReadAll(program.Progs[i].Open())
+	if err != nil {
+		return nil, err
+	}
 
-	files, err := []file{{strings.TrimPrefix(loader, "/"), data}}, cmp.Or(textErr, resolveErr, readErr, neededErr)
+	loader := strings.TrimRight(string(text), "\x00")
+
+	resolved, err := filepath.EvalSymlinks(loader)
+	if err != nil {
+		return nil, err
+	}
+
+	data, err := os.ReadFile(resolved)
+	if err != nil {
+		return nil, err
+	}
+
+	needed, err := program.ImportedLibraries()
+	if err != nil {
+		return nil, err
+	}
+
+	files := []file{{strings.TrimPrefix(loader, "/"), data}}
 
 	// The parts of a C library lie beside its loader.
 	for _, library := range needed {
-		data, readErr = os.ReadFile(filepath.Join(filepath.Dir(resolved), library))
-		files, err = append(files, file{libraryDir + "/" + library, data}), cmp.Or(err, readErr)
+		if data, err = os.ReadFile(filepath.Join(filepath.Dir(resolved), library)); err != nil {
+			return nil, err
+		}
+
+		files = append(files, file{libraryDir + "/" + library, data})
 	}
 
-	return files, err
+	return files, nil
 }

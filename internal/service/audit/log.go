@@ -4,6 +4,7 @@ package audit
 import (
 	context "context"
 	"fmt"
+	"k8s.io/utils/clock"
 	"strconv"
 	"strings"
 	sync "sync"
@@ -34,6 +35,7 @@ type Bounds struct {
 type Log struct {
 	state state.State
 	log   *zap.Logger
+	clock clock.PassiveClock
 	// The IDs of the calls that have ended, oldest first.
 	accepted, refused []resource.ID
 	bounds            Bounds
@@ -42,8 +44,8 @@ type Log struct {
 }
 
 // Open takes up the stored audit log. A call that was running when the server stopped counts as interrupted.
-func Open(ctx context.Context, st state.State, log *zap.Logger, bounds Bounds) (*Log, error) {
-	t := &Log{state: st, log: log, bounds: bounds}
+func Open(ctx context.Context, st state.State, log *zap.Logger, clock clock.PassiveClock, bounds Bounds) (*Log, error) {
+	t := &Log{state: st, log: log, clock: clock, bounds: bounds}
 
 	entries, err := safe.StateListAll[*resources.AuditEntry](ctx, st)
 	if err != nil {
@@ -71,7 +73,7 @@ func Open(ctx context.Context, st state.State, log *zap.Logger, bounds Bounds) (
 }
 
 // Unary is a grpc.UnaryServerInterceptor that records each change before it is made. It comes after the check of the
-// signature: a stranger has no name, and could fill the audit log.
+// signature: an unknown caller has no name, and could fill the audit log.
 func (t *Log) Unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
 	if auth.RuleOf(info.FullMethod).Kind != auth.Change {
 		return handler(ctx, request)
@@ -110,7 +112,7 @@ func (t *Log) begin(ctx context.Context, method string, request proto.Message) (
 	t.mu.Unlock()
 
 	spec, key := entry.TypedSpec().Value, auth.CallerKey(ctx)
-	spec.By, spec.Fingerprint, spec.At = key.GetName(), key.GetFingerprint(), timestamppb.New(time.Now().Truncate(time.Second))
+	spec.By, spec.Fingerprint, spec.At = key.GetName(), key.GetFingerprint(), timestamppb.New(t.clock.Now().Truncate(time.Second))
 	spec.Call, spec.Outcome = callName(method), pb.CallOutcome_CALL_OUTCOME_RUNNING
 	spec.Subject = subject(ctx, request)
 

@@ -3,6 +3,7 @@ package audit
 import (
 	context "context"
 	"errors"
+	"k8s.io/utils/clock"
 	"testing"
 
 	"github.com/cosi-project/runtime/pkg/safe"
@@ -19,7 +20,7 @@ import (
 )
 
 func open(t *testing.T, st state.State) *Log {
-	auditLog, err := Open(t.Context(), st, zaptest.NewLogger(t), Bounds{Accepted: 2, Refused: 1})
+	auditLog, err := Open(t.Context(), st, zaptest.NewLogger(t), clock.RealClock{}, Bounds{Accepted: 2, Refused: 1})
 	require.NoError(t, err)
 
 	return auditLog

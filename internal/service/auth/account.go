@@ -3,6 +3,7 @@ package auth
 import (
 	context "context"
 	"errors"
+	"k8s.io/utils/clock"
 	"sync/atomic"
 	"time"
 
@@ -21,21 +22,22 @@ type account struct {
 	*pb.Key
 
 	public *pgp.Key
-	// life ends when the key is revoked or expires, with the refusal as its cause.
-	life    context.Context
+	clock  clock.WithDelayedExecution
+	// valid ends when the key is revoked or expires, with the refusal as its cause.
+	valid   context.Context
 	end     context.CancelCauseFunc
 	watches *atomic.Int32
-	// issuer is set for a token, which has that key's life and watches, and a role and an expiry of its own.
+	// issuer is set for a token, which ends with that key, shares its watches, and has a role and an expiry of its own.
 	issuer *account
 }
 
-func newAccount(key *pb.Key, public *pgp.Key) *account {
-	a := &account{Key: key, public: public, watches: new(atomic.Int32)}
-	a.life, a.end = context.WithCancelCause(context.Background())
+func newAccount(key *pb.Key, public *pgp.Key, clock clock.WithDelayedExecution) *account {
+	a := &account{Key: key, public: public, clock: clock, watches: new(atomic.Int32)}
+	a.valid, a.end = context.WithCancelCause(context.Background())
 
 	if key.Expires != nil {
-		timer := time.AfterFunc(time.Until(key.Expires.AsTime()), a.expire)
-		context.AfterFunc(a.life, func() { timer.Stop() })
+		timer := clock.AfterFunc(-clock.Since(key.Expires.AsTime()), a.expire)
+		context.AfterFunc(a.valid, func() { timer.Stop() })
 	}
 
 	return a
@@ -52,23 +54,23 @@ func (a *account) revoke() {
 // ended says why the key no longer counts, or nothing.
 func (a *account) ended() error {
 	// A timer stands still while the host sleeps.
-	switch expired := a.Expires != nil && !time.Now().Before(a.Expires.AsTime()); {
+	switch expired := a.Expires != nil && !a.clock.Now().Before(a.Expires.AsTime()); {
 	case expired && a.issuer != nil:
 		return status.Errorf(codes.Unauthenticated, "the token expired at %s; %s", a.Expires.AsTime().Format(time.RFC3339), remedyToken)
 	case expired:
 		a.expire()
 	}
 
-	return context.Cause(a.life)
+	return context.Cause(a.valid)
 }
 
 // enter returns the context of a call, which ends when the key does.
 func (a *account) enter(ctx context.Context) (_ context.Context, leave func()) {
 	ctx, cancel := context.WithCancel(context.WithValue(ctx, callerKey{}, a))
-	stop := context.AfterFunc(a.life, cancel)
+	stop := context.AfterFunc(a.valid, cancel)
 
 	if a.issuer != nil {
-		timer := time.AfterFunc(time.Until(a.Expires.AsTime()), cancel)
+		timer := a.clock.AfterFunc(-a.clock.Since(a.Expires.AsTime()), cancel)
 		context.AfterFunc(ctx, func() { timer.Stop() })
 	}
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"k8s.io/utils/clock"
 	"os"
 
 	"github.com/siderolabs/go-api-signature/pkg/pgp"
@@ -43,7 +44,7 @@ func EnsureAdmin(dir datadir.Dir) error {
 	return nil
 }
 
-func loadAdmin(dir datadir.Dir) (*account, error) {
+func loadAdmin(dir datadir.Dir, clock clock.WithDelayedExecution) (*account, error) {
 	if err := EnsureAdmin(dir); err != nil {
 		return nil, err
 	}
@@ -58,5 +59,5 @@ func loadAdmin(dir datadir.Dir) (*account, error) {
 		return nil, fmt.Errorf("%s is not a key; remove it, and the next start makes a new one", dir.Path(datadir.AdminKey))
 	}
 
-	return newAccount(&pb.Key{Name: decoded.Name, Role: pb.Role_ROLE_ADMIN, Fingerprint: decoded.Key.Fingerprint()}, decoded.Key), nil
+	return newAccount(&pb.Key{Name: decoded.Name, Role: pb.Role_ROLE_ADMIN, Fingerprint: decoded.Key.Fingerprint()}, decoded.Key, clock), nil
 }

@@ -7,13 +7,13 @@ import (
 	"regexp"
 	"slices"
 	sync "sync"
-	"time"
 
 	"github.com/cosi-project/runtime/pkg/safe"
 	"github.com/cosi-project/runtime/pkg/state"
 	codes "google.golang.org/grpc/codes"
 	status "google.golang.org/grpc/status"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
+	"k8s.io/utils/clock"
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
@@ -27,6 +27,7 @@ var keyName = regexp.MustCompile(`^[a-z0-9][a-z0-9._@-]{0,62}$`)
 // admins out.
 type Keyring struct {
 	state    state.State
+	clock    clock.WithDelayedExecution
 	admin    *account
 	accounts map[string]*account
 	// tokenKey signs tokens, and signIns has the codes that have not been used, oldest first.
@@ -36,8 +37,8 @@ type Keyring struct {
 }
 
 // LoadKeyring reads the stored keys and the admin's, which it makes on the first start.
-func LoadKeyring(ctx context.Context, st state.State, dir datadir.Dir, tokenKey []byte) (*Keyring, error) {
-	admin, err := loadAdmin(dir)
+func LoadKeyring(ctx context.Context, st state.State, dir datadir.Dir, tokenKey []byte, clock clock.WithDelayedExecution) (*Keyring, error) {
+	admin, err := loadAdmin(dir, clock)
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +48,7 @@ func LoadKeyring(ctx context.Context, st state.State, dir datadir.Dir, tokenKey 
 		return nil, err
 	}
 
-	k := &Keyring{state: st, admin: admin, tokenKey: tokenKey, accounts: map[string]*account{}}
+	k := &Keyring{state: st, clock: clock, admin: admin, tokenKey: tokenKey, accounts: map[string]*account{}}
 
 	for res := range stored.All() {
 		spec := res.TypedSpec().Value
@@ -57,7 +58,7 @@ func LoadKeyring(ctx context.Context, st state.State, dir datadir.Dir, tokenKey 
 			return nil, fmt.Errorf("the stored key %q: %w", spec.Key.Name, err)
 		}
 
-		k.accounts[spec.Key.Name] = newAccount(spec.Key, public)
+		k.accounts[spec.Key.Name] = newAccount(spec.Key, public, clock)
 	}
 
 	k.accounts[admin.Name] = admin
@@ -103,7 +104,7 @@ func (k *Keyring) Add(ctx context.Context, request *pb.CreateKeyRequest) (*pb.Ke
 		return nil, status.Errorf(codes.InvalidArgument, "public_key: %v", err)
 	}
 
-	now := time.Now()
+	now := k.clock.Now()
 	key := &pb.Key{Name: request.Name, Role: request.Role, Fingerprint: public.Fingerprint(), CreatedBy: Caller(ctx), Created: timestamppb.New(now)}
 
 	if request.Ttl != nil {
@@ -130,7 +131,7 @@ func (k *Keyring) Add(ctx context.Context, request *pb.CreateKeyRequest) (*pb.Ke
 		return nil, fmt.Errorf("storing the key %q: %w", key.Name, err)
 	}
 
-	k.accounts[key.Name] = newAccount(key, public)
+	k.accounts[key.Name] = newAccount(key, public, k.clock)
 
 	return key, nil
 }

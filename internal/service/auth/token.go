@@ -39,7 +39,7 @@ func (k *Keyring) NewToken(ctx context.Context, request *pb.CreateTokenRequest) 
 		ttl = request.Ttl.AsDuration()
 	}
 
-	claim := &pb.Key{Name: caller.Name, Fingerprint: caller.Fingerprint, Role: cmp.Or(request.GetRole(), caller.Role), Expires: timestamppb.New(time.Now().Add(ttl))}
+	claim := &pb.Key{Name: caller.Name, Fingerprint: caller.Fingerprint, Role: cmp.Or(request.GetRole(), caller.Role), Expires: timestamppb.New(k.clock.Now().Add(ttl))}
 
 	switch {
 	case ttl <= 0 || ttl > longestTokenLifetime:
@@ -84,7 +84,7 @@ func (k *Keyring) verifyToken(header string) (*account, error) {
 	}
 
 	claim.Role = min(claim.Role, issuer.Role)
-	bearer := &account{Key: claim, life: issuer.life, watches: issuer.watches, issuer: issuer}
+	bearer := &account{Key: claim, clock: k.clock, valid: issuer.valid, watches: issuer.watches, issuer: issuer}
 
 	if err := issuer.ended(); err != nil {
 		return nil, err
@@ -100,7 +100,7 @@ type signIn struct {
 	code  string
 }
 
-func (s signIn) expired() bool { return time.Since(s.made) > signInLifetime }
+func (k *Keyring) expired(s signIn) bool { return k.clock.Since(s.made) > signInLifetime }
 
 // NewSignIn returns a code that is good for one token of the caller's.
 func (k *Keyring) NewSignIn(ctx context.Context, request *pb.CreateTokenRequest) (string, error) {
@@ -112,14 +112,14 @@ func (k *Keyring) NewSignIn(ctx context.Context, request *pb.CreateTokenRequest)
 	k.mu.Lock()
 	defer k.mu.Unlock()
 
-	k.signIns = slices.DeleteFunc(k.signIns, signIn.expired)
+	k.signIns = slices.DeleteFunc(k.signIns, k.expired)
 
 	if len(xslices.Filter(k.signIns, func(s signIn) bool { return s.token.Name == token.Name })) >= limit.SignIns {
 		return "", status.Errorf(codes.ResourceExhausted, "the key %q has %d unused sign-in links; use one, or wait %s", token.Name, limit.SignIns, signInLifetime)
 	}
 
 	code := rand.Text()
-	k.signIns = append(k.signIns, signIn{token: token, made: time.Now(), code: code})
+	k.signIns = append(k.signIns, signIn{token: token, made: k.clock.Now(), code: code})
 
 	return code, nil
 }
@@ -130,7 +130,7 @@ func (k *Keyring) SignIn(code string) (*pb.Token, error) {
 	defer k.mu.Unlock()
 
 	i := slices.IndexFunc(k.signIns, func(s signIn) bool { return subtle.ConstantTimeCompare([]byte(s.code), []byte(code)) == 1 })
-	if i < 0 || k.signIns[i].expired() {
+	if i < 0 || k.expired(k.signIns[i]) {
 		return nil, status.Error(codes.Unauthenticated, "this sign-in link has been used, or is too old; get a new one with `cleanslate ui`")
 	}
 

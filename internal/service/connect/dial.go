@@ -1,3 +1,4 @@
+// Package connect opens connections to machines and to Kubernetes with the stored credentials, and checks whose a machine is.
 package connect
 
 import (

@@ -2,7 +2,6 @@
 package importer
 
 import (
-	"cmp"
 	context "context"
 	"crypto/tls"
 	"crypto/x509"
@@ -97,7 +96,7 @@ func readTalosconfig(text []byte) (*tls.Config, []string, error) {
 	ca, caErr := base64.StdEncoding.DecodeString(current.CA)
 	roots := x509.NewCertPool()
 
-	if cmp.Or(certificateErr, caErr) != nil || certificate == nil || !roots.AppendCertsFromPEM(ca) {
+	if certificateErr != nil || caErr != nil || certificate == nil || !roots.AppendCertsFromPEM(ca) {
 		return nil, nil, fmt.Errorf("the talosconfig's context %q has no CA, certificate and key; one that goes through Omni cannot be imported", parsed.Context)
 	}
 

@@ -1,3 +1,4 @@
+// Package plan works out what deleting a cluster or removing a machine will do.
 package plan
 
 import (

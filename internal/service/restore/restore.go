@@ -1,3 +1,4 @@
+// Package restore prepares a state that comes from a backup, so that it destroys nothing on its own word.
 package restore
 
 import (

@@ -111,10 +111,13 @@ func (r *renderer) add(res resource.Resource, user descriptors, from origin) err
 
 	md := res.Metadata()
 
-	err := cmp.Or(copyKeys(user.Labels, md.Labels().Set, from.owner.Key("labels")), copyKeys(user.Annotations, md.Annotations().Set, from.owner.Key("annotations")))
 	r.Resources, r.origins[keyOf(res)] = append(r.Resources, res), from
 
-	return err
+	if err := copyKeys(user.Labels, md.Labels().Set, from.owner.Key("labels")); err != nil {
+		return err
+	}
+
+	return copyKeys(user.Annotations, md.Annotations().Set, from.owner.Key("annotations"))
 }
 
 func copyKeys(from map[string]string, set func(key, value string), node yamldoc.Node) error {

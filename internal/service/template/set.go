@@ -35,8 +35,11 @@ func (r *renderer) renderSet(node yamldoc.Node) error {
 
 	within := setScope(set.Metadata().ID())
 
-	err = cmp.Or(doc.fill(set.TypedSpec().Value, node), r.addScoped(set, scope{}, doc.Common.Descriptors, origin{at: node, owner: node}))
-	if err != nil {
+	if err = doc.fill(set.TypedSpec().Value, node); err != nil {
+		return err
+	}
+
+	if err = r.addScoped(set, scope{}, doc.Common.Descriptors, origin{at: node, owner: node}); err != nil {
 		return err
 	}
 

@@ -2,7 +2,6 @@ package store
 
 import (
 	"bufio"
-	"cmp"
 	context "context"
 	"crypto/sha256"
 	"encoding/json"
@@ -94,7 +93,7 @@ func ReadBackup(path, keyFile string) (*Backup, error) {
 	files, filesErr := seal.Decrypt(a.Files)
 	all, allErr := seal.openAll(a.Resources)
 
-	if b.Resources = all; cmp.Or(err, filesErr, allErr, json.Unmarshal(files, &b.Files)) != nil || !slices.Equal(a.Digest, a.digest()) {
+	if b.Resources = all; errors.Join(err, filesErr, allErr) != nil || json.Unmarshal(files, &b.Files) != nil || !slices.Equal(a.Digest, a.digest()) {
 		return nil, unusable
 	}
 

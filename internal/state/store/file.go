@@ -2,7 +2,6 @@ package store
 
 import (
 	"bytes"
-	"cmp"
 	context "context"
 	"encoding/binary"
 	"errors"
@@ -97,10 +96,12 @@ func createFile(path string, seal *Seal, content []resource.Resource) error {
 	db, err := bbolt.Open(draft, 0o600, &bbolt.Options{NoFreelistSync: true})
 	if err == nil {
 		err = errors.Join(db.Update(func(tx *bbolt.Tx) error {
-			meta, metaErr := tx.CreateBucket(metaBucket)
-			_, resourcesErr := tx.CreateBucket(resourceBucket)
+			meta, err := tx.CreateBucket(metaBucket)
+			if err != nil {
+				return err
+			}
 
-			if err := cmp.Or(metaErr, resourcesErr); err != nil {
+			if _, err := tx.CreateBucket(resourceBucket); err != nil {
 				return err
 			}
 

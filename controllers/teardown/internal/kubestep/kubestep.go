@@ -68,6 +68,8 @@ func Run(ctx context.Context, j *job.Job, res resource.Resource, name string, wo
 		return nil, err
 	}
 
+	s.Kube.Clock = j.Clock
+
 	defer s.Kube.Close()
 
 	outcome, err := work(s)
