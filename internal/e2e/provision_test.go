@@ -41,7 +41,7 @@ func TestAPatchThatNeedsARebootTakesAsManyMachinesDownAsTheirSetAllows(t *testin
 			template := onWorkers(r.template(""), "updateStrategy: "+strategy)
 			r.create(template)
 
-			// A machine keeps its turn for as long as it takes over its configuration.
+			// A machine keeps its rollout slot for as long as it takes over its configuration.
 			var taking atomic.Int32
 
 			proceed := make(chan struct{})
@@ -62,7 +62,7 @@ func TestAPatchThatNeedsARebootTakesAsManyMachinesDownAsTheirSetAllows(t *testin
 			r.ok("sync", "-f", r.file(onWorkers(template, "patches:\n- name: env\n  inline: {machine: {env: {LEVEL: high}}}")))
 			r.eventually(func(c *assert.CollectT) {
 				assert.EqualValues(c, atOnce, taking.Load())
-				assert.Equal(c, 3-atOnce, strings.Count(r.ok("get", "machineconfigs", "-o", "yaml"), "its turn, after machine"))
+				assert.Equal(c, 3-atOnce, strings.Count(r.ok("get", "machineconfigs", "-o", "yaml"), "reason: RolloutSlot"))
 			})
 			close(proceed)
 			r.ready()

@@ -134,7 +134,7 @@ func TestAnUpgradeTakesControlPlanesFirstAndOneAtATime(t *testing.T) {
 			}
 
 			assert.NotEmpty(c, upgrading)
-			assert.Equal(c, 2-done, strings.Count(r.ok("get", "machineconfigs", "-o", "yaml"), "its turn, after machine"))
+			assert.Equal(c, 2-done, strings.Count(r.ok("get", "machineconfigs", "-o", "yaml"), "reason: RolloutSlot"))
 		})
 		require.Len(t, upgrading, 1)
 
@@ -189,7 +189,7 @@ func TestWorkersAreUpgradedAsManyAtOnceAsTheirSetAllows(t *testing.T) {
 			r.ok("sync", "-f", r.file(atTalos(template, nextTalos)))
 			r.eventually(func(c *assert.CollectT) {
 				assert.Equal(c, atOnce, r.upgrades(uuidOf(1))+r.upgrades(uuidOf(2))+r.upgrades(uuidOf(3)))
-				assert.Equal(c, 3-atOnce, strings.Count(r.ok("get", "machineconfigs", "-o", "yaml"), "its turn, after machine"))
+				assert.Equal(c, 3-atOnce, strings.Count(r.ok("get", "machineconfigs", "-o", "yaml"), "reason: RolloutSlot"))
 			})
 
 			for _, spec := range r.spec.Machines[1:] {
