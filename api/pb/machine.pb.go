@@ -42,6 +42,8 @@ const (
 	RemedyAction_REMEDY_ACTION_ADD_MACHINE       RemedyAction = 12
 	RemedyAction_REMEDY_ACTION_TAKE_OVER         RemedyAction = 13
 	RemedyAction_REMEDY_ACTION_TRUST_BACKUP      RemedyAction = 14
+	// A command of talosctl for the machine that is waited for.
+	RemedyAction_REMEDY_ACTION_TALOSCTL RemedyAction = 15
 )
 
 // Enum value maps for RemedyAction.
@@ -62,6 +64,7 @@ var (
 		12: "REMEDY_ACTION_ADD_MACHINE",
 		13: "REMEDY_ACTION_TAKE_OVER",
 		14: "REMEDY_ACTION_TRUST_BACKUP",
+		15: "REMEDY_ACTION_TALOSCTL",
 	}
 	RemedyAction_value = map[string]int32{
 		"REMEDY_ACTION_UNSPECIFIED":       0,
@@ -79,6 +82,7 @@ var (
 		"REMEDY_ACTION_ADD_MACHINE":       12,
 		"REMEDY_ACTION_TAKE_OVER":         13,
 		"REMEDY_ACTION_TRUST_BACKUP":      14,
+		"REMEDY_ACTION_TALOSCTL":          15,
 	}
 )
 
@@ -275,7 +279,7 @@ type Blocker struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// For people. It is made of reason, subjects and cause.
 	WaitsFor string `protobuf:"bytes,1,opt,name=waits_for,json=waitsFor,proto3" json:"waits_for,omitempty"`
-	// For people. It is made of remedies.
+	// For people: all remedies on one line.
 	WayOut string `protobuf:"bytes,2,opt,name=way_out,json=wayOut,proto3" json:"way_out,omitempty"`
 	// Since when it has waited for this reason.
 	Since *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=since,proto3" json:"since,omitempty"`
@@ -288,7 +292,11 @@ type Blocker struct {
 	// The likeliest is first.
 	Remedies []*WaitRemedy `protobuf:"bytes,7,rep,name=remedies,proto3" json:"remedies,omitempty"`
 	// Circumstances, such as a timeout that has passed.
-	Notes         []string `protobuf:"bytes,8,rep,name=notes,proto3" json:"notes,omitempty"`
+	Notes []string `protobuf:"bytes,8,rep,name=notes,proto3" json:"notes,omitempty"`
+	// For people: waits_for without the cause and the notes.
+	Summary string `protobuf:"bytes,9,opt,name=summary,proto3" json:"summary,omitempty"`
+	// It does not end unless somebody acts.
+	NeedsOperator bool `protobuf:"varint,10,opt,name=needs_operator,json=needsOperator,proto3" json:"needs_operator,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -379,6 +387,20 @@ func (x *Blocker) GetNotes() []string {
 	return nil
 }
 
+func (x *Blocker) GetSummary() string {
+	if x != nil {
+		return x.Summary
+	}
+	return ""
+}
+
+func (x *Blocker) GetNeedsOperator() bool {
+	if x != nil {
+		return x.NeedsOperator
+	}
+	return false
+}
+
 // WaitRemedy is one thing that ends a wait.
 type WaitRemedy struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -395,7 +417,7 @@ type WaitRemedy struct {
 	Name string `protobuf:"bytes,7,opt,name=name,proto3" json:"name,omitempty"`
 	// The teardown or incarnation that it is meant for.
 	Teardown string `protobuf:"bytes,8,opt,name=teardown,proto3" json:"teardown,omitempty"`
-	// More arguments of a rebind.
+	// More arguments of a rebind, or those of talosctl.
 	Flags         []string `protobuf:"bytes,9,rep,name=flags,proto3" json:"flags,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -548,8 +570,13 @@ type MachineSpec struct {
 	Dispute *Dispute `protobuf:"bytes,51,opt,name=dispute,proto3" json:"dispute,omitempty"`
 	// The disks whose wipe has begun to remove what leads a scan to their data. Only zeroing every byte finishes such a wipe.
 	UnfinishedWipes []*UnfinishedWipe `protobuf:"bytes,52,rep,name=unfinished_wipes,json=unfinishedWipes,proto3" json:"unfinished_wipes,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The hostname that it had when last seen. A reset changes it.
+	Hostname       string          `protobuf:"bytes,53,opt,name=hostname,proto3" json:"hostname,omitempty"`
+	LastMembership *LastMembership `protobuf:"bytes,54,opt,name=last_membership,json=lastMembership,proto3" json:"last_membership,omitempty"`
+	// How each of its debts has ended, oldest first.
+	Settlements   []*Settlement `protobuf:"bytes,55,rep,name=settlements,proto3" json:"settlements,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *MachineSpec) Reset() {
@@ -799,6 +826,186 @@ func (x *MachineSpec) GetUnfinishedWipes() []*UnfinishedWipe {
 	return nil
 }
 
+func (x *MachineSpec) GetHostname() string {
+	if x != nil {
+		return x.Hostname
+	}
+	return ""
+}
+
+func (x *MachineSpec) GetLastMembership() *LastMembership {
+	if x != nil {
+		return x.LastMembership
+	}
+	return nil
+}
+
+func (x *MachineSpec) GetSettlements() []*Settlement {
+	if x != nil {
+		return x.Settlements
+	}
+	return nil
+}
+
+// LastMembership is what a machine was when it was last seen with a cluster's configuration.
+type LastMembership struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Incarnation string                 `protobuf:"bytes,1,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
+	Hostname    string                 `protobuf:"bytes,2,opt,name=hostname,proto3" json:"hostname,omitempty"`
+	// It has been seen ready with a configuration that runs workloads.
+	WasReady      bool `protobuf:"varint,3,opt,name=was_ready,json=wasReady,proto3" json:"was_ready,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LastMembership) Reset() {
+	*x = LastMembership{}
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LastMembership) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LastMembership) ProtoMessage() {}
+
+func (x *LastMembership) ProtoReflect() protoreflect.Message {
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LastMembership.ProtoReflect.Descriptor instead.
+func (*LastMembership) Descriptor() ([]byte, []int) {
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *LastMembership) GetIncarnation() string {
+	if x != nil {
+		return x.Incarnation
+	}
+	return ""
+}
+
+func (x *LastMembership) GetHostname() string {
+	if x != nil {
+		return x.Hostname
+	}
+	return ""
+}
+
+func (x *LastMembership) GetWasReady() bool {
+	if x != nil {
+		return x.WasReady
+	}
+	return false
+}
+
+// Settlement is the end of a debt. The WipeRecords say what became of the disks.
+type Settlement struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// These two are the debt's.
+	Incarnation string                 `protobuf:"bytes,1,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
+	AbandonedAt *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=abandoned_at,json=abandonedAt,proto3" json:"abandoned_at,omitempty"`
+	At          *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=at,proto3" json:"at,omitempty"`
+	// What became of the machine, in words.
+	Outcome string `protobuf:"bytes,4,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	// The machine was seen to be reset, and is where its plan had it end up.
+	Complete bool `protobuf:"varint,5,opt,name=complete,proto3" json:"complete,omitempty"`
+	// As in the debt.
+	WrittenOffBy  string `protobuf:"bytes,6,opt,name=written_off_by,json=writtenOffBy,proto3" json:"written_off_by,omitempty"`
+	InstanceGone  string `protobuf:"bytes,7,opt,name=instance_gone,json=instanceGone,proto3" json:"instance_gone,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Settlement) Reset() {
+	*x = Settlement{}
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Settlement) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Settlement) ProtoMessage() {}
+
+func (x *Settlement) ProtoReflect() protoreflect.Message {
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Settlement.ProtoReflect.Descriptor instead.
+func (*Settlement) Descriptor() ([]byte, []int) {
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Settlement) GetIncarnation() string {
+	if x != nil {
+		return x.Incarnation
+	}
+	return ""
+}
+
+func (x *Settlement) GetAbandonedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.AbandonedAt
+	}
+	return nil
+}
+
+func (x *Settlement) GetAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.At
+	}
+	return nil
+}
+
+func (x *Settlement) GetOutcome() string {
+	if x != nil {
+		return x.Outcome
+	}
+	return ""
+}
+
+func (x *Settlement) GetComplete() bool {
+	if x != nil {
+		return x.Complete
+	}
+	return false
+}
+
+func (x *Settlement) GetWrittenOffBy() string {
+	if x != nil {
+		return x.WrittenOffBy
+	}
+	return ""
+}
+
+func (x *Settlement) GetInstanceGone() string {
+	if x != nil {
+		return x.InstanceGone
+	}
+	return ""
+}
+
 // Mark is what a server writes into a machine's META partition, which outlives a reset.
 type Mark struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -816,7 +1023,7 @@ type Mark struct {
 
 func (x *Mark) Reset() {
 	*x = Mark{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[3]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -828,7 +1035,7 @@ func (x *Mark) String() string {
 func (*Mark) ProtoMessage() {}
 
 func (x *Mark) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[3]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -841,7 +1048,7 @@ func (x *Mark) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mark.ProtoReflect.Descriptor instead.
 func (*Mark) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{3}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Mark) GetHolder() string {
@@ -899,7 +1106,7 @@ type Claim struct {
 
 func (x *Claim) Reset() {
 	*x = Claim{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[4]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -911,7 +1118,7 @@ func (x *Claim) String() string {
 func (*Claim) ProtoMessage() {}
 
 func (x *Claim) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[4]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -924,7 +1131,7 @@ func (x *Claim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Claim.ProtoReflect.Descriptor instead.
 func (*Claim) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{4}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Claim) GetHolder() string {
@@ -981,7 +1188,7 @@ type Dispute struct {
 
 func (x *Dispute) Reset() {
 	*x = Dispute{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[5]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -993,7 +1200,7 @@ func (x *Dispute) String() string {
 func (*Dispute) ProtoMessage() {}
 
 func (x *Dispute) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[5]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1006,7 +1213,7 @@ func (x *Dispute) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Dispute.ProtoReflect.Descriptor instead.
 func (*Dispute) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{5}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Dispute) GetFound() string {
@@ -1040,7 +1247,7 @@ type AgentCheck struct {
 
 func (x *AgentCheck) Reset() {
 	*x = AgentCheck{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[6]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1052,7 +1259,7 @@ func (x *AgentCheck) String() string {
 func (*AgentCheck) ProtoMessage() {}
 
 func (x *AgentCheck) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[6]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1065,7 +1272,7 @@ func (x *AgentCheck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentCheck.ProtoReflect.Descriptor instead.
 func (*AgentCheck) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{6}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *AgentCheck) GetBootId() string {
@@ -1119,7 +1326,7 @@ type FenceSpec struct {
 
 func (x *FenceSpec) Reset() {
 	*x = FenceSpec{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[7]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1131,7 +1338,7 @@ func (x *FenceSpec) String() string {
 func (*FenceSpec) ProtoMessage() {}
 
 func (x *FenceSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[7]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1144,7 +1351,7 @@ func (x *FenceSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FenceSpec.ProtoReflect.Descriptor instead.
 func (*FenceSpec) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{7}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *FenceSpec) GetCluster() string {
@@ -1207,7 +1414,7 @@ type IncarnationSpec struct {
 
 func (x *IncarnationSpec) Reset() {
 	*x = IncarnationSpec{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[8]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1219,7 +1426,7 @@ func (x *IncarnationSpec) String() string {
 func (*IncarnationSpec) ProtoMessage() {}
 
 func (x *IncarnationSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[8]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1232,7 +1439,7 @@ func (x *IncarnationSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IncarnationSpec.ProtoReflect.Descriptor instead.
 func (*IncarnationSpec) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{8}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *IncarnationSpec) GetId() string {
@@ -1315,7 +1522,7 @@ type ClusterSecretSpec struct {
 
 func (x *ClusterSecretSpec) Reset() {
 	*x = ClusterSecretSpec{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[9]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1327,7 +1534,7 @@ func (x *ClusterSecretSpec) String() string {
 func (*ClusterSecretSpec) ProtoMessage() {}
 
 func (x *ClusterSecretSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[9]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1340,7 +1547,7 @@ func (x *ClusterSecretSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterSecretSpec.ProtoReflect.Descriptor instead.
 func (*ClusterSecretSpec) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{9}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ClusterSecretSpec) GetBundle() []byte {
@@ -1365,7 +1572,7 @@ type TemplateSyncSpec struct {
 
 func (x *TemplateSyncSpec) Reset() {
 	*x = TemplateSyncSpec{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[10]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1377,7 +1584,7 @@ func (x *TemplateSyncSpec) String() string {
 func (*TemplateSyncSpec) ProtoMessage() {}
 
 func (x *TemplateSyncSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[10]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1390,7 +1597,7 @@ func (x *TemplateSyncSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TemplateSyncSpec.ProtoReflect.Descriptor instead.
 func (*TemplateSyncSpec) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{10}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *TemplateSyncSpec) GetOpen() bool {
@@ -1438,7 +1645,7 @@ type BoundEntry struct {
 
 func (x *BoundEntry) Reset() {
 	*x = BoundEntry{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[11]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1450,7 +1657,7 @@ func (x *BoundEntry) String() string {
 func (*BoundEntry) ProtoMessage() {}
 
 func (x *BoundEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[11]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1463,7 +1670,7 @@ func (x *BoundEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BoundEntry.ProtoReflect.Descriptor instead.
 func (*BoundEntry) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{11}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *BoundEntry) GetName() string {
@@ -1527,7 +1734,7 @@ type DiskBindingSpec struct {
 
 func (x *DiskBindingSpec) Reset() {
 	*x = DiskBindingSpec{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[12]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1539,7 +1746,7 @@ func (x *DiskBindingSpec) String() string {
 func (*DiskBindingSpec) ProtoMessage() {}
 
 func (x *DiskBindingSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[12]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1552,7 +1759,7 @@ func (x *DiskBindingSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiskBindingSpec.ProtoReflect.Descriptor instead.
 func (*DiskBindingSpec) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{12}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *DiskBindingSpec) GetPhase() BindingPhase {
@@ -1646,7 +1853,7 @@ type OwnedDiskSpec struct {
 
 func (x *OwnedDiskSpec) Reset() {
 	*x = OwnedDiskSpec{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[13]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1658,7 +1865,7 @@ func (x *OwnedDiskSpec) String() string {
 func (*OwnedDiskSpec) ProtoMessage() {}
 
 func (x *OwnedDiskSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[13]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1671,7 +1878,7 @@ func (x *OwnedDiskSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OwnedDiskSpec.ProtoReflect.Descriptor instead.
 func (*OwnedDiskSpec) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{13}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *OwnedDiskSpec) GetMachine() string {
@@ -1830,7 +2037,7 @@ type ReplacedDisk struct {
 
 func (x *ReplacedDisk) Reset() {
 	*x = ReplacedDisk{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[14]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1842,7 +2049,7 @@ func (x *ReplacedDisk) String() string {
 func (*ReplacedDisk) ProtoMessage() {}
 
 func (x *ReplacedDisk) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[14]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1855,7 +2062,7 @@ func (x *ReplacedDisk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplacedDisk.ProtoReflect.Descriptor instead.
 func (*ReplacedDisk) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{14}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ReplacedDisk) GetIdentity() *DiskIdentity {
@@ -1905,7 +2112,7 @@ type UnfinishedWipe struct {
 
 func (x *UnfinishedWipe) Reset() {
 	*x = UnfinishedWipe{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[15]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1917,7 +2124,7 @@ func (x *UnfinishedWipe) String() string {
 func (*UnfinishedWipe) ProtoMessage() {}
 
 func (x *UnfinishedWipe) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[15]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1930,7 +2137,7 @@ func (x *UnfinishedWipe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnfinishedWipe.ProtoReflect.Descriptor instead.
 func (*UnfinishedWipe) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{15}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *UnfinishedWipe) GetIdentity() *DiskIdentity {
@@ -1979,7 +2186,7 @@ type MachineConfigSpec struct {
 
 func (x *MachineConfigSpec) Reset() {
 	*x = MachineConfigSpec{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[16]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1991,7 +2198,7 @@ func (x *MachineConfigSpec) String() string {
 func (*MachineConfigSpec) ProtoMessage() {}
 
 func (x *MachineConfigSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[16]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2004,7 +2211,7 @@ func (x *MachineConfigSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MachineConfigSpec.ProtoReflect.Descriptor instead.
 func (*MachineConfigSpec) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{16}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *MachineConfigSpec) GetAddresses() []string {
@@ -2121,7 +2328,7 @@ type TalosUpgrade struct {
 
 func (x *TalosUpgrade) Reset() {
 	*x = TalosUpgrade{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[17]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2133,7 +2340,7 @@ func (x *TalosUpgrade) String() string {
 func (*TalosUpgrade) ProtoMessage() {}
 
 func (x *TalosUpgrade) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[17]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2146,7 +2353,7 @@ func (x *TalosUpgrade) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TalosUpgrade.ProtoReflect.Descriptor instead.
 func (*TalosUpgrade) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{17}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *TalosUpgrade) GetImage() string {
@@ -2222,7 +2429,7 @@ type InstallationCheck struct {
 
 func (x *InstallationCheck) Reset() {
 	*x = InstallationCheck{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[18]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2234,7 +2441,7 @@ func (x *InstallationCheck) String() string {
 func (*InstallationCheck) ProtoMessage() {}
 
 func (x *InstallationCheck) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[18]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2247,7 +2454,7 @@ func (x *InstallationCheck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InstallationCheck.ProtoReflect.Descriptor instead.
 func (*InstallationCheck) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{18}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *InstallationCheck) GetInputs() string {
@@ -2296,7 +2503,7 @@ type TemplateSyncSpec_Machine struct {
 
 func (x *TemplateSyncSpec_Machine) Reset() {
 	*x = TemplateSyncSpec_Machine{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[20]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2308,7 +2515,7 @@ func (x *TemplateSyncSpec_Machine) String() string {
 func (*TemplateSyncSpec_Machine) ProtoMessage() {}
 
 func (x *TemplateSyncSpec_Machine) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[20]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2321,7 +2528,7 @@ func (x *TemplateSyncSpec_Machine) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TemplateSyncSpec_Machine.ProtoReflect.Descriptor instead.
 func (*TemplateSyncSpec_Machine) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{10, 0}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{12, 0}
 }
 
 func (x *TemplateSyncSpec_Machine) GetDeclarations() string {
@@ -2348,7 +2555,7 @@ type BoundEntry_PassedOver struct {
 
 func (x *BoundEntry_PassedOver) Reset() {
 	*x = BoundEntry_PassedOver{}
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[22]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2360,7 +2567,7 @@ func (x *BoundEntry_PassedOver) String() string {
 func (*BoundEntry_PassedOver) ProtoMessage() {}
 
 func (x *BoundEntry_PassedOver) ProtoReflect() protoreflect.Message {
-	mi := &file_cleanslate_v1_machine_proto_msgTypes[22]
+	mi := &file_cleanslate_v1_machine_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2373,7 +2580,7 @@ func (x *BoundEntry_PassedOver) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BoundEntry_PassedOver.ProtoReflect.Descriptor instead.
 func (*BoundEntry_PassedOver) Descriptor() ([]byte, []int) {
-	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{11, 0}
+	return file_cleanslate_v1_machine_proto_rawDescGZIP(), []int{13, 0}
 }
 
 func (x *BoundEntry_PassedOver) GetIdentity() *DiskIdentity {
@@ -2394,7 +2601,7 @@ var File_cleanslate_v1_machine_proto protoreflect.FileDescriptor
 
 const file_cleanslate_v1_machine_proto_rawDesc = "" +
 	"\n" +
-	"\x1bcleanslate/v1/machine.proto\x12\rcleanslate.v1\x1a\x18cleanslate/v1/disk.proto\x1a\x19cleanslate/v1/power.proto\x1a\x1acleanslate/v1/record.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x88\x02\n" +
+	"\x1bcleanslate/v1/machine.proto\x12\rcleanslate.v1\x1a\x18cleanslate/v1/disk.proto\x1a\x19cleanslate/v1/power.proto\x1a\x1acleanslate/v1/record.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc9\x02\n" +
 	"\aBlocker\x12\x1b\n" +
 	"\twaits_for\x18\x01 \x01(\tR\bwaitsFor\x12\x17\n" +
 	"\away_out\x18\x02 \x01(\tR\x06wayOut\x120\n" +
@@ -2403,7 +2610,10 @@ const file_cleanslate_v1_machine_proto_rawDesc = "" +
 	"\bsubjects\x18\x05 \x03(\tR\bsubjects\x12\x14\n" +
 	"\x05cause\x18\x06 \x01(\tR\x05cause\x125\n" +
 	"\bremedies\x18\a \x03(\v2\x19.cleanslate.v1.WaitRemedyR\bremedies\x12\x14\n" +
-	"\x05notes\x18\b \x03(\tR\x05notes\"\x81\x02\n" +
+	"\x05notes\x18\b \x03(\tR\x05notes\x12\x18\n" +
+	"\asummary\x18\t \x01(\tR\asummary\x12%\n" +
+	"\x0eneeds_operator\x18\n" +
+	" \x01(\bR\rneedsOperator\"\x81\x02\n" +
 	"\n" +
 	"WaitRemedy\x123\n" +
 	"\x06action\x18\x01 \x01(\x0e2\x1b.cleanslate.v1.RemedyActionR\x06action\x12\x16\n" +
@@ -2414,8 +2624,7 @@ const file_cleanslate_v1_machine_proto_rawDesc = "" +
 	"\x04disk\x18\x06 \x01(\tR\x04disk\x12\x12\n" +
 	"\x04name\x18\a \x01(\tR\x04name\x12\x1a\n" +
 	"\bteardown\x18\b \x01(\tR\bteardown\x12\x14\n" +
-	"\x05flags\x18\t \x03(\tR\x05flags\"\xca\n" +
-	"\n" +
+	"\x05flags\x18\t \x03(\tR\x05flags\"\xeb\v\n" +
 	"\vMachineSpec\x12/\n" +
 	"\x13maintenance_address\x18\x01 \x01(\tR\x12maintenanceAddress\x12-\n" +
 	"\x12configured_address\x18\x02 \x01(\tR\x11configuredAddress\x12.\n" +
@@ -2451,10 +2660,26 @@ const file_cleanslate_v1_machine_proto_rawDesc = "" +
 	"\x0efetches_config\x18\x1b \x01(\bR\rfetchesConfig\x12*\n" +
 	"\x05claim\x182 \x01(\v2\x14.cleanslate.v1.ClaimR\x05claim\x120\n" +
 	"\adispute\x183 \x01(\v2\x16.cleanslate.v1.DisputeR\adispute\x12H\n" +
-	"\x10unfinished_wipes\x184 \x03(\v2\x1d.cleanslate.v1.UnfinishedWipeR\x0funfinishedWipes\x1aC\n" +
+	"\x10unfinished_wipes\x184 \x03(\v2\x1d.cleanslate.v1.UnfinishedWipeR\x0funfinishedWipes\x12\x1a\n" +
+	"\bhostname\x185 \x01(\tR\bhostname\x12F\n" +
+	"\x0flast_membership\x186 \x01(\v2\x1d.cleanslate.v1.LastMembershipR\x0elastMembership\x12;\n" +
+	"\vsettlements\x187 \x03(\v2\x19.cleanslate.v1.SettlementR\vsettlements\x1aC\n" +
 	"\x15KubernetesImagesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa2\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"k\n" +
+	"\x0eLastMembership\x12 \n" +
+	"\vincarnation\x18\x01 \x01(\tR\vincarnation\x12\x1a\n" +
+	"\bhostname\x18\x02 \x01(\tR\bhostname\x12\x1b\n" +
+	"\twas_ready\x18\x03 \x01(\bR\bwasReady\"\x9a\x02\n" +
+	"\n" +
+	"Settlement\x12 \n" +
+	"\vincarnation\x18\x01 \x01(\tR\vincarnation\x12=\n" +
+	"\fabandoned_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\vabandonedAt\x12*\n" +
+	"\x02at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x18\n" +
+	"\aoutcome\x18\x04 \x01(\tR\aoutcome\x12\x1a\n" +
+	"\bcomplete\x18\x05 \x01(\bR\bcomplete\x12$\n" +
+	"\x0ewritten_off_by\x18\x06 \x01(\tR\fwrittenOffBy\x12#\n" +
+	"\rinstance_gone\x18\a \x01(\tR\finstanceGone\"\xa2\x01\n" +
 	"\x04Mark\x12\x16\n" +
 	"\x06holder\x18\x01 \x01(\tR\x06holder\x12\x18\n" +
 	"\acounter\x18\x02 \x01(\x04R\acounter\x12.\n" +
@@ -2599,7 +2824,7 @@ const file_cleanslate_v1_machine_proto_rawDesc = "" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12\x1c\n" +
 	"\tschematic\x18\x03 \x01(\tR\tschematic\x12\x1a\n" +
 	"\boutdated\x18\x04 \x01(\bR\boutdated\x12\x12\n" +
-	"\x04note\x18\x05 \x01(\tR\x04note*\xdd\x03\n" +
+	"\x04note\x18\x05 \x01(\tR\x04note*\xf9\x03\n" +
 	"\fRemedyAction\x12\x1d\n" +
 	"\x19REMEDY_ACTION_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14REMEDY_ACTION_RESUME\x10\x01\x12\x1e\n" +
@@ -2616,7 +2841,8 @@ const file_cleanslate_v1_machine_proto_rawDesc = "" +
 	"\x1fREMEDY_ACTION_WRITE_OFF_MACHINE\x10\v\x12\x1d\n" +
 	"\x19REMEDY_ACTION_ADD_MACHINE\x10\f\x12\x1b\n" +
 	"\x17REMEDY_ACTION_TAKE_OVER\x10\r\x12\x1e\n" +
-	"\x1aREMEDY_ACTION_TRUST_BACKUP\x10\x0e*\x84\x01\n" +
+	"\x1aREMEDY_ACTION_TRUST_BACKUP\x10\x0e\x12\x1a\n" +
+	"\x16REMEDY_ACTION_TALOSCTL\x10\x0f*\x84\x01\n" +
 	"\vMachineMode\x12\x1c\n" +
 	"\x18MACHINE_MODE_UNSPECIFIED\x10\x00\x12\x1c\n" +
 	"\x18MACHINE_MODE_UNREACHABLE\x10\x01\x12\x1c\n" +
@@ -2646,7 +2872,7 @@ func file_cleanslate_v1_machine_proto_rawDescGZIP() []byte {
 }
 
 var file_cleanslate_v1_machine_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_cleanslate_v1_machine_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_cleanslate_v1_machine_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_cleanslate_v1_machine_proto_goTypes = []any{
 	(RemedyAction)(0),                // 0: cleanslate.v1.RemedyAction
 	(MachineMode)(0),                 // 1: cleanslate.v1.MachineMode
@@ -2655,87 +2881,93 @@ var file_cleanslate_v1_machine_proto_goTypes = []any{
 	(*Blocker)(nil),                  // 4: cleanslate.v1.Blocker
 	(*WaitRemedy)(nil),               // 5: cleanslate.v1.WaitRemedy
 	(*MachineSpec)(nil),              // 6: cleanslate.v1.MachineSpec
-	(*Mark)(nil),                     // 7: cleanslate.v1.Mark
-	(*Claim)(nil),                    // 8: cleanslate.v1.Claim
-	(*Dispute)(nil),                  // 9: cleanslate.v1.Dispute
-	(*AgentCheck)(nil),               // 10: cleanslate.v1.AgentCheck
-	(*FenceSpec)(nil),                // 11: cleanslate.v1.FenceSpec
-	(*IncarnationSpec)(nil),          // 12: cleanslate.v1.IncarnationSpec
-	(*ClusterSecretSpec)(nil),        // 13: cleanslate.v1.ClusterSecretSpec
-	(*TemplateSyncSpec)(nil),         // 14: cleanslate.v1.TemplateSyncSpec
-	(*BoundEntry)(nil),               // 15: cleanslate.v1.BoundEntry
-	(*DiskBindingSpec)(nil),          // 16: cleanslate.v1.DiskBindingSpec
-	(*OwnedDiskSpec)(nil),            // 17: cleanslate.v1.OwnedDiskSpec
-	(*ReplacedDisk)(nil),             // 18: cleanslate.v1.ReplacedDisk
-	(*UnfinishedWipe)(nil),           // 19: cleanslate.v1.UnfinishedWipe
-	(*MachineConfigSpec)(nil),        // 20: cleanslate.v1.MachineConfigSpec
-	(*TalosUpgrade)(nil),             // 21: cleanslate.v1.TalosUpgrade
-	(*InstallationCheck)(nil),        // 22: cleanslate.v1.InstallationCheck
-	nil,                              // 23: cleanslate.v1.MachineSpec.KubernetesImagesEntry
-	(*TemplateSyncSpec_Machine)(nil), // 24: cleanslate.v1.TemplateSyncSpec.Machine
-	nil,                              // 25: cleanslate.v1.TemplateSyncSpec.MachinesEntry
-	(*BoundEntry_PassedOver)(nil),    // 26: cleanslate.v1.BoundEntry.PassedOver
-	(*timestamppb.Timestamp)(nil),    // 27: google.protobuf.Timestamp
-	(*Disk)(nil),                     // 28: cleanslate.v1.Disk
-	(*Power)(nil),                    // 29: cleanslate.v1.Power
-	(*DiskIdentity)(nil),             // 30: cleanslate.v1.DiskIdentity
-	(*DiskScan)(nil),                 // 31: cleanslate.v1.DiskScan
-	(WipeMethod)(0),                  // 32: cleanslate.v1.WipeMethod
-	(WipeMechanism)(0),               // 33: cleanslate.v1.WipeMechanism
-	(*Fingerprint)(nil),              // 34: cleanslate.v1.Fingerprint
-	(*Wipe)(nil),                     // 35: cleanslate.v1.Wipe
+	(*LastMembership)(nil),           // 7: cleanslate.v1.LastMembership
+	(*Settlement)(nil),               // 8: cleanslate.v1.Settlement
+	(*Mark)(nil),                     // 9: cleanslate.v1.Mark
+	(*Claim)(nil),                    // 10: cleanslate.v1.Claim
+	(*Dispute)(nil),                  // 11: cleanslate.v1.Dispute
+	(*AgentCheck)(nil),               // 12: cleanslate.v1.AgentCheck
+	(*FenceSpec)(nil),                // 13: cleanslate.v1.FenceSpec
+	(*IncarnationSpec)(nil),          // 14: cleanslate.v1.IncarnationSpec
+	(*ClusterSecretSpec)(nil),        // 15: cleanslate.v1.ClusterSecretSpec
+	(*TemplateSyncSpec)(nil),         // 16: cleanslate.v1.TemplateSyncSpec
+	(*BoundEntry)(nil),               // 17: cleanslate.v1.BoundEntry
+	(*DiskBindingSpec)(nil),          // 18: cleanslate.v1.DiskBindingSpec
+	(*OwnedDiskSpec)(nil),            // 19: cleanslate.v1.OwnedDiskSpec
+	(*ReplacedDisk)(nil),             // 20: cleanslate.v1.ReplacedDisk
+	(*UnfinishedWipe)(nil),           // 21: cleanslate.v1.UnfinishedWipe
+	(*MachineConfigSpec)(nil),        // 22: cleanslate.v1.MachineConfigSpec
+	(*TalosUpgrade)(nil),             // 23: cleanslate.v1.TalosUpgrade
+	(*InstallationCheck)(nil),        // 24: cleanslate.v1.InstallationCheck
+	nil,                              // 25: cleanslate.v1.MachineSpec.KubernetesImagesEntry
+	(*TemplateSyncSpec_Machine)(nil), // 26: cleanslate.v1.TemplateSyncSpec.Machine
+	nil,                              // 27: cleanslate.v1.TemplateSyncSpec.MachinesEntry
+	(*BoundEntry_PassedOver)(nil),    // 28: cleanslate.v1.BoundEntry.PassedOver
+	(*timestamppb.Timestamp)(nil),    // 29: google.protobuf.Timestamp
+	(*Disk)(nil),                     // 30: cleanslate.v1.Disk
+	(*Power)(nil),                    // 31: cleanslate.v1.Power
+	(*DiskIdentity)(nil),             // 32: cleanslate.v1.DiskIdentity
+	(*DiskScan)(nil),                 // 33: cleanslate.v1.DiskScan
+	(WipeMethod)(0),                  // 34: cleanslate.v1.WipeMethod
+	(WipeMechanism)(0),               // 35: cleanslate.v1.WipeMechanism
+	(*Fingerprint)(nil),              // 36: cleanslate.v1.Fingerprint
+	(*Wipe)(nil),                     // 37: cleanslate.v1.Wipe
 }
 var file_cleanslate_v1_machine_proto_depIdxs = []int32{
-	27, // 0: cleanslate.v1.Blocker.since:type_name -> google.protobuf.Timestamp
+	29, // 0: cleanslate.v1.Blocker.since:type_name -> google.protobuf.Timestamp
 	5,  // 1: cleanslate.v1.Blocker.remedies:type_name -> cleanslate.v1.WaitRemedy
 	0,  // 2: cleanslate.v1.WaitRemedy.action:type_name -> cleanslate.v1.RemedyAction
 	1,  // 3: cleanslate.v1.MachineSpec.mode:type_name -> cleanslate.v1.MachineMode
-	28, // 4: cleanslate.v1.MachineSpec.disks:type_name -> cleanslate.v1.Disk
-	27, // 5: cleanslate.v1.MachineSpec.mode_since:type_name -> google.protobuf.Timestamp
-	23, // 6: cleanslate.v1.MachineSpec.kubernetes_images:type_name -> cleanslate.v1.MachineSpec.KubernetesImagesEntry
-	29, // 7: cleanslate.v1.MachineSpec.power:type_name -> cleanslate.v1.Power
-	29, // 8: cleanslate.v1.MachineSpec.reading:type_name -> cleanslate.v1.Power
-	29, // 9: cleanslate.v1.MachineSpec.confirmed:type_name -> cleanslate.v1.Power
-	10, // 10: cleanslate.v1.MachineSpec.agent:type_name -> cleanslate.v1.AgentCheck
-	8,  // 11: cleanslate.v1.MachineSpec.claim:type_name -> cleanslate.v1.Claim
-	9,  // 12: cleanslate.v1.MachineSpec.dispute:type_name -> cleanslate.v1.Dispute
-	19, // 13: cleanslate.v1.MachineSpec.unfinished_wipes:type_name -> cleanslate.v1.UnfinishedWipe
-	2,  // 14: cleanslate.v1.Mark.phase:type_name -> cleanslate.v1.MarkPhase
-	7,  // 15: cleanslate.v1.Claim.mark:type_name -> cleanslate.v1.Mark
-	7,  // 16: cleanslate.v1.Claim.next:type_name -> cleanslate.v1.Mark
-	30, // 17: cleanslate.v1.Claim.system_disk:type_name -> cleanslate.v1.DiskIdentity
-	4,  // 18: cleanslate.v1.FenceSpec.blocker:type_name -> cleanslate.v1.Blocker
-	4,  // 19: cleanslate.v1.IncarnationSpec.blocker:type_name -> cleanslate.v1.Blocker
-	25, // 20: cleanslate.v1.TemplateSyncSpec.machines:type_name -> cleanslate.v1.TemplateSyncSpec.MachinesEntry
-	26, // 21: cleanslate.v1.BoundEntry.passed_over:type_name -> cleanslate.v1.BoundEntry.PassedOver
-	30, // 22: cleanslate.v1.BoundEntry.refused:type_name -> cleanslate.v1.DiskIdentity
-	3,  // 23: cleanslate.v1.DiskBindingSpec.phase:type_name -> cleanslate.v1.BindingPhase
-	15, // 24: cleanslate.v1.DiskBindingSpec.entries:type_name -> cleanslate.v1.BoundEntry
-	30, // 25: cleanslate.v1.DiskBindingSpec.install_disk:type_name -> cleanslate.v1.DiskIdentity
-	4,  // 26: cleanslate.v1.DiskBindingSpec.blocker:type_name -> cleanslate.v1.Blocker
-	31, // 27: cleanslate.v1.DiskBindingSpec.scans:type_name -> cleanslate.v1.DiskScan
-	30, // 28: cleanslate.v1.OwnedDiskSpec.identity:type_name -> cleanslate.v1.DiskIdentity
-	32, // 29: cleanslate.v1.OwnedDiskSpec.wipe:type_name -> cleanslate.v1.WipeMethod
-	33, // 30: cleanslate.v1.OwnedDiskSpec.planned_mechanism:type_name -> cleanslate.v1.WipeMechanism
-	34, // 31: cleanslate.v1.OwnedDiskSpec.fingerprint:type_name -> cleanslate.v1.Fingerprint
-	18, // 32: cleanslate.v1.OwnedDiskSpec.replaced:type_name -> cleanslate.v1.ReplacedDisk
-	27, // 33: cleanslate.v1.OwnedDiskSpec.missing_since:type_name -> google.protobuf.Timestamp
-	30, // 34: cleanslate.v1.ReplacedDisk.identity:type_name -> cleanslate.v1.DiskIdentity
-	35, // 35: cleanslate.v1.ReplacedDisk.wipe:type_name -> cleanslate.v1.Wipe
-	30, // 36: cleanslate.v1.UnfinishedWipe.identity:type_name -> cleanslate.v1.DiskIdentity
-	27, // 37: cleanslate.v1.MachineConfigSpec.sent:type_name -> google.protobuf.Timestamp
-	4,  // 38: cleanslate.v1.MachineConfigSpec.blocker:type_name -> cleanslate.v1.Blocker
-	21, // 39: cleanslate.v1.MachineConfigSpec.upgrade:type_name -> cleanslate.v1.TalosUpgrade
-	22, // 40: cleanslate.v1.MachineConfigSpec.installation:type_name -> cleanslate.v1.InstallationCheck
-	27, // 41: cleanslate.v1.TalosUpgrade.sent:type_name -> google.protobuf.Timestamp
-	30, // 42: cleanslate.v1.TemplateSyncSpec.Machine.wiped_on_join:type_name -> cleanslate.v1.DiskIdentity
-	24, // 43: cleanslate.v1.TemplateSyncSpec.MachinesEntry.value:type_name -> cleanslate.v1.TemplateSyncSpec.Machine
-	30, // 44: cleanslate.v1.BoundEntry.PassedOver.identity:type_name -> cleanslate.v1.DiskIdentity
-	45, // [45:45] is the sub-list for method output_type
-	45, // [45:45] is the sub-list for method input_type
-	45, // [45:45] is the sub-list for extension type_name
-	45, // [45:45] is the sub-list for extension extendee
-	0,  // [0:45] is the sub-list for field type_name
+	30, // 4: cleanslate.v1.MachineSpec.disks:type_name -> cleanslate.v1.Disk
+	29, // 5: cleanslate.v1.MachineSpec.mode_since:type_name -> google.protobuf.Timestamp
+	25, // 6: cleanslate.v1.MachineSpec.kubernetes_images:type_name -> cleanslate.v1.MachineSpec.KubernetesImagesEntry
+	31, // 7: cleanslate.v1.MachineSpec.power:type_name -> cleanslate.v1.Power
+	31, // 8: cleanslate.v1.MachineSpec.reading:type_name -> cleanslate.v1.Power
+	31, // 9: cleanslate.v1.MachineSpec.confirmed:type_name -> cleanslate.v1.Power
+	12, // 10: cleanslate.v1.MachineSpec.agent:type_name -> cleanslate.v1.AgentCheck
+	10, // 11: cleanslate.v1.MachineSpec.claim:type_name -> cleanslate.v1.Claim
+	11, // 12: cleanslate.v1.MachineSpec.dispute:type_name -> cleanslate.v1.Dispute
+	21, // 13: cleanslate.v1.MachineSpec.unfinished_wipes:type_name -> cleanslate.v1.UnfinishedWipe
+	7,  // 14: cleanslate.v1.MachineSpec.last_membership:type_name -> cleanslate.v1.LastMembership
+	8,  // 15: cleanslate.v1.MachineSpec.settlements:type_name -> cleanslate.v1.Settlement
+	29, // 16: cleanslate.v1.Settlement.abandoned_at:type_name -> google.protobuf.Timestamp
+	29, // 17: cleanslate.v1.Settlement.at:type_name -> google.protobuf.Timestamp
+	2,  // 18: cleanslate.v1.Mark.phase:type_name -> cleanslate.v1.MarkPhase
+	9,  // 19: cleanslate.v1.Claim.mark:type_name -> cleanslate.v1.Mark
+	9,  // 20: cleanslate.v1.Claim.next:type_name -> cleanslate.v1.Mark
+	32, // 21: cleanslate.v1.Claim.system_disk:type_name -> cleanslate.v1.DiskIdentity
+	4,  // 22: cleanslate.v1.FenceSpec.blocker:type_name -> cleanslate.v1.Blocker
+	4,  // 23: cleanslate.v1.IncarnationSpec.blocker:type_name -> cleanslate.v1.Blocker
+	27, // 24: cleanslate.v1.TemplateSyncSpec.machines:type_name -> cleanslate.v1.TemplateSyncSpec.MachinesEntry
+	28, // 25: cleanslate.v1.BoundEntry.passed_over:type_name -> cleanslate.v1.BoundEntry.PassedOver
+	32, // 26: cleanslate.v1.BoundEntry.refused:type_name -> cleanslate.v1.DiskIdentity
+	3,  // 27: cleanslate.v1.DiskBindingSpec.phase:type_name -> cleanslate.v1.BindingPhase
+	17, // 28: cleanslate.v1.DiskBindingSpec.entries:type_name -> cleanslate.v1.BoundEntry
+	32, // 29: cleanslate.v1.DiskBindingSpec.install_disk:type_name -> cleanslate.v1.DiskIdentity
+	4,  // 30: cleanslate.v1.DiskBindingSpec.blocker:type_name -> cleanslate.v1.Blocker
+	33, // 31: cleanslate.v1.DiskBindingSpec.scans:type_name -> cleanslate.v1.DiskScan
+	32, // 32: cleanslate.v1.OwnedDiskSpec.identity:type_name -> cleanslate.v1.DiskIdentity
+	34, // 33: cleanslate.v1.OwnedDiskSpec.wipe:type_name -> cleanslate.v1.WipeMethod
+	35, // 34: cleanslate.v1.OwnedDiskSpec.planned_mechanism:type_name -> cleanslate.v1.WipeMechanism
+	36, // 35: cleanslate.v1.OwnedDiskSpec.fingerprint:type_name -> cleanslate.v1.Fingerprint
+	20, // 36: cleanslate.v1.OwnedDiskSpec.replaced:type_name -> cleanslate.v1.ReplacedDisk
+	29, // 37: cleanslate.v1.OwnedDiskSpec.missing_since:type_name -> google.protobuf.Timestamp
+	32, // 38: cleanslate.v1.ReplacedDisk.identity:type_name -> cleanslate.v1.DiskIdentity
+	37, // 39: cleanslate.v1.ReplacedDisk.wipe:type_name -> cleanslate.v1.Wipe
+	32, // 40: cleanslate.v1.UnfinishedWipe.identity:type_name -> cleanslate.v1.DiskIdentity
+	29, // 41: cleanslate.v1.MachineConfigSpec.sent:type_name -> google.protobuf.Timestamp
+	4,  // 42: cleanslate.v1.MachineConfigSpec.blocker:type_name -> cleanslate.v1.Blocker
+	23, // 43: cleanslate.v1.MachineConfigSpec.upgrade:type_name -> cleanslate.v1.TalosUpgrade
+	24, // 44: cleanslate.v1.MachineConfigSpec.installation:type_name -> cleanslate.v1.InstallationCheck
+	29, // 45: cleanslate.v1.TalosUpgrade.sent:type_name -> google.protobuf.Timestamp
+	32, // 46: cleanslate.v1.TemplateSyncSpec.Machine.wiped_on_join:type_name -> cleanslate.v1.DiskIdentity
+	26, // 47: cleanslate.v1.TemplateSyncSpec.MachinesEntry.value:type_name -> cleanslate.v1.TemplateSyncSpec.Machine
+	32, // 48: cleanslate.v1.BoundEntry.PassedOver.identity:type_name -> cleanslate.v1.DiskIdentity
+	49, // [49:49] is the sub-list for method output_type
+	49, // [49:49] is the sub-list for method input_type
+	49, // [49:49] is the sub-list for extension type_name
+	49, // [49:49] is the sub-list for extension extendee
+	0,  // [0:49] is the sub-list for field type_name
 }
 
 func init() { file_cleanslate_v1_machine_proto_init() }
@@ -2752,7 +2984,7 @@ func file_cleanslate_v1_machine_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_cleanslate_v1_machine_proto_rawDesc), len(file_cleanslate_v1_machine_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   23,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -105,7 +105,9 @@ func (x *GetVersionResponse) GetVersion() string {
 type ListMachinesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Limits it to one cluster's machines.
-	Cluster       string `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Cluster string `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// Leaves the disks out, which are most of the reply.
+	WithoutDisks  bool `protobuf:"varint,2,opt,name=without_disks,json=withoutDisks,proto3" json:"without_disks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -147,6 +149,13 @@ func (x *ListMachinesRequest) GetCluster() string {
 	return ""
 }
 
+func (x *ListMachinesRequest) GetWithoutDisks() bool {
+	if x != nil {
+		return x.WithoutDisks
+	}
+	return false
+}
+
 // MachineSummary is a machine as it was last seen.
 type MachineSummary struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -159,8 +168,19 @@ type MachineSummary struct {
 	TalosVersion string      `protobuf:"bytes,6,opt,name=talos_version,json=talosVersion,proto3" json:"talos_version,omitempty"`
 	Power        *Power      `protobuf:"bytes,7,opt,name=power,proto3" json:"power,omitempty"`
 	// It is owed a wipe or a reset, for that cluster.
-	Owed          bool           `protobuf:"varint,8,opt,name=owed,proto3" json:"owed,omitempty"`
-	Disks         []*DiskSummary `protobuf:"bytes,9,rep,name=disks,proto3" json:"disks,omitempty"`
+	Owed  bool           `protobuf:"varint,8,opt,name=owed,proto3" json:"owed,omitempty"`
+	Disks []*DiskSummary `protobuf:"bytes,9,rep,name=disks,proto3" json:"disks,omitempty"`
+	// A machine keeps the hostname that it had in its cluster until it has left that and is owed nothing.
+	Hostname string `protobuf:"bytes,10,opt,name=hostname,proto3" json:"hostname,omitempty"`
+	// The hostname that it had in its last cluster, if that is another.
+	FormerHostname string `protobuf:"bytes,11,opt,name=former_hostname,json=formerHostname,proto3" json:"former_hostname,omitempty"`
+	// What to show it as: its hostname, with the start of its UUID if it has none or that is ambiguous.
+	Name string `protobuf:"bytes,12,opt,name=name,proto3" json:"name,omitempty"`
+	// The addresses that it may have now. Only one that does not answer can have two.
+	Addresses []string `protobuf:"bytes,13,rep,name=addresses,proto3" json:"addresses,omitempty"`
+	// One of ready, not ready, leaving, owed, disputed, unreachable, stopped and gone, or Talos's stage, such as maintenance.
+	State         string            `protobuf:"bytes,14,opt,name=state,proto3" json:"state,omitempty"`
+	Labels        map[string]string `protobuf:"bytes,15,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -254,6 +274,48 @@ func (x *MachineSummary) GetOwed() bool {
 func (x *MachineSummary) GetDisks() []*DiskSummary {
 	if x != nil {
 		return x.Disks
+	}
+	return nil
+}
+
+func (x *MachineSummary) GetHostname() string {
+	if x != nil {
+		return x.Hostname
+	}
+	return ""
+}
+
+func (x *MachineSummary) GetFormerHostname() string {
+	if x != nil {
+		return x.FormerHostname
+	}
+	return ""
+}
+
+func (x *MachineSummary) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *MachineSummary) GetAddresses() []string {
+	if x != nil {
+		return x.Addresses
+	}
+	return nil
+}
+
+func (x *MachineSummary) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
+func (x *MachineSummary) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
 	}
 	return nil
 }
@@ -357,13 +419,15 @@ type ReportSummary struct {
 	Machine     string                 `protobuf:"bytes,3,opt,name=machine,proto3" json:"machine,omitempty"`
 	Finished    *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=finished,proto3" json:"finished,omitempty"`
 	RequestedBy string                 `protobuf:"bytes,5,opt,name=requested_by,json=requestedBy,proto3" json:"requested_by,omitempty"`
-	// The owned disks that were wiped by then, and those that were not.
+	// The owned disks that have been wiped by now, and those that have not.
 	Wiped    uint32 `protobuf:"varint,6,opt,name=wiped,proto3" json:"wiped,omitempty"`
 	NotWiped uint32 `protobuf:"varint,7,opt,name=not_wiped,json=notWiped,proto3" json:"not_wiped,omitempty"`
 	// The cluster was let go with no machine touched.
 	Forgotten bool `protobuf:"varint,8,opt,name=forgotten,proto3" json:"forgotten,omitempty"`
 	// The steps other than wipes that ended without having done their work.
-	Undone        []string `protobuf:"bytes,9,rep,name=undone,proto3" json:"undone,omitempty"`
+	Undone []string `protobuf:"bytes,9,rep,name=undone,proto3" json:"undone,omitempty"`
+	// The one that the machine had, if only it left.
+	Hostname      string `protobuf:"bytes,10,opt,name=hostname,proto3" json:"hostname,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -459,6 +523,13 @@ func (x *ReportSummary) GetUndone() []string {
 		return x.Undone
 	}
 	return nil
+}
+
+func (x *ReportSummary) GetHostname() string {
+	if x != nil {
+		return x.Hostname
+	}
+	return ""
 }
 
 type ListReportsResponse struct {
@@ -568,9 +639,10 @@ func (x *GetReportRequest) GetMachine() string {
 }
 
 type GetReportResponse struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Id     string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	Report *TeardownReportSpec    `protobuf:"bytes,2,opt,name=report,proto3" json:"report,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// It has what has become since of the wipes and resets that were owed. The stored report does not.
+	Report *TeardownReportSpec `protobuf:"bytes,2,opt,name=report,proto3" json:"report,omitempty"`
 	// What has changed since the report was made.
 	Notes []string `protobuf:"bytes,3,rep,name=notes,proto3" json:"notes,omitempty"`
 	// As in ReportSummary.
@@ -866,9 +938,10 @@ const file_cleanslate_v1_overview_proto_rawDesc = "" +
 	"\x1ccleanslate/v1/overview.proto\x12\rcleanslate.v1\x1a\x18cleanslate/v1/disk.proto\x1a\x1bcleanslate/v1/machine.proto\x1a\x19cleanslate/v1/power.proto\x1a\x1acleanslate/v1/record.proto\x1a\x1ccleanslate/v1/teardown.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x13\n" +
 	"\x11GetVersionRequest\".\n" +
 	"\x12GetVersionResponse\x12\x18\n" +
-	"\aversion\x18\x01 \x01(\tR\aversion\"/\n" +
+	"\aversion\x18\x01 \x01(\tR\aversion\"T\n" +
 	"\x13ListMachinesRequest\x12\x18\n" +
-	"\acluster\x18\x01 \x01(\tR\acluster\"\xc0\x02\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\x12#\n" +
+	"\rwithout_disks\x18\x02 \x01(\bR\fwithoutDisks\"\xcb\x04\n" +
 	"\x0eMachineSummary\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\tR\acluster\x12#\n" +
@@ -878,11 +951,21 @@ const file_cleanslate_v1_overview_proto_rawDesc = "" +
 	"\rtalos_version\x18\x06 \x01(\tR\ftalosVersion\x12*\n" +
 	"\x05power\x18\a \x01(\v2\x14.cleanslate.v1.PowerR\x05power\x12\x12\n" +
 	"\x04owed\x18\b \x01(\bR\x04owed\x120\n" +
-	"\x05disks\x18\t \x03(\v2\x1a.cleanslate.v1.DiskSummaryR\x05disks\"Q\n" +
+	"\x05disks\x18\t \x03(\v2\x1a.cleanslate.v1.DiskSummaryR\x05disks\x12\x1a\n" +
+	"\bhostname\x18\n" +
+	" \x01(\tR\bhostname\x12'\n" +
+	"\x0fformer_hostname\x18\v \x01(\tR\x0eformerHostname\x12\x12\n" +
+	"\x04name\x18\f \x01(\tR\x04name\x12\x1c\n" +
+	"\taddresses\x18\r \x03(\tR\taddresses\x12\x14\n" +
+	"\x05state\x18\x0e \x01(\tR\x05state\x12A\n" +
+	"\x06labels\x18\x0f \x03(\v2).cleanslate.v1.MachineSummary.LabelsEntryR\x06labels\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"Q\n" +
 	"\x14ListMachinesResponse\x129\n" +
 	"\bmachines\x18\x01 \x03(\v2\x1d.cleanslate.v1.MachineSummaryR\bmachines\".\n" +
 	"\x12ListReportsRequest\x12\x18\n" +
-	"\acluster\x18\x01 \x01(\tR\acluster\"\x97\x02\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\"\xb3\x02\n" +
 	"\rReportSummary\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\tR\acluster\x12\x18\n" +
@@ -892,7 +975,9 @@ const file_cleanslate_v1_overview_proto_rawDesc = "" +
 	"\x05wiped\x18\x06 \x01(\rR\x05wiped\x12\x1b\n" +
 	"\tnot_wiped\x18\a \x01(\rR\bnotWiped\x12\x1c\n" +
 	"\tforgotten\x18\b \x01(\bR\tforgotten\x12\x16\n" +
-	"\x06undone\x18\t \x03(\tR\x06undone\"M\n" +
+	"\x06undone\x18\t \x03(\tR\x06undone\x12\x1a\n" +
+	"\bhostname\x18\n" +
+	" \x01(\tR\bhostname\"M\n" +
 	"\x13ListReportsResponse\x126\n" +
 	"\areports\x18\x01 \x03(\v2\x1c.cleanslate.v1.ReportSummaryR\areports\"V\n" +
 	"\x10GetReportRequest\x12\x0e\n" +
@@ -932,7 +1017,7 @@ func file_cleanslate_v1_overview_proto_rawDescGZIP() []byte {
 	return file_cleanslate_v1_overview_proto_rawDescData
 }
 
-var file_cleanslate_v1_overview_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_cleanslate_v1_overview_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_cleanslate_v1_overview_proto_goTypes = []any{
 	(*GetVersionRequest)(nil),     // 0: cleanslate.v1.GetVersionRequest
 	(*GetVersionResponse)(nil),    // 1: cleanslate.v1.GetVersionResponse
@@ -948,29 +1033,31 @@ var file_cleanslate_v1_overview_proto_goTypes = []any{
 	(*ListRecordsResponse)(nil),   // 11: cleanslate.v1.ListRecordsResponse
 	(*GetRecordRequest)(nil),      // 12: cleanslate.v1.GetRecordRequest
 	(*GetRecordResponse)(nil),     // 13: cleanslate.v1.GetRecordResponse
-	(MachineMode)(0),              // 14: cleanslate.v1.MachineMode
-	(*Power)(nil),                 // 15: cleanslate.v1.Power
-	(*DiskSummary)(nil),           // 16: cleanslate.v1.DiskSummary
-	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
-	(*TeardownReportSpec)(nil),    // 18: cleanslate.v1.TeardownReportSpec
-	(*Record)(nil),                // 19: cleanslate.v1.Record
-	(*WipeRecordSpec)(nil),        // 20: cleanslate.v1.WipeRecordSpec
+	nil,                           // 14: cleanslate.v1.MachineSummary.LabelsEntry
+	(MachineMode)(0),              // 15: cleanslate.v1.MachineMode
+	(*Power)(nil),                 // 16: cleanslate.v1.Power
+	(*DiskSummary)(nil),           // 17: cleanslate.v1.DiskSummary
+	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
+	(*TeardownReportSpec)(nil),    // 19: cleanslate.v1.TeardownReportSpec
+	(*Record)(nil),                // 20: cleanslate.v1.Record
+	(*WipeRecordSpec)(nil),        // 21: cleanslate.v1.WipeRecordSpec
 }
 var file_cleanslate_v1_overview_proto_depIdxs = []int32{
-	14, // 0: cleanslate.v1.MachineSummary.mode:type_name -> cleanslate.v1.MachineMode
-	15, // 1: cleanslate.v1.MachineSummary.power:type_name -> cleanslate.v1.Power
-	16, // 2: cleanslate.v1.MachineSummary.disks:type_name -> cleanslate.v1.DiskSummary
-	3,  // 3: cleanslate.v1.ListMachinesResponse.machines:type_name -> cleanslate.v1.MachineSummary
-	17, // 4: cleanslate.v1.ReportSummary.finished:type_name -> google.protobuf.Timestamp
-	6,  // 5: cleanslate.v1.ListReportsResponse.reports:type_name -> cleanslate.v1.ReportSummary
-	18, // 6: cleanslate.v1.GetReportResponse.report:type_name -> cleanslate.v1.TeardownReportSpec
-	19, // 7: cleanslate.v1.ListRecordsResponse.records:type_name -> cleanslate.v1.Record
-	20, // 8: cleanslate.v1.GetRecordResponse.signed:type_name -> cleanslate.v1.WipeRecordSpec
-	9,  // [9:9] is the sub-list for method output_type
-	9,  // [9:9] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	15, // 0: cleanslate.v1.MachineSummary.mode:type_name -> cleanslate.v1.MachineMode
+	16, // 1: cleanslate.v1.MachineSummary.power:type_name -> cleanslate.v1.Power
+	17, // 2: cleanslate.v1.MachineSummary.disks:type_name -> cleanslate.v1.DiskSummary
+	14, // 3: cleanslate.v1.MachineSummary.labels:type_name -> cleanslate.v1.MachineSummary.LabelsEntry
+	3,  // 4: cleanslate.v1.ListMachinesResponse.machines:type_name -> cleanslate.v1.MachineSummary
+	18, // 5: cleanslate.v1.ReportSummary.finished:type_name -> google.protobuf.Timestamp
+	6,  // 6: cleanslate.v1.ListReportsResponse.reports:type_name -> cleanslate.v1.ReportSummary
+	19, // 7: cleanslate.v1.GetReportResponse.report:type_name -> cleanslate.v1.TeardownReportSpec
+	20, // 8: cleanslate.v1.ListRecordsResponse.records:type_name -> cleanslate.v1.Record
+	21, // 9: cleanslate.v1.GetRecordResponse.signed:type_name -> cleanslate.v1.WipeRecordSpec
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_cleanslate_v1_overview_proto_init() }
@@ -989,7 +1076,7 @@ func file_cleanslate_v1_overview_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_cleanslate_v1_overview_proto_rawDesc), len(file_cleanslate_v1_overview_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

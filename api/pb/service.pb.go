@@ -31,6 +31,14 @@ const (
 	ClusterPhase_CLUSTER_PHASE_GONE         ClusterPhase = 4
 	// A machine is leaving.
 	ClusterPhase_CLUSTER_PHASE_SHRINKING ClusterPhase = 5
+	// A member is getting another Talos.
+	ClusterPhase_CLUSTER_PHASE_UPGRADING ClusterPhase = 6
+	// A member is getting a change of its configuration.
+	ClusterPhase_CLUSTER_PHASE_UPDATING ClusterPhase = 7
+	// A member that was up is unreachable or not ready, or an owned disk is missing.
+	ClusterPhase_CLUSTER_PHASE_DEGRADED ClusterPhase = 8
+	// It was up, and no member answers.
+	ClusterPhase_CLUSTER_PHASE_UNREACHABLE ClusterPhase = 9
 )
 
 // Enum value maps for ClusterPhase.
@@ -42,6 +50,10 @@ var (
 		3: "CLUSTER_PHASE_TEARING_DOWN",
 		4: "CLUSTER_PHASE_GONE",
 		5: "CLUSTER_PHASE_SHRINKING",
+		6: "CLUSTER_PHASE_UPGRADING",
+		7: "CLUSTER_PHASE_UPDATING",
+		8: "CLUSTER_PHASE_DEGRADED",
+		9: "CLUSTER_PHASE_UNREACHABLE",
 	}
 	ClusterPhase_value = map[string]int32{
 		"CLUSTER_PHASE_UNSPECIFIED":  0,
@@ -50,6 +62,10 @@ var (
 		"CLUSTER_PHASE_TEARING_DOWN": 3,
 		"CLUSTER_PHASE_GONE":         4,
 		"CLUSTER_PHASE_SHRINKING":    5,
+		"CLUSTER_PHASE_UPGRADING":    6,
+		"CLUSTER_PHASE_UPDATING":     7,
+		"CLUSTER_PHASE_DEGRADED":     8,
+		"CLUSTER_PHASE_UNREACHABLE":  9,
 	}
 )
 
@@ -829,8 +845,10 @@ func (x *RebindDiskRequest) GetUserSpace() bool {
 }
 
 type RebindDiskResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Disk          *DiskSummary           `protobuf:"bytes,1,opt,name=disk,proto3" json:"disk,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Disk  *DiskSummary           `protobuf:"bytes,1,opt,name=disk,proto3" json:"disk,omitempty"`
+	// The disk is bound already and no wipe waits for it, so there was nothing to do.
+	Unchanged     bool `protobuf:"varint,2,opt,name=unchanged,proto3" json:"unchanged,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -870,6 +888,13 @@ func (x *RebindDiskResponse) GetDisk() *DiskSummary {
 		return x.Disk
 	}
 	return nil
+}
+
+func (x *RebindDiskResponse) GetUnchanged() bool {
+	if x != nil {
+		return x.Unchanged
+	}
+	return false
 }
 
 type WriteOffDiskRequest struct {
@@ -1393,7 +1418,7 @@ type Task struct {
 	BytesTotal uint64 `protobuf:"varint,8,opt,name=bytes_total,json=bytesTotal,proto3" json:"bytes_total,omitempty"`
 	// The set, for allocate.
 	Set string `protobuf:"bytes,9,opt,name=set,proto3" json:"set,omitempty"`
-	// The ways out of the blocker that are calls of this service.
+	// The remedies of the blocker that are calls of this service.
 	Remedies []*Remedy `protobuf:"bytes,10,rep,name=remedies,proto3" json:"remedies,omitempty"`
 	// The task is done because its disk or machine was given up on, and the data is still there.
 	Unwiped bool `protobuf:"varint,11,opt,name=unwiped,proto3" json:"unwiped,omitempty"`
@@ -1517,7 +1542,7 @@ func (x *Task) GetUndone() bool {
 	return false
 }
 
-// Remedy is a way out of a wait, as the request of the call that takes it. Exactly one field is set.
+// Remedy ends a wait. It is the request of the call that does so. Exactly one field is set.
 type Remedy struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	AmendTeardown *AmendTeardownRequest  `protobuf:"bytes,1,opt,name=amend_teardown,json=amendTeardown,proto3" json:"amend_teardown,omitempty"`
@@ -2116,7 +2141,7 @@ type AmendTeardownRequest struct {
 	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	// Limits it to one leaving machine.
 	Machine string `protobuf:"bytes,2,opt,name=machine,proto3" json:"machine,omitempty"`
-	// With exactly one of skip, release, pause and resume.
+	// With exactly one of skip, retry, release, pause and resume.
 	Amendment *Amendment `protobuf:"bytes,3,opt,name=amendment,proto3" json:"amendment,omitempty"`
 	// If set, the call fails unless this is the ID of the teardown, or the incarnation of its cluster.
 	Teardown      string `protobuf:"bytes,4,opt,name=teardown,proto3" json:"teardown,omitempty"`
@@ -2778,9 +2803,10 @@ const file_cleanslate_v1_service_proto_rawDesc = "" +
 	"\texclusive\x18\n" +
 	" \x01(\bR\texclusive\x12\x1d\n" +
 	"\n" +
-	"user_space\x18\v \x01(\bR\tuserSpace\"D\n" +
+	"user_space\x18\v \x01(\bR\tuserSpace\"b\n" +
 	"\x12RebindDiskResponse\x12.\n" +
-	"\x04disk\x18\x01 \x01(\v2\x1a.cleanslate.v1.DiskSummaryR\x04disk\"A\n" +
+	"\x04disk\x18\x01 \x01(\v2\x1a.cleanslate.v1.DiskSummaryR\x04disk\x12\x1c\n" +
+	"\tunchanged\x18\x02 \x01(\bR\tunchanged\"A\n" +
 	"\x13WriteOffDiskRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bteardown\x18\x02 \x01(\tR\bteardown\"\x16\n" +
@@ -2909,14 +2935,18 @@ const file_cleanslate_v1_service_proto_rawDesc = "" +
 	"\x03pem\x18\x01 \x01(\tR\x03pem\"\x0f\n" +
 	"\rBackupRequest\"&\n" +
 	"\x0eBackupResponse\x12\x14\n" +
-	"\x05chunk\x18\x01 \x01(\fR\x05chunk*\xbb\x01\n" +
+	"\x05chunk\x18\x01 \x01(\fR\x05chunk*\xaf\x02\n" +
 	"\fClusterPhase\x12\x1d\n" +
 	"\x19CLUSTER_PHASE_UNSPECIFIED\x10\x00\x12\x1e\n" +
 	"\x1aCLUSTER_PHASE_PROVISIONING\x10\x01\x12\x17\n" +
 	"\x13CLUSTER_PHASE_READY\x10\x02\x12\x1e\n" +
 	"\x1aCLUSTER_PHASE_TEARING_DOWN\x10\x03\x12\x16\n" +
 	"\x12CLUSTER_PHASE_GONE\x10\x04\x12\x1b\n" +
-	"\x17CLUSTER_PHASE_SHRINKING\x10\x05*\x84\x01\n" +
+	"\x17CLUSTER_PHASE_SHRINKING\x10\x05\x12\x1b\n" +
+	"\x17CLUSTER_PHASE_UPGRADING\x10\x06\x12\x1a\n" +
+	"\x16CLUSTER_PHASE_UPDATING\x10\a\x12\x1a\n" +
+	"\x16CLUSTER_PHASE_DEGRADED\x10\b\x12\x1d\n" +
+	"\x19CLUSTER_PHASE_UNREACHABLE\x10\t*\x84\x01\n" +
 	"\tTaskState\x12\x1a\n" +
 	"\x16TASK_STATE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12TASK_STATE_PENDING\x10\x01\x12\x16\n" +

@@ -858,7 +858,9 @@ type MachinePlan struct {
 	// The system volumes that its reset erases.
 	SystemVolumes []string `protobuf:"bytes,10,rep,name=system_volumes,json=systemVolumes,proto3" json:"system_volumes,omitempty"`
 	// How cleanslate-wipe wipes those first. Unspecified if it cannot: the reset then erases only their signatures.
-	SystemWipe    WipeMethod `protobuf:"varint,11,opt,name=system_wipe,json=systemWipe,proto3,enum=cleanslate.v1.WipeMethod" json:"system_wipe,omitempty"`
+	SystemWipe WipeMethod `protobuf:"varint,11,opt,name=system_wipe,json=systemWipe,proto3,enum=cleanslate.v1.WipeMethod" json:"system_wipe,omitempty"`
+	// The one that it had when the plan was made.
+	Hostname      string `protobuf:"bytes,12,opt,name=hostname,proto3" json:"hostname,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -968,6 +970,13 @@ func (x *MachinePlan) GetSystemWipe() WipeMethod {
 		return x.SystemWipe
 	}
 	return WipeMethod_WIPE_METHOD_UNSPECIFIED
+}
+
+func (x *MachinePlan) GetHostname() string {
+	if x != nil {
+		return x.Hostname
+	}
+	return ""
 }
 
 // Plan is what deleting a cluster does, or taking one machine out of it.
@@ -2356,7 +2365,9 @@ type MachineReport struct {
 	// The wipes of STATE, EPHEMERAL and any other system volume.
 	SystemWipes []*Wipe `protobuf:"bytes,11,rep,name=system_wipes,json=systemWipes,proto3" json:"system_wipes,omitempty"`
 	// How its reset ended. The outcome says it in words.
-	Result        StepResult `protobuf:"varint,12,opt,name=result,proto3,enum=cleanslate.v1.StepResult" json:"result,omitempty"`
+	Result StepResult `protobuf:"varint,12,opt,name=result,proto3,enum=cleanslate.v1.StepResult" json:"result,omitempty"`
+	// The one that it had in the cluster.
+	Hostname      string `protobuf:"bytes,13,opt,name=hostname,proto3" json:"hostname,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2473,6 +2484,13 @@ func (x *MachineReport) GetResult() StepResult {
 		return x.Result
 	}
 	return StepResult_STEP_RESULT_UNSPECIFIED
+}
+
+func (x *MachineReport) GetHostname() string {
+	if x != nil {
+		return x.Hostname
+	}
+	return ""
 }
 
 // TeardownReportSpec outlives the cluster. Its ID is the teardown's.
@@ -2728,7 +2746,7 @@ const file_cleanslate_v1_teardown_proto_rawDesc = "" +
 	"\x04size\x18\x06 \x01(\x04R\x04size\x12-\n" +
 	"\x04fate\x18\a \x01(\x0e2\x19.cleanslate.v1.VolumeFateR\x04fate\x12\x12\n" +
 	"\x04note\x18\b \x01(\tR\x04note\x12\x1a\n" +
-	"\bsnapshot\x18\t \x01(\bR\bsnapshot\"\xb0\x03\n" +
+	"\bsnapshot\x18\t \x01(\bR\bsnapshot\"\xcc\x03\n" +
 	"\vMachinePlan\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12#\n" +
 	"\rcontrol_plane\x18\x02 \x01(\bR\fcontrolPlane\x120\n" +
@@ -2744,7 +2762,8 @@ const file_cleanslate_v1_teardown_proto_rawDesc = "" +
 	"\x0esystem_volumes\x18\n" +
 	" \x03(\tR\rsystemVolumes\x12:\n" +
 	"\vsystem_wipe\x18\v \x01(\x0e2\x19.cleanslate.v1.WipeMethodR\n" +
-	"systemWipe\"\xfc\x03\n" +
+	"systemWipe\x12\x1a\n" +
+	"\bhostname\x18\f \x01(\tR\bhostname\"\xfc\x03\n" +
 	"\x04Plan\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\tR\vincarnation\x126\n" +
@@ -2887,7 +2906,7 @@ const file_cleanslate_v1_teardown_proto_rawDesc = "" +
 	"seenResult\x1a:\n" +
 	"\fErasingEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xdf\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xfb\x03\n" +
 	"\rMachineReport\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12#\n" +
 	"\rcontrol_plane\x18\x02 \x01(\bR\fcontrolPlane\x12)\n" +
@@ -2902,7 +2921,8 @@ const file_cleanslate_v1_teardown_proto_rawDesc = "" +
 	"\breplaced\x18\n" +
 	" \x03(\v2\x13.cleanslate.v1.WipeR\breplaced\x126\n" +
 	"\fsystem_wipes\x18\v \x03(\v2\x13.cleanslate.v1.WipeR\vsystemWipes\x121\n" +
-	"\x06result\x18\f \x01(\x0e2\x19.cleanslate.v1.StepResultR\x06result\"\x99\x05\n" +
+	"\x06result\x18\f \x01(\x0e2\x19.cleanslate.v1.StepResultR\x06result\x12\x1a\n" +
+	"\bhostname\x18\r \x01(\tR\bhostname\"\x99\x05\n" +
 	"\x12TeardownReportSpec\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12<\n" +
 	"\arequest\x18\x02 \x01(\v2\".cleanslate.v1.TeardownRequestSpecR\arequest\x124\n" +

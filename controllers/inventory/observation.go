@@ -20,6 +20,8 @@ type observation struct {
 	*pb.MachineSpec
 
 	controlPlane bool
+	// quiet is set if its configuration runs no workload.
+	quiet bool
 }
 
 // observeBoot reads what stays the same for as long as a connection lasts.
@@ -57,6 +59,12 @@ func observe(ctx context.Context, node *talos.Node, changed talos.Aspect, seen *
 		}
 	}
 
+	if changed&talos.AspectHostname != 0 {
+		if seen.Hostname, err = node.Hostname(ctx); err != nil {
+			return err
+		}
+	}
+
 	if changed&talos.AspectPlatform != 0 {
 		instance, err := node.ProviderID(ctx)
 		if err != nil {
@@ -73,6 +81,7 @@ func observe(ctx context.Context, node *talos.Node, changed talos.Aspect, seen *
 		}
 
 		seen.KubernetesImages, seen.controlPlane = machineconfig.KubernetesImages(live), live.Machine().Type().IsControlPlane()
+		seen.quiet = machineconfig.IsQuiet(live)
 	}
 
 	if seen.controlPlane && seen.Stage == talos.StageRunning {
@@ -88,14 +97,14 @@ func record(m *pb.MachineSpec, node *talos.Node, seen *observation, now time.Tim
 		m.Disks = seen.Disks
 	}
 
-	m.Dispute = nil
+	m.Dispute, m.Hostname = nil, cmp.Or(seen.Hostname, m.Hostname)
 	m.TalosVersion, m.Arch, m.Platform = seen.TalosVersion, seen.Arch, seen.Platform
 	m.Schematic, m.KubernetesImages = seen.Schematic, seen.KubernetesImages
 	m.Stage, m.Ready, m.UnmetConditions = seen.Stage, seen.Ready, seen.UnmetConditions
 
 	if node.Configured {
 		m.ConfiguredAddress, m.BootId, m.EtcdMember = node.Address, seen.BootId, cmp.Or(seen.EtcdMember, m.EtcdMember)
-		m.FetchesConfig = seen.FetchesConfig
+		m.FetchesConfig, m.LastMembership = seen.FetchesConfig, membership(m.LastMembership, node.Realm(), seen)
 		setMode(m, pb.MachineMode_MACHINE_MODE_CONFIGURED, now)
 	} else {
 		m.MaintenanceAddress = node.Address
@@ -111,6 +120,21 @@ func record(m *pb.MachineSpec, node *talos.Node, seen *observation, now time.Tim
 	m.OwnProviderId = seen.ProviderId != ""
 
 	power.Judge(m)
+}
+
+// membership adds what is seen of a configured machine to what is known of it in that incarnation.
+func membership(last *pb.LastMembership, incarnation string, seen *observation) *pb.LastMembership {
+	if last.GetIncarnation() != incarnation {
+		last = nil
+	}
+
+	// On its way up or down, and under a configuration that only serves a wipe, a machine may have a default name.
+	running, hostname := seen.Stage == talos.StageRunning && !seen.quiet, cmp.Or(last.GetHostname(), seen.Hostname)
+	if running || !last.GetWasReady() {
+		hostname = cmp.Or(seen.Hostname, hostname)
+	}
+
+	return &pb.LastMembership{Incarnation: incarnation, Hostname: hostname, WasReady: last.GetWasReady() || (running && seen.Ready)}
 }
 
 // certSANs keeps a name for as long as the machine is dialled by it: once it is in the configuration, the certificate has it.

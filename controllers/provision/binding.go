@@ -163,7 +163,7 @@ func firstProblem(result binding.Result) error {
 		return nil
 	}
 
-	return wait.DisksNotBound.Because(result.Problems[0]).Try(wait.Advise(result.Problems[0].Remedy))
+	return wait.DisksNotBound.Because(result.Problems[0]).Try(result.Problems[0].Remedies...)
 }
 
 // storeBinding writes the OwnedDisks before the binding that names them. One that no binding names counts for nothing.

@@ -109,7 +109,7 @@ func (d *delivery) chooseInstaller(ctx context.Context, patched string) error {
 // obstructed turns an obstacle into a wait.
 func obstructed(err error) error {
 	if obstacle, ok := errors.AsType[*installer.Obstacle](err); ok {
-		return wait.NoInstaller.Because(obstacle).Try(wait.Advise(obstacle.Remedy))
+		return wait.NoInstaller.Because(obstacle).Try(obstacle.Remedies...)
 	}
 
 	return err

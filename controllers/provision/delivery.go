@@ -154,7 +154,7 @@ func (d *delivery) confirm(ctx context.Context) (bool, error) {
 		}
 
 		return true, wait.NotReadyAfterChange.About("change").Try(
-			wait.Run("to see why", "talosctl dashboard"), wait.Advise("if the patch is at fault, correct it and sync again"))
+			wait.Talosctl("to see why", "dashboard"), wait.Advise("if the patch is at fault, correct it and sync again"))
 	default:
 		return true, d.change(ctx, func(s *pb.MachineConfigSpec) {
 			endUpdate(s)

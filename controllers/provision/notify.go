@@ -62,5 +62,5 @@ func notifications(cluster string, tasks []*pb.Task, declared []resource.Resourc
 }
 
 func describeWait(blocker *pb.Blocker) string {
-	return fmt.Sprintf("since %s it waits for %s; way out: %s", blocker.Since.AsTime().Format(time.RFC3339), blocker.WaitsFor, blocker.WayOut)
+	return fmt.Sprintf("since %s it waits for %s; remedy: %s", blocker.Since.AsTime().Format(time.RFC3339), blocker.WaitsFor, blocker.WayOut)
 }

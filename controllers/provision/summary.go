@@ -142,6 +142,10 @@ func clusterStatus(cluster *omni.Cluster, current *pb.WatchClusterResponse) *omn
 		Phase: map[pb.ClusterPhase]omnipb.ClusterStatusSpec_Phase{
 			pb.ClusterPhase_CLUSTER_PHASE_PROVISIONING: omnipb.ClusterStatusSpec_PHASE_SCALING_UP,
 			pb.ClusterPhase_CLUSTER_PHASE_READY:        omnipb.ClusterStatusSpec_PHASE_RUNNING,
+			pb.ClusterPhase_CLUSTER_PHASE_UPGRADING:    omnipb.ClusterStatusSpec_PHASE_RUNNING,
+			pb.ClusterPhase_CLUSTER_PHASE_UPDATING:     omnipb.ClusterStatusSpec_PHASE_RUNNING,
+			pb.ClusterPhase_CLUSTER_PHASE_DEGRADED:     omnipb.ClusterStatusSpec_PHASE_RUNNING,
+			pb.ClusterPhase_CLUSTER_PHASE_UNREACHABLE:  omnipb.ClusterStatusSpec_PHASE_RUNNING,
 			pb.ClusterPhase_CLUSTER_PHASE_SHRINKING:    omnipb.ClusterStatusSpec_PHASE_SCALING_DOWN,
 			pb.ClusterPhase_CLUSTER_PHASE_TEARING_DOWN: omnipb.ClusterStatusSpec_PHASE_DESTROYING,
 		}[current.Phase],

@@ -81,12 +81,12 @@ func (d *delivery) upgrade(ctx context.Context, outcome rollout.Outcome) error {
 	case err != nil:
 		return err
 	case outcome == rollout.Starting && !d.upgradeDue():
-		return wait.NotReadyAfterChange.About("upgrade").Try(wait.Run("to see why", "talosctl dashboard")).Else(d.waysAround()...)
+		return wait.NotReadyAfterChange.About("upgrade").Try(wait.Talosctl("to see why", "dashboard")).Else(d.waysAround()...)
 	case !d.upgradeDue():
 		return nil
 	case again && outcome == rollout.RolledBack:
 		return wait.UpgradeRolledBack.About(last.Image, d.running.Version.String()).
-			Try(wait.Run("to see why, look at its console, or run", "talosctl dmesg"), wait.Run("to try again", "talosctl upgrade --image "+wait.Quote(last.Image))).
+			Try(wait.Talosctl("to see why", "dmesg"), wait.Talosctl("to try again", "upgrade", "--image", last.Image)).
 			Else(d.waysAround()...)
 	case again && outcome == rollout.Refused:
 		return d.refused(last)

@@ -112,7 +112,10 @@ func withLatecomers(known, later []*pb.Volume) []*pb.Volume {
 
 func machineReport(machine *pb.MachinePlan, chain teardown.Chain) *pb.MachineReport {
 	reset := chain.Resets[machine.Id]
-	report := &pb.MachineReport{Id: machine.Id, ControlPlane: machine.ControlPlane, Outcome: reset.GetStep().GetOutcome(), Result: reset.GetStep().GetResult(), Shutdown: reset.GetShutdown()}
+	report := &pb.MachineReport{
+		Id: machine.Id, Hostname: machine.Hostname, ControlPlane: machine.ControlPlane,
+		Outcome: reset.GetStep().GetOutcome(), Result: reset.GetStep().GetResult(), Shutdown: reset.GetShutdown(),
+	}
 
 	report.SystemWipes = slices.DeleteFunc(slices.Clone(reset.GetSystem().GetWipes()), teardown.IsOpen)
 

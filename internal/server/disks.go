@@ -21,6 +21,7 @@ import (
 	"cleanslate.dev/cleanslate/internal/infra/wipeagent"
 	"cleanslate.dev/cleanslate/internal/service/auth"
 	"cleanslate.dev/cleanslate/internal/service/connect"
+	"cleanslate.dev/cleanslate/internal/service/progress"
 	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
@@ -29,7 +30,7 @@ func (s *service) ListDisks(ctx context.Context, request *pb.ListDisksRequest) (
 
 	drives, stale, err := connect.Drives(ctx, s.state, id)
 	if state.IsNotFoundError(err) {
-		return nil, status.Errorf(codes.NotFound, "machine %q not found; see `cleanslate get machines`", request.Machine)
+		return nil, status.Errorf(codes.NotFound, "machine %q not found; see `cleanslate machine list`", request.Machine)
 	}
 
 	if err != nil {
@@ -41,7 +42,7 @@ func (s *service) ListDisks(ctx context.Context, request *pb.ListDisksRequest) (
 		return nil, err
 	}
 
-	place, err := s.place(ctx, id)
+	place, err := progress.Machine(ctx, s.state, id, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -107,6 +108,11 @@ func (s *service) RebindDisk(ctx context.Context, request *pb.RebindDiskRequest)
 		return s.expectMissing(ctx, request, owned, drives)
 	}
 
+	needed, err := s.awaitsRebind(ctx, request.Id, owned, machine, drives)
+	if err != nil {
+		return nil, err
+	}
+
 	followResize(request.Id, owned, bound, drives)
 
 	selector := disk.Selector{Serial: request.Serial, WWID: request.Wwid, Path: request.Path}
@@ -118,6 +124,10 @@ func (s *service) RebindDisk(ctx context.Context, request *pb.RebindDiskRequest)
 
 	if request.Expect != nil && !disk.Same(request.Expect, drive.Identity) {
 		return nil, refusal(fmt.Errorf("the choice has become %s since it was shown; run the command again", drive))
+	}
+
+	if !needed && !request.Exclusive && disk.Same(owned.Identity, drive.Identity) {
+		return &pb.RebindDiskResponse{Disk: binding.Summary(drive), Unchanged: true}, nil
 	}
 
 	checkUnshared := drives.CheckUnshared
@@ -187,7 +197,7 @@ func (s *service) vet(ctx context.Context, owned *pb.OwnedDiskSpec, drive *disk.
 
 	entries, err := member.Entries()
 	if entry := policy.Find(entries, owned.Entry); entry != nil && entry.Filesystem != "" {
-		return nil, refusal(fmt.Errorf("%w; %s", &disk.DataError{Drive: drive, Found: summary.Content}, binding.RemedyForVolume))
+		return nil, refusal(fmt.Errorf("%w; %s", &disk.DataError{Drive: drive, Found: summary.Content}, wait.Sentence(binding.ForVolume()...)))
 	}
 
 	return summary, err

@@ -147,7 +147,7 @@ func (s *service) awaitUnreachable(ctx context.Context, id string) error {
 
 	switch _, unreachable := errors.AsType[*connect.UnreachableError](err); {
 	case state.IsNotFoundError(err):
-		return status.Errorf(codes.NotFound, "machine %q not found; see `cleanslate get machines`", id)
+		return status.Errorf(codes.NotFound, "machine %q not found; see `cleanslate machine list`", id)
 	case err == nil:
 		node.Close()
 
@@ -201,13 +201,19 @@ func (s *service) ConfirmPower(ctx context.Context, request *pb.ConfirmPowerRequ
 
 func (s *service) ListDebts(ctx context.Context, _ *pb.ListDebtsRequest) (*pb.ListDebtsResponse, error) {
 	owed, err := progress.Debts(ctx, s.state)
+	if err != nil {
+		return nil, err
+	}
 
 	for _, o := range owed {
-		o.Blocker = naming(o.Blocker, o.Debt.Incarnation)
+		if o.Blocker, err = s.complete(ctx, o.Blocker, o.Machine, o.Debt.Incarnation); err != nil {
+			return nil, err
+		}
+
 		o.Remedies = calls(o.Blocker)
 	}
 
-	return &pb.ListDebtsResponse{Owed: owed}, err
+	return &pb.ListDebtsResponse{Owed: owed}, nil
 }
 
 func (s *service) WriteOffDebt(ctx context.Context, request *pb.WriteOffDebtRequest) (*pb.WriteOffDebtResponse, error) {

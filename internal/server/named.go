@@ -53,7 +53,7 @@ func (s *service) checkDiskNamed(ctx context.Context, id, named string) error {
 	return refusal(fmt.Errorf("disk %s belongs to %s and not to %s, so nothing was changed", id, teardown, named))
 }
 
-// offerRemedies has the ways out of a cluster's waits name their teardown, and adds them as calls.
+// offerRemedies has the remedies of a cluster's waits name their teardown, and adds them as calls.
 func (s *service) offerRemedies(ctx context.Context, progress *pb.WatchClusterResponse) error {
 	for _, task := range progress.Tasks {
 		teardownID := progress.Incarnation
@@ -69,8 +69,12 @@ func (s *service) offerRemedies(ctx context.Context, progress *pb.WatchClusterRe
 			}
 		}
 
-		task.Blocker = naming(task.Blocker, teardownID)
-		task.Remedies = calls(task.Blocker)
+		blocker, err := s.complete(ctx, task.Blocker, task.Machine, teardownID)
+		if err != nil {
+			return err
+		}
+
+		task.Blocker, task.Remedies = blocker, calls(blocker)
 	}
 
 	return nil

@@ -2,6 +2,7 @@ package server
 
 import (
 	context "context"
+	"slices"
 
 	"github.com/siderolabs/gen/xslices"
 
@@ -9,8 +10,6 @@ import (
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/internal/domain/disk"
-	"cleanslate.dev/cleanslate/internal/domain/object"
-	"cleanslate.dev/cleanslate/internal/service/connect"
 	"cleanslate.dev/cleanslate/internal/service/progress"
 	"cleanslate.dev/cleanslate/internal/state/query"
 )
@@ -51,21 +50,20 @@ func (s *service) ListClusters(ctx context.Context, _ *pb.ListClustersRequest) (
 }
 
 func (s *service) ListMachines(ctx context.Context, request *pb.ListMachinesRequest) (*pb.ListMachinesResponse, error) {
-	machines, err := query.List[*resources.Machine](ctx, s.state.NoCopy())
+	machines, err := progress.Machines(ctx, s.state.NoCopy())
 	if err != nil {
 		return nil, err
 	}
 
-	response := &pb.ListMachinesResponse{}
+	machines = slices.DeleteFunc(machines, func(m *pb.MachineSummary) bool { return request.Cluster != "" && request.Cluster != m.Cluster })
+	if request.WithoutDisks {
+		return &pb.ListMachinesResponse{Machines: machines}, nil
+	}
 
-	for _, machine := range machines {
-		summary, err := s.place(ctx, machine.Metadata().ID())
+	for _, summary := range machines {
+		spec, err := query.Lookup(ctx, s.state.NoCopy(), resources.NewMachine, summary.Id)
 		if err != nil {
 			return nil, err
-		}
-
-		if request.Cluster != "" && request.Cluster != summary.Cluster {
-			continue
 		}
 
 		bound, err := query.Binding(ctx, s.state.NoCopy(), summary.Id)
@@ -73,31 +71,8 @@ func (s *service) ListMachines(ctx context.Context, request *pb.ListMachinesRequ
 			return nil, err
 		}
 
-		spec := object.Spec(machine)
-		summary.Address, summary.Mode, summary.TalosVersion, summary.Power = connect.Address(spec), spec.Mode, spec.TalosVersion, spec.Power
-		summary.Disks = bound.Summarise(summary.Cluster, disk.Group(spec.Disks))
-		response.Machines = append(response.Machines, summary)
+		summary.Disks = bound.Summarise(summary.Cluster, disk.Group(spec.GetDisks()))
 	}
 
-	return response, nil
-}
-
-// place says whose a machine's disks are.
-func (s *service) place(ctx context.Context, id string) (*pb.MachineSummary, error) {
-	member, err := query.Find[*omni.ClusterMachine](ctx, s.state, id)
-	if err != nil {
-		return nil, err
-	}
-
-	debt, err := query.Lookup(ctx, s.state, resources.NewDebt, id)
-	if err != nil {
-		return nil, err
-	}
-
-	summary := &pb.MachineSummary{Id: id, Cluster: debt.GetCluster(), Owed: debt.GetOwed()}
-	if member != nil {
-		summary.Cluster, summary.ControlPlane = omni.ClusterOf(member), omni.IsControlPlane(member)
-	}
-
-	return summary, nil
+	return &pb.ListMachinesResponse{Machines: machines}, nil
 }

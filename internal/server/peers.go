@@ -7,6 +7,7 @@ import (
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/internal/domain/disk"
 	"cleanslate.dev/cleanslate/internal/service/auth"
+	"cleanslate.dev/cleanslate/internal/service/progress"
 	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
@@ -16,7 +17,7 @@ func (s *service) checkPeers(ctx context.Context, request *pb.RebindDiskRequest,
 		return nil
 	}
 
-	place, err := s.place(ctx, owned.Machine)
+	place, err := progress.Machine(ctx, s.state, owned.Machine, nil)
 	if err != nil {
 		return err
 	}

@@ -8,10 +8,15 @@ import (
 	codes "google.golang.org/grpc/codes"
 	status "google.golang.org/grpc/status"
 
+	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/internal/domain/binding"
 	"cleanslate.dev/cleanslate/internal/domain/disk"
+	"cleanslate.dev/cleanslate/internal/domain/object"
 	"cleanslate.dev/cleanslate/internal/service/auth"
+	"cleanslate.dev/cleanslate/internal/service/progress"
+	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 // followResize has these copies of an OwnedDisk mean the disk at its present size, so that a rebind finds it.
@@ -62,4 +67,34 @@ func (s *service) expectMissing(ctx context.Context, request *pb.RebindDiskReque
 	}
 
 	return response, s.changeOwned(ctx, request.Id, func(d *pb.OwnedDiskSpec) { d.UserSpaceBy = auth.Caller(ctx) })
+}
+
+// awaitsRebind tells whether pointing an OwnedDisk at the disk that it has already would change anything.
+func (s *service) awaitsRebind(ctx context.Context, id string, owned *pb.OwnedDiskSpec, machine *pb.MachineSpec, drives disk.Drives) (bool, error) {
+	decided := owned.WrittenOffBy != "" || owned.UserSpaceBy != "" || owned.ExclusiveBy != "" || owned.WipeOnJoin || owned.Provisional
+	if decided || disk.KnownByContent(owned) || machine.GetAgent().GetRefusal() != "" || progress.DiskTrouble(id, owned, machine, drives) != nil {
+		return true, nil
+	}
+
+	node, err := query.Find[*omni.MachineSetNode](ctx, s.state, owned.Machine)
+	if err != nil {
+		return false, err
+	}
+
+	// Without a node, the disk is a debt's.
+	if node == nil || object.IsTearingDown(node) {
+		return true, nil
+	}
+
+	debt, err := query.Lookup(ctx, s.state, resources.NewDebt, owned.Machine)
+	if err != nil || debt != nil {
+		return true, err
+	}
+
+	cluster, err := findCluster(ctx, s.state, omni.ClusterOf(node))
+	if err != nil {
+		return false, err
+	}
+
+	return query.DeletionRequested(ctx, s.state, cluster)
 }

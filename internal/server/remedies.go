@@ -1,27 +1,40 @@
 package server
 
 import (
+	context "context"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
 
 	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/internal/domain/wait"
 	"cleanslate.dev/cleanslate/internal/infra/power"
+	"cleanslate.dev/cleanslate/internal/service/connect"
+	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
-// naming returns a blocker whose commands name a teardown or an incarnation, so that none of them can act on a later one.
-func naming(blocker *pb.Blocker, teardown string) *pb.Blocker {
+// complete returns a blocker whose commands are ready to paste. Those of talosctl get the address of the machine, if there is
+// one, and ours name a teardown or an incarnation, so that none of them can act on a later one.
+func (s *service) complete(ctx context.Context, blocker *pb.Blocker, machine, teardown string) (*pb.Blocker, error) {
 	if blocker == nil {
-		return nil
+		return nil, nil
 	}
 
-	named := proto.CloneOf(blocker)
-	for _, remedy := range named.Remedies {
-		remedy.Teardown = teardown
+	spec, err := query.Lookup(ctx, s.state.NoCopy(), resources.NewMachine, machine)
+	if err != nil {
+		return nil, err
 	}
 
-	return wait.Render(named)
+	completed := proto.CloneOf(blocker)
+
+	for _, remedy := range completed.Remedies {
+		if remedy.Teardown = teardown; remedy.Action == pb.RemedyAction_REMEDY_ACTION_TALOSCTL {
+			remedy.Name = connect.Host(spec)
+		}
+	}
+
+	return wait.Render(completed), nil
 }
 
 // calls returns the remedies of a wait that are calls of this service, as their requests.

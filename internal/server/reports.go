@@ -16,6 +16,7 @@ import (
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/internal/domain/object"
 	"cleanslate.dev/cleanslate/internal/domain/teardown"
+	"cleanslate.dev/cleanslate/internal/service/progress"
 	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
@@ -27,18 +28,34 @@ func (s *service) ListReports(ctx context.Context, request *pb.ListReportsReques
 	}
 
 	reports, err := query.List[*resources.TeardownReport](ctx, s.state.NoCopy(), scope...)
-	summaries := xslices.Map(reports, summariseReport)
+	if err != nil {
+		return nil, err
+	}
+
+	summaries := make([]*pb.ReportSummary, len(reports))
+
+	for i, res := range reports {
+		report, err := progress.CurrentReport(ctx, s.state.NoCopy(), res)
+		if err != nil {
+			return nil, err
+		}
+
+		summaries[i] = summariseReport(res.Metadata().ID(), report)
+	}
 
 	slices.SortStableFunc(summaries, func(a, b *pb.ReportSummary) int { return b.Finished.AsTime().Compare(a.Finished.AsTime()) })
 
-	return &pb.ListReportsResponse{Reports: summaries}, err
+	return &pb.ListReportsResponse{Reports: summaries}, nil
 }
 
-func summariseReport(res *resources.TeardownReport) *pb.ReportSummary {
-	report := object.Spec(res)
+func summariseReport(id string, report *pb.TeardownReportSpec) *pb.ReportSummary {
 	summary := &pb.ReportSummary{
-		Id: res.Metadata().ID(), Cluster: report.Cluster, Machine: report.Machine, Finished: report.Finished,
+		Id: id, Cluster: report.Cluster, Machine: report.Machine, Finished: report.Finished,
 		RequestedBy: report.Request.GetRequestedBy(), Forgotten: report.Request.GetForget(), Undone: teardown.Undone(report),
+	}
+
+	if report.Machine != "" && len(report.Machines) > 0 {
+		summary.Hostname = report.Machines[0].Hostname
 	}
 
 	for _, wipe := range xslices.FlatMap(report.Machines, (*pb.MachineReport).GetWipes) {
@@ -61,13 +78,18 @@ func (s *service) GetReport(ctx context.Context, request *pb.GetReportRequest) (
 		}
 	}
 
-	report, err := query.Lookup(ctx, s.state, resources.NewTeardownReport, id)
-	if report == nil {
-		if err != nil {
-			return nil, err
-		}
+	res, err := query.Find[*resources.TeardownReport](ctx, s.state, id)
+	if err != nil {
+		return nil, err
+	}
 
+	if res == nil {
 		return nil, errNoReport(id)
+	}
+
+	report, err := progress.CurrentReport(ctx, s.state, res)
+	if err != nil {
+		return nil, err
 	}
 
 	notes, err := s.sinceReport(ctx, report)
@@ -110,22 +132,9 @@ func (s *service) sinceReport(ctx context.Context, report *pb.TeardownReportSpec
 		return nil, err
 	}
 
-	debts, err := query.Specs(ctx, s.state, resources.NewDebt, query.InCluster(report.Cluster))
-	if err != nil {
-		return nil, err
+	if cluster == nil || !report.Finished.AsTime().Before(cluster.Metadata().Created()) {
+		return nil, nil
 	}
 
-	var notes []string
-
-	if cluster != nil && report.Finished.AsTime().Before(cluster.Metadata().Created()) {
-		notes = append(notes, fmt.Sprintf("cluster %s exists; this report is of an earlier cluster of that name", report.Cluster))
-	}
-
-	for _, machine := range report.Machines {
-		if machine.Abandoned && debts[machine.Id] == nil {
-			notes = append(notes, fmt.Sprintf("the debt of machine %s has ended since this report; `cleanslate get wiperecords` shows how", machine.Id))
-		}
-	}
-
-	return notes, nil
+	return []string{fmt.Sprintf("cluster %s exists; this report is of an earlier cluster of that name", report.Cluster)}, nil
 }

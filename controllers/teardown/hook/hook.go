@@ -130,7 +130,7 @@ func (h hookRun) run(ctx context.Context) (*teardown.Outcome, error) {
 
 	h.Deadline = time.Time{}
 
-	return nil, h.Wait(wait.HookFailed.About(h.job.Namespace+"/"+h.job.Name, h.spec.Failure).Try(
+	return nil, h.Wait(wait.HookFailed.About(h.job.Namespace+"/"+h.job.Name).Note(h.spec.Failure).Try(
 		wait.Run("to see its log", "cleanslate get hookrun "+wait.Quote(h.ID)+" -o yaml"),
 		wait.Retry(omni.ClusterOf(h.Resource), h.Teardown.Plan.Machine, h.StepName),
 	))
@@ -187,7 +187,12 @@ func (h hookRun) await(ctx context.Context) error {
 			return err
 		}
 
-		step.Conclude(h.Job, h.spec.Step, nil, h.Wait(wait.HookRunning.About(h.job.Namespace+"/"+h.job.Name, why)))
+		running := wait.HookRunning.About(h.job.Namespace + "/" + h.job.Name)
+		if state.Failure != "" {
+			running = running.Note(state.Failure)
+		}
+
+		step.Conclude(h.Job, h.spec.Step, nil, h.Wait(running))
 
 		if err := h.store(ctx); err != nil {
 			return err

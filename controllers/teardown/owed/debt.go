@@ -4,8 +4,10 @@ package owed
 import (
 	context "context"
 	"errors"
+	"slices"
 
 	"github.com/cosi-project/runtime/pkg/resource"
+	"google.golang.org/protobuf/proto"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
@@ -29,7 +31,7 @@ func NewController(signer *record.Signer) *job.Controller {
 		Name:     "Debt",
 		Keys:     []resource.Type{resources.DebtType, omni.MachineSetNodeType, resources.MachineType},
 		Triggers: job.On(job.ItsMachine, step.DebtTypes...),
-		Outputs:  append([]resource.Type{resources.DebtType, resources.WipeRecordType}, step.DebtTypes...),
+		Outputs:  append([]resource.Type{resources.DebtType, resources.MachineType, resources.WipeRecordType}, step.DebtTypes...),
 		Run: func(ctx context.Context, j *job.Job) error {
 			return payDebt(ctx, j, ledger.Ledger{Job: j, Signer: signer})
 		},
@@ -82,6 +84,10 @@ func payDebt(ctx context.Context, j *job.Job, records ledger.Ledger) error {
 
 		return step.WipeAndReset(ctx, j, parent, &pb.MachineResetSpec{Disks: debt.Disks, SystemWipe: debt.SystemWipe, SystemVolumes: debt.SystemVolumes}, chain)
 	default:
+		if err = settle(ctx, j, teardown.Settle(debt, chain.Resets[j.ID].GetStep(), j.Now())); err != nil {
+			return err
+		}
+
 		// Without this mark, steps that have been cleared would look like steps that have yet to run.
 		return change(func(s *pb.DebtSpec) { s.Paid = true })
 	}
@@ -108,6 +114,15 @@ func payDebt(ctx context.Context, j *job.Job, records ledger.Ledger) error {
 	}
 
 	return job.Remove(ctx, j, resources.NewDebt(j.ID))
+}
+
+// settle keeps the end of a debt with its machine, where the report of its teardown finds it.
+func settle(ctx context.Context, j *job.Job, end *pb.Settlement) error {
+	return job.Change(ctx, j, resources.NewMachine, j.ID, func(m *pb.MachineSpec) {
+		if !slices.ContainsFunc(m.Settlements, func(known *pb.Settlement) bool { return proto.Equal(known.AbandonedAt, end.AbandonedAt) }) {
+			m.Settlements = append(m.Settlements, end)
+		}
+	})
 }
 
 // deleteOldNode does not wait for a Kubernetes that never came up, since that has no Node.

@@ -126,7 +126,7 @@ func (r *release) outwait(ctx context.Context, w *wait.Error) error {
 	// A machine that has only just come back is not yet known to have been away.
 	limit := timeToStop(stopping, kubeletGrace(live))
 	if r.Since(stopping.Since.AsTime()) < limit || machine.GetMode() != pb.MachineMode_MACHINE_MODE_CONFIGURED {
-		return w.Try(wait.Advise("the machine is rebooted if this takes "+limit.String()), wait.Run("to end it sooner", "talosctl reboot"))
+		return w.Try(wait.Advise("the machine is rebooted if this takes "+limit.String()), wait.Talosctl("to end it sooner", "reboot"))
 	}
 
 	return r.reboot(ctx, nil, w.Try(wait.Advise("stop it by hand with talosctl")).Else(r.giveUp()...))

@@ -190,7 +190,7 @@ func (r *reset) explainUnreachable(err error) error {
 		giveUp = wait.WriteOffMachine(r.ID)
 	}
 
-	return wait.ForeignConfig.Try(wait.Advise("remove the configuration from its platform or from talos.config=, and reset the machine with that cluster's talosconfig"), giveUp)
+	return wait.ForeignConfig.Try(wait.Advise("remove the configuration from its platform or talos.config=, then reset it with that cluster's talosconfig"), giveUp)
 }
 
 // noteLostSystemDisk keeps a machine whose system disk was taken out from passing for one that was reset.
@@ -217,7 +217,7 @@ func (r *reset) send(ctx context.Context, node *talos.Node, boot string, drives 
 	act := step.NextBoot(r.spec.Call, boot, r.Now())
 	if act == nil {
 		return wait.ResetIneffective.About(strconv.Itoa(step.MaxBoots)).Try(
-			wait.Run("to see why", "talosctl dmesg"), wait.Run("then", "talosctl reset --graceful=false --reboot --system-labels-to-wipe "+strings.Join(volumes, ",")))
+			wait.Talosctl("to see why", "dmesg"), wait.Talosctl("to reset it by hand", "reset", "--graceful=false", "--reboot", "--system-labels-to-wipe", strings.Join(volumes, ",")))
 	}
 
 	// Afterwards the machine is in maintenance mode, where Talos takes no write to META.

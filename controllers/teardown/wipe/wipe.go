@@ -189,12 +189,12 @@ func (c workers) syncOne(ctx context.Context, wipe *resources.DiskWipe, chain te
 		})
 	case len(spec.Wipe.Bad) > 0:
 		return false, c.change(ctx, id, func(s *pb.DiskWipeSpec) {
-			step.Conclude(c.Job, s.Step, nil, wait.BadSectors.About(teardown.DescribeBad(s.Wipe)).Try(
+			step.Conclude(c.Job, s.Step, nil, wait.BadSectors.Note(teardown.DescribeBad(s.Wipe)).Try(
 				wait.WriteOffDisk("to put that on record and go on", id), wait.Rebind("to try again", id), wait.Rebind("if the disk was replaced", id, "--serial", "NEW")))
 		})
 	case spec.Failures >= step.MaxFailures:
 		return false, c.change(ctx, id, func(s *pb.DiskWipeSpec) {
-			step.Conclude(c.Job, s.Step, nil, wait.WipeFailed.About(fmt.Sprint(s.Failures), s.LastFailure).Try(
+			step.Conclude(c.Job, s.Step, nil, wait.WipeFailed.About(fmt.Sprint(s.Failures)).Because(errors.New(s.LastFailure)).Try(
 				wait.Rebind("to try again", id), wait.Rebind("if the disk was replaced", id, "--serial", "NEW"), wait.GiveUpDisk(id)))
 		})
 	}

@@ -12,16 +12,16 @@ import (
 	"cleanslate.dev/cleanslate/internal/domain/disk"
 	"cleanslate.dev/cleanslate/internal/domain/machineconfig"
 	"cleanslate.dev/cleanslate/internal/domain/policy"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
 )
-
-const remedySelector = "correct the entry, with `cleanslate machine disks UUID` at hand, and sync again"
 
 // Problem is something that cannot be bound.
 type Problem struct {
 	// Entry is nil if the install disk is at fault.
-	Entry  *policy.Entry
-	Err    error
-	Remedy string
+	Entry *policy.Entry
+	Err   error
+	// Remedies has the likeliest first.
+	Remedies []*wait.Remedy
 }
 
 func (p *Problem) Error() string {
@@ -118,8 +118,8 @@ type binder struct {
 	Result
 }
 
-func (b *binder) fail(entry *policy.Entry, err error, remedy string) {
-	b.Problems = append(b.Problems, &Problem{Entry: entry, Err: err, Remedy: remedy})
+func (b *binder) fail(entry *policy.Entry, err error, remedies ...*wait.Remedy) {
+	b.Problems = append(b.Problems, &Problem{Entry: entry, Err: err, Remedies: remedies})
 }
 
 func (b *binder) bindEntry(entry *policy.Entry) {
@@ -139,7 +139,7 @@ func (b *binder) bindEntry(entry *policy.Entry) {
 
 	choice, err := b.Drives.Choose(entry.Entry, b.Install)
 	if err = cmp.Or(err, b.checkFree(entry, choice.Drives)); err != nil {
-		b.fail(entry, err, remedySelector)
+		b.fail(entry, err, forSelector(b.Machine)...)
 
 		return
 	}
@@ -181,7 +181,7 @@ func (b *binder) reconsider(entry *policy.Entry, bound *pb.BoundEntry) {
 	for _, identity := range open {
 		if drive, err := b.Drives.Resolve(identity); err != nil {
 			bound.Refused = append(bound.Refused, identity)
-			b.fail(entry, err, "put the disk back, or give the entry a new name and sync again")
+			b.fail(entry, err, wait.Advise("put the disk back"), wait.Advise("or give the entry a new name and sync again"))
 		} else if b.Owner(identity) == "" {
 			b.take(entry, bound, drive)
 		}
@@ -234,21 +234,21 @@ func (b *binder) take(entry *policy.Entry, bound *pb.BoundEntry, drive *disk.Dri
 	wipes := entry.ExistingData == disk.Wipe && !b.Member && (found != "" || !b.Scannable)
 	agreed := b.Agreed == nil || slices.ContainsFunc(b.Agreed.WipedOnJoin, drive.Is)
 
-	var remedy string
+	var remedies []*wait.Remedy
 
 	switch {
 	case found == "":
 	case !entry.Admits(!b.Member):
-		remedy = RemedyForData(b.Member)
+		remedies = forData(b.Member)
 	case wipes && !agreed:
-		remedy = "the last sync did not show this disk; run `cleanslate sync -f FILE`, and agree to its wipe (`cleanslate export CLUSTER` prints the file)"
+		remedies = forUnshown(b.Cluster)
 	case !wipes && entry.Filesystem != "" && !drive.HasGPT():
-		remedy = RemedyForVolume
+		remedies = ForVolume()
 	}
 
-	if remedy != "" {
+	if len(remedies) > 0 {
 		bound.Refused = append(bound.Refused, drive.Identity)
-		b.fail(entry, &disk.DataError{Drive: drive, Found: found}, remedy)
+		b.fail(entry, &disk.DataError{Drive: drive, Found: found}, remedies...)
 
 		return
 	}
@@ -275,33 +275,22 @@ func (b *binder) own(entry *policy.Entry, bound *pb.BoundEntry, drive *disk.Driv
 	}
 }
 
-// RemedyForData ends the wait for a disk that holds data.
-func RemedyForData(member bool) string {
-	if member {
-		return "set `existingData: keep` on the entry and sync, to own the disk with its data; `wipe` acts only while a machine joins"
-	}
-
-	return "set `existingData: wipe` or `keep` on the entry, or select another disk, and sync again"
-}
-
 func (b *binder) checkJoinWipes() {
 	for _, id := range b.IDs() {
 		owned := b.Owned[id]
 
 		if drive, err := b.Drives.Resolve(owned.Identity); err == nil && owned.WipeOnJoin {
 			if err = b.Drives.CheckUnshared(drive, b.Identities()); err != nil {
-				b.fail(policy.Find(b.Request.Entries, owned.Entry), err, "own all of its disks or none, and sync again")
+				b.fail(policy.Find(b.Request.Entries, owned.Entry), err, wait.Advise("own all of its disks or none, and sync again"))
 			}
 		}
 	}
 }
 
 func (b *binder) bindInstall() {
-	const remedy = "set install.disk in the template's Machine document to the system disk or a blank one that is not owned, and sync again"
-
 	selector, err := machineconfig.InstallSelector(b.Config)
 	if err != nil {
-		b.fail(nil, err, remedy)
+		b.fail(nil, err, forInstall(b.Machine)...)
 
 		return
 	}
@@ -319,7 +308,7 @@ func (b *binder) bindInstall() {
 
 	drive, err := b.Drives.ChooseInstall(selector, b.Identities())
 	if err != nil {
-		b.fail(nil, err, remedy)
+		b.fail(nil, err, forInstall(b.Machine)...)
 
 		return
 	}

@@ -10,11 +10,8 @@ import (
 	"cleanslate.dev/cleanslate/internal/domain/policy"
 )
 
-const (
-	remedyOwnedElsewhere = "leave the disk out of one of the two entries; if they are different disks, set `exclusive: true` on this one; then sync again"
-	// leftToPeer begins the reason for which an entry passes over a disk that another machine of its cluster owns.
-	leftToPeer = "it is owned and wiped through "
-)
+// leftToPeer begins the reason for which an entry passes over a disk that another machine of its cluster owns.
+const leftToPeer = "it is owned and wiped through "
 
 // Peer is another machine that sees or owns one of a machine's disks, as far as the evidence goes.
 type Peer struct {
@@ -87,7 +84,7 @@ func (b *binder) leaveToPeer(entry *policy.Entry, bound *pb.BoundEntry, drive *d
 		})
 	default:
 		bound.Refused = append(bound.Refused, drive.Identity)
-		b.fail(entry, owner.OwnedError(drive), remedyOwnedElsewhere)
+		b.fail(entry, owner.OwnedError(drive), forOwnedElsewhere()...)
 	}
 
 	return true

@@ -14,6 +14,7 @@ import (
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/internal/domain/disk"
 	"cleanslate.dev/cleanslate/internal/domain/policy"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
 )
 
 // State is what is bound on one machine.
@@ -250,9 +251,9 @@ func (s State) ChangedSelector(entries []policy.Entry) *Problem {
 	for _, bound := range s.Entries {
 		if entry := policy.Find(entries, bound.Name); entry != nil && len(bound.OwnedDisks) > 0 && entry.Selector.String() != bound.Selector {
 			return &Problem{
-				Entry:  entry,
-				Err:    fmt.Errorf("it is bound as {%s}, and a bound selector cannot change", bound.Selector),
-				Remedy: "give the new selector a new name; removing the old name disowns its disks and wipes nothing",
+				Entry:    entry,
+				Err:      fmt.Errorf("it is bound as {%s}, and a bound selector cannot change", bound.Selector),
+				Remedies: []*wait.Remedy{wait.Advise("give the new selector a new name; removing the old name disowns its disks and wipes nothing")},
 			}
 		}
 	}

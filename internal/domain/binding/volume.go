@@ -11,11 +11,8 @@ import (
 	"cleanslate.dev/cleanslate/internal/domain/disk"
 	"cleanslate.dev/cleanslate/internal/domain/machineconfig"
 	"cleanslate.dev/cleanslate/internal/domain/policy"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
 )
-
-// RemedyForVolume ends the wait for a disk on which a user volume cannot be made without loss.
-const RemedyForVolume = "Talos makes a volume only on a blank disk or beside GPT partitions, and overwrites what it does not recognise; " +
-	"remove `volume` from the entry, or have the disk wiped"
 
 // bindVolume binds a talosVolume if its partition exists. One that appears on a member was made by the cluster, if
 // the cluster has it open; one that was there before holds somebody's data.
@@ -24,7 +21,7 @@ func (b *binder) bindVolume(entry *policy.Entry, bound *pb.BoundEntry, appeared 
 
 	switch {
 	case err != nil:
-		b.fail(entry, err, remedySelector)
+		b.fail(entry, err, forSelector(b.Machine)...)
 
 		return
 	case drive == nil, appeared && !slices.Contains(drive.Volumes(), bound.Awaited):
@@ -54,7 +51,7 @@ func (b *binder) checkVolumes() {
 
 		if bound := b.Entry(entry.Name); entry.Filesystem != "" && bound != nil {
 			if err := b.checkVolume(entry.Name, bound); err != nil {
-				b.fail(entry, err, "remove `volume` or give the entry another name, and sync again")
+				b.fail(entry, err, wait.Advise("remove `volume` from the entry and sync again"), wait.Advise("or give the entry another name"))
 			}
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/blang/semver/v4"
+
+	"cleanslate.dev/cleanslate/internal/domain/wait"
 )
 
 const (
@@ -50,9 +52,10 @@ type Wish struct {
 	Joining bool
 }
 
-// Obstacle is a reason not to install, with its remedy.
+// Obstacle is a reason not to install, with its remedies.
 type Obstacle struct {
-	Reason, Remedy string
+	Reason   string
+	Remedies []*wait.Remedy
 }
 
 func (o *Obstacle) Error() string { return o.Reason }
@@ -80,15 +83,18 @@ func (c Choice) Ordered(schematic string) Choice {
 	return c
 }
 
+const orPatch = "or name an installer as machine.install.image in a patch, and sync again"
+
+// ErrNoFactory is the obstacle of a machine that needs an Image Factory.
 var ErrNoFactory = &Obstacle{
-	Reason: "its installer has to come from an Image Factory, and the server has none",
-	Remedy: "start the server with `--image-factory URL`, or name an installer as machine.install.image in a patch",
+	Reason:   "its installer has to come from an Image Factory, and the server has none",
+	Remedies: []*wait.Remedy{wait.Advise("start the server with `--image-factory URL`"), wait.Advise(orPatch)},
 }
 
 // ErrPatchedAndDeclared is the obstacle of a machine that has both a patched image and a customization.
 var ErrPatchedAndDeclared = &Obstacle{
-	Reason: "a patch sets machine.install.image, which leaves no room for systemExtensions or kernelArgs",
-	Remedy: "remove either the patch's image or those keys, and sync again",
+	Reason:   "a patch sets machine.install.image, which leaves no room for systemExtensions or kernelArgs",
+	Remedies: []*wait.Remedy{wait.Advise("remove the patch's image and sync again"), wait.Advise("or remove those keys")},
 }
 
 // Choose decides on a machine's installer. The registry is the factory's host, if there is a factory.

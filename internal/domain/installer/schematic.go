@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+
+	"cleanslate.dev/cleanslate/internal/domain/wait"
 )
 
 // Customization is what a template adds to an image. A list that is nil is not declared, and the machine keeps its
@@ -58,13 +60,13 @@ func (c Customization) order(running Installation) ([]byte, error) {
 		return nil, nil
 	case running.Schematic == "" && running.SecureBoot:
 		return nil, &Obstacle{
-			Reason: "it has Secure Boot and an image that no Image Factory signed, so it would not start another",
-			Remedy: "name an installer that is signed with its keys as machine.install.image in a patch, and sync again",
+			Reason:   "it has Secure Boot and an image that no Image Factory signed, so it would not start another",
+			Remedies: []*wait.Remedy{wait.Advise("name an installer that is signed with its keys as machine.install.image in a patch, and sync again")},
 		}
 	case !known && len(running.Extensions) > 0 && c.Extensions == nil:
 		return nil, &Obstacle{
-			Reason: "another installer would take away its extensions, of which it has no schematic: " + strings.Join(running.Extensions, ", "),
-			Remedy: "declare systemExtensions ([] for none), or name an installer as machine.install.image in a patch, and sync again",
+			Reason:   "another installer would take away its extensions, of which it has no schematic: " + strings.Join(running.Extensions, ", "),
+			Remedies: []*wait.Remedy{wait.Advise("declare systemExtensions ([] for none) and sync again"), wait.Advise(orPatch)},
 		}
 	}
 

@@ -58,7 +58,7 @@ func Shortfalls(shown *pb.Plan, report *pb.TeardownReportSpec) []string {
 			}
 		}
 
-		if machine.Abandoned || machine.Gone != "" || machine.ResetOwed {
+		if WentOnWithout(machine) {
 			all = append(all, "the reset of machine "+machine.Id)
 		}
 	}

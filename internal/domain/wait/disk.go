@@ -3,19 +3,19 @@ package wait
 // The waits for a disk.
 var (
 	DiskChanged = define(Reason{
-		Name: "DiskChanged", Message: "a decision: the owned disk %s (%s) %s", EndedBy: Person,
+		Name: "DiskChanged", Message: "a decision: the owned disk with %s %s", EndedBy: Person, NeedsOperator: true,
 		Help: "An owned disk is missing, was replaced, has changed its size or its slot, or may be another disk.",
 	})
 	DiskInDoubt = define(Reason{
-		Name: "DiskInDoubt", Message: "the disk that is owned", EndedBy: Person,
+		Name: "DiskInDoubt", Message: "the disk that is owned", EndedBy: Person, NeedsOperator: true,
 		Help: "The machine shows no disk with its identity, several, or one whose content has changed. Nothing is written.",
 	})
 	DiskRewritten = define(Reason{
-		Name: "DiskRewritten", Message: "a decision: %s was wiped, and now shows %s", EndedBy: Person,
+		Name: "DiskRewritten", Message: "a decision: %s was wiped, and now shows %s", EndedBy: Person, NeedsOperator: true,
 		Help: "Something has written to the disk between its wipe and the end of the reset.",
 	})
 	DiskShared = define(Reason{
-		Name: "DiskShared", Message: "the disk to share nothing with a spared one", EndedBy: Person,
+		Name: "DiskShared", Message: "the disk to share nothing with a spared one", EndedBy: Person, NeedsOperator: true,
 		Help: "It is in a volume group or an array with a disk that is not owned.",
 	})
 	DiskUsedElsewhere = define(Reason{
@@ -27,11 +27,11 @@ var (
 		Help: "Another machine of the same teardown sees the disk, and has yet to stop its workloads.",
 	})
 	DiskBusy = define(Reason{
-		Name: "DiskBusy", Message: "%s to be free: something holds it, and in maintenance mode Talos cannot end that",
-		Help: "A device is stacked on it, and the machine has no system disk on which it could be configured.",
+		Name: "DiskBusy", Message: "%s to be free: something holds it", NeedsOperator: true,
+		Help: "A device is stacked on it, which Talos cannot end in maintenance mode, and the machine has no system disk on which it could be configured.",
 	})
 	DiskStillBusy = define(Reason{
-		Name: "DiskStillBusy", Message: "disk %s to be free: it is still held after %s reboots",
+		Name: "DiskStillBusy", Message: "disk %s to be free: it is still held after %s reboots", NeedsOperator: true,
 		Help: "Something takes the disk again at each boot.",
 	})
 	DiskReleasing = define(Reason{
@@ -39,7 +39,7 @@ var (
 		Help: "The wipe found it in use, so the release step runs again.",
 	}, Advise("see the machine's release step"))
 	AgentRefused = define(Reason{
-		Name: "AgentRefused", Message: "cleanslate-wipe to be allowed to run", EndedBy: Person,
+		Name: "AgentRefused", Message: "cleanslate-wipe to be allowed to run", EndedBy: Person, NeedsOperator: true,
 		Help: "The plan promised a wipe that is read back, and the machine now refuses the wipe agent.",
 	})
 	OtherDisk = define(Reason{
@@ -47,15 +47,15 @@ var (
 		Help: "The disks of a machine are wiped in one run, and one of them was refused.",
 	}, Advise("see that disk's wipe"))
 	EarlierWipe = define(Reason{
-		Name: "EarlierWipe", Message: "an earlier call to finish wiping %s: its reply was lost, so the wipe is then repeated",
-		Help: "Talos's own wipe goes on when its connection breaks.",
+		Name: "EarlierWipe", Message: "an earlier call to finish wiping %s",
+		Help: "Talos's own wipe goes on when its connection breaks. Its reply is lost, so the wipe is then repeated.",
 	}, Advise("a reboot of the machine ends that call"))
 	BadSectors = define(Reason{
-		Name: "BadSectors", Message: "a decision: the wipe failed; %s",
+		Name: "BadSectors", Message: "a decision: the wipe met bad sectors", NeedsOperator: true,
 		Help: "A full wipe has reached the end of the disk, and could not zero some ranges.",
 	})
 	WipeFailed = define(Reason{
-		Name: "WipeFailed", Message: "a decision: the wipe failed %s times (%s)",
+		Name: "WipeFailed", Message: "a decision: the wipe failed %s times", NeedsOperator: true,
 		Help: "It is not tried again unasked, since each try can take hours and wears a failing disk.",
 	})
 )

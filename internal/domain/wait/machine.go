@@ -5,7 +5,7 @@ var (
 	Retrying = define(Reason{
 		Name: "Retrying", Message: "this to succeed", Private: true,
 		Help: "A call has failed in a way that has no reason of its own.",
-	}, Advise("it is tried again by itself"), Run("if it lasts, see the server's log and", "talosctl dmesg"))
+	}, Advise("it is tried again by itself"), Advise("if it lasts, see the server's log"), Talosctl("to see the machine's log", "dmesg"))
 	MachineUnreachable = define(Reason{
 		Name: "MachineUnreachable", Message: "machine %s to answer", EndedBy: Machine,
 		Help: "Its Talos API answers at none of its known addresses.",
@@ -13,14 +13,14 @@ var (
 	MachineBusy = define(Reason{
 		Name: "MachineBusy", Message: "the machine to settle: it is %s", EndedBy: Machine,
 		Help: "Talos is installing, upgrading, rebooting or resetting, and would drop a call.",
-	}, Advise("none is needed while it gets further"), Run("to watch it", "talosctl dashboard"))
+	}, Advise("none is needed while it gets further"), Talosctl("to watch it", "dashboard"))
 	MachineDisputed = define(Reason{
-		Name: "MachineDisputed", Message: "your word on machine %s", EndedBy: Person,
+		Name: "MachineDisputed", Message: "your word on machine %s", EndedBy: Person, NeedsOperator: true,
 		Help: "The machine's mark, STATE partition or disks contradict the server's state, so nothing is written to it.",
 	})
 	MachineRestored = define(Reason{
-		Name: "MachineRestored", Message: "your word on machine %s, which may have served another cluster since the backup",
-		Help: "The state comes from a backup, and the machine cannot show that it is still the same member.",
+		Name: "MachineRestored", Message: "your word on machine %s, after the restore", NeedsOperator: true,
+		Help: "The state comes from a backup, and the machine may have served another cluster since.",
 	}, ForRestored()...)
 	MachineRebooting = define(Reason{
 		Name: "MachineRebooting", Message: "the machine to reboot", EndedBy: Machine,
@@ -31,7 +31,7 @@ var (
 		Help: "It is on its way down for a reboot or a reset.",
 	})
 	RebootHangs = define(Reason{
-		Name: "RebootHangs", Message: "the machine to reboot: it hangs on its way down",
+		Name: "RebootHangs", Message: "the machine to reboot: it hangs on its way down", NeedsOperator: true,
 		Help: "Talos before 1.12 has no forced reboot.",
 	}, Advise("power it off and on again"))
 	MachineOwed = define(Reason{
@@ -41,7 +41,7 @@ var (
 	AgentFailed = define(Reason{
 		Name: "AgentFailed", Message: "cleanslate-wipe to run on the machine", EndedBy: Person,
 		Help: "The trial run of the wipe agent has failed.",
-	}, Advise("it is tried again by itself"), Run("if it lasts, see the server's log and", "talosctl dmesg"))
+	}, Advise("it is tried again by itself"), Advise("if it lasts, see the server's log"), Talosctl("to see the machine's log", "dmesg"))
 	InstanceStarting = define(Reason{
 		Name: "InstanceStarting", Message: "the machine to answer after its start; its power is %s",
 		Help: "The teardown has started a stopped cloud instance, because it needs the machine.",
@@ -51,8 +51,8 @@ var (
 		Help: "The cloud has refused to start the instance.",
 	})
 	InstanceUnproven = define(Reason{
-		Name: "InstanceUnproven", Message: "its provider to show that %s is this machine, so that no other instance is stopped",
-		Help: "Nothing ties the provider ID to the machine yet.",
+		Name: "InstanceUnproven", Message: "its provider to show that %s is this machine",
+		Help: "Nothing ties the provider ID to the machine yet, and no other instance may be stopped.",
 	})
 	InstanceStopping = define(Reason{
 		Name: "InstanceStopping", Message: "the machine to stop, until %s; its power is %s",
@@ -67,7 +67,7 @@ var (
 		Help: "The cloud has refused the request, or does not answer.",
 	})
 	ShuttingDown = define(Reason{
-		Name: "ShuttingDown", Message: "the machine to go down, and the plan has no instance to force off",
-		Help: "It has taken the request to shut down, and still answers.",
+		Name: "ShuttingDown", Message: "the machine to go down",
+		Help: "It has taken the request to shut down, and still answers. The plan has no instance to force off.",
 	})
 )

@@ -1,5 +1,7 @@
 package wait
 
+import "cleanslate.dev/cleanslate/api/pb"
+
 // The waits of a cluster that is being made or changed.
 var (
 	SyncUnderWay = define(Reason{
@@ -7,11 +9,11 @@ var (
 		Help: "A template is being written, and half of one is not acted on.",
 	}, Run("if it was interrupted", "cleanslate sync -f FILE"))
 	SyncAfterRestore = define(Reason{
-		Name: "SyncAfterRestore", Message: "a sync, since the machine does not run what the backup declares",
+		Name: "SyncAfterRestore", Message: "a sync, since the machine does not run what the backup declares", NeedsOperator: true,
 		Help: "The template in a backup may be older than what the machine runs.",
 	}, Run("with your current template", "cleanslate sync -f FILE"))
 	NoControlPlane = define(Reason{
-		Name: "NoControlPlane", Message: "a control plane",
+		Name: "NoControlPlane", Message: "a control plane", NeedsOperator: true,
 		Help: "The cluster has none that could be bootstrapped.",
 	}, Advise("list a machine under ControlPlane and sync"))
 	ClassMissing = define(Reason{
@@ -27,41 +29,45 @@ var (
 		Help: "A set has more machines than its size.",
 	}, Advise("if it does not, the server's log says why"))
 	RemovalRefused = define(Reason{
-		Name: "RemovalRefused", Message: "a surplus machine to be allowed to leave", EndedBy: Person,
+		Name: "RemovalRefused", Message: "a surplus machine to be allowed to leave", EndedBy: Person, NeedsOperator: true,
 		Help: "The set is to shrink, and the machine that would go cannot.",
-	}, Advise("mend that, or raise the size again"))
+	}, Advise("mend the cause"), Advise("or raise the size again and sync"))
 	ConfigInvalid = define(Reason{
-		Name: "ConfigInvalid", Message: "a valid configuration", EndedBy: Person, Private: true,
+		Name: "ConfigInvalid", Message: "a valid configuration", EndedBy: Person, Private: true, NeedsOperator: true,
 		Help: "Talos, or the server's own check, refuses the machine's configuration.",
 	}, Advise("correct the patch and sync again"))
 	EncryptionKeyWeak = define(Reason{
-		Name: "EncryptionKeyWeak", Message: "a usable key for disk encryption", EndedBy: Person,
+		Name: "EncryptionKeyWeak", Message: "a usable key for disk encryption", EndedBy: Person, NeedsOperator: true,
 		Help: "The default key is made from the machine's UUID, and this one is too easy to guess.",
 	}, Advise("give STATE and EPHEMERAL a tpm, kms or static key in a VolumeConfig patch, and sync again"))
 	ConfigPending = define(Reason{
 		Name: "ConfigPending", Message: "the machine to take its configuration",
 		Help: "A configuration has been sent, and the machine does not run it yet.",
-	}, Advise("none is needed while it gets further"), Run("to watch it", "talosctl dashboard"))
+	}, Advise("none is needed while it gets further"), Talosctl("to watch it", "dashboard"))
 	NotAMember = define(Reason{
 		Name: "NotAMember", Message: "the machine to answer as a member",
-		Help: "It is in maintenance mode or unreachable, although it has its configuration.",
-	}, ForUnreachable()...)
+		Help: "It is in maintenance mode, although it has been sent its configuration.",
+	}, Advise("if it was started from an ISO or the network, boot it from its system disk"), Advise("if it was reset, take it out of the template and sync"))
+	ChangeRebooting = define(Reason{
+		Name: "ChangeRebooting", Message: "machine %s to reboot with its new configuration",
+		Help: "The change needs a reboot, and the machine does not answer meanwhile.",
+	}, Advise("none is needed while it reboots"), Advise("if it stays away, look at its console"), &Remedy{Action: pb.RemedyAction_REMEDY_ACTION_ADD_MACHINE, Advice: "if it has moved"})
 	NotReady = define(Reason{
 		Name: "NotReady", Message: "Talos to be ready: it is %s",
 		Help: "The machine runs its configuration, and Talos lists conditions that are not met.",
-	}, Run("", "talosctl dashboard"))
+	}, Talosctl("to see why", "dashboard"))
 	NotReadyAfterChange = define(Reason{
 		Name: "NotReadyAfterChange", Message: "the machine to be ready after its %s",
 		Help: "The next machine waits until this one is ready again.",
 	})
 	DisksNotBound = define(Reason{
-		Name: "DisksNotBound", Message: "disks that fit the template", EndedBy: Person,
+		Name: "DisksNotBound", Message: "disks that fit the template", EndedBy: Person, NeedsOperator: true,
 		Help: "An entry of `owned-disks`, or the install disk, fits no disk, several, or one that holds data.",
 	})
 	InstallDiskMissing = define(Reason{
-		Name: "InstallDiskMissing", Message: "the install disk", EndedBy: Person,
+		Name: "InstallDiskMissing", Message: "the install disk", EndedBy: Person, NeedsOperator: true,
 		Help: "The disk that Talos was installed to, or is to be, cannot be used.",
-	}, Advise("put the disk back, or name another as install.disk and sync again"))
+	}, Advise("put the disk back"), Advise("or name another as install.disk and sync again"))
 	ScanPending = define(Reason{
 		Name: "ScanPending", Message: "the machine to leave maintenance mode, so that its disks can be scanned",
 		Help: "The wipe agent runs only on a machine with a configuration.",
@@ -75,7 +81,7 @@ var (
 		Help: "The declarations changed while a disk was being wiped on joining.",
 	}, Advise("none is needed"))
 	NoInstaller = define(Reason{
-		Name: "NoInstaller", Message: "an installer that it can use", EndedBy: Person, Private: true,
+		Name: "NoInstaller", Message: "an installer that it can use", EndedBy: Person, Private: true, NeedsOperator: true,
 		Help: "The Talos version, extensions and kernel arguments cannot be turned into an installer image.",
 	})
 	ImageFactoryFailed = define(Reason{
@@ -89,7 +95,11 @@ var (
 	Upgrading = define(Reason{
 		Name: "Upgrading", Message: "machine %s to install %s",
 		Help: "Talos is upgrading itself.",
-	}, Advise("none is needed"), Run("to see how far it is", "talosctl dmesg --follow"))
+	}, Advise("none is needed"), Talosctl("to see how far it is", "dmesg", "--follow"))
+	UpgradeRebooting = define(Reason{
+		Name: "UpgradeRebooting", Message: "machine %s to reboot into Talos v%s",
+		Help: "It has been sent the upgrade, and does not answer meanwhile.",
+	}, Advise("none is needed while it reboots"), Advise("if it stays away, look at its console"))
 	UpgradeUnfinished = define(Reason{
 		Name: "UpgradeUnfinished", Message: "machine %s to finish its upgrade",
 		Help: "A teardown does not start on a machine that is about to reboot.",
@@ -99,17 +109,17 @@ var (
 		Help: "Talos could not pull the installer, or the step between the two versions is too large.",
 	})
 	UpgradeRolledBack = define(Reason{
-		Name: "UpgradeRolledBack", Message: "a decision: the upgrade to %s was rolled back, and the machine runs Talos v%s", EndedBy: Person,
+		Name: "UpgradeRolledBack", Message: "a decision: the upgrade to %s was rolled back, and the machine runs Talos v%s", EndedBy: Person, NeedsOperator: true,
 		Help: "The new Talos did not boot. No other machine is upgraded meanwhile.",
 	})
 	EtcdUnsafe = define(Reason{
-		Name: "EtcdUnsafe", Message: "etcd to be safe to upgrade",
+		Name: "EtcdUnsafe", Message: "etcd to be safe to upgrade", NeedsOperator: true,
 		Help: "With two members, the reboot of either stops etcd.",
-	}, Advise("add a third control plane, or accept the outage and upgrade both with talosctl"))
+	}, Advise("add a third control plane and sync"), Advise("or accept the outage, and upgrade both with talosctl"))
 	EtcdUnhealthy = define(Reason{
 		Name: "EtcdUnhealthy", Message: "etcd to be healthy before the upgrade",
 		Help: "A control plane is upgraded only while all members of etcd are healthy.",
-	}, Advise("bring all control planes back"), Run("to see which are missing", "talosctl etcd status"))
+	}, Advise("bring all control planes back"), Run("to see which are missing", "talosctl etcd status --nodes CONTROL-PLANES"))
 	ManifestFailed = define(Reason{
 		Name: "ManifestFailed", Message: "the manifests to be applied", Private: true,
 		Help: "Kubernetes does not answer, or refuses an object.",

@@ -8,8 +8,13 @@ type Remedy = pb.WaitRemedy
 // Advise returns a remedy that has no command.
 func Advise(advice string) *Remedy { return &Remedy{Advice: advice} }
 
-// Run returns a remedy whose command is none of the actions, such as one of talosctl.
+// Run returns a remedy whose command is none of the actions.
 func Run(when, command string) *Remedy { return &Remedy{Advice: when, Command: command} }
+
+// Talosctl returns a remedy that runs talosctl on the machine which is waited for.
+func Talosctl(when string, args ...string) *Remedy {
+	return &Remedy{Action: pb.RemedyAction_REMEDY_ACTION_TALOSCTL, Advice: when, Flags: args}
+}
 
 // Resume ends a pause. Here and below, the machine is empty for the teardown of a whole cluster.
 func Resume(cluster, machine string) *Remedy {
@@ -98,7 +103,8 @@ func ForOwed() []*Remedy {
 func ForRestored() []*Remedy {
 	return []*Remedy{
 		{Action: pb.RemedyAction_REMEDY_ACTION_TRUST_BACKUP, Advice: "if its disks hold nothing newer than the backup"},
-		Advise("else `teardown abandon` it or `forget` its cluster, and `machine write-off` any debt"),
+		Advise("if it is in a teardown, `teardown abandon` it, and `machine write-off` its debt"),
+		Advise("to touch none of its cluster's machines, `forget` the cluster"),
 	}
 }
 

@@ -3,6 +3,7 @@ package wait
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/siderolabs/gen/xslices"
@@ -27,6 +28,8 @@ func Render(blocker *pb.Blocker) *pb.Blocker {
 		text.WriteString(part)
 	}
 
+	blocker.Summary, blocker.NeedsOperator = text.String(), reason.NeedsOperator
+
 	if blocker.Cause != "" {
 		text.WriteString(": " + blocker.Cause)
 	}
@@ -48,23 +51,25 @@ func Render(blocker *pb.Blocker) *pb.Blocker {
 func Redact(blocker *pb.Blocker, hidden string) {
 	switch reason := reasons[blocker.Reason]; {
 	case reason == nil:
-		blocker.WaitsFor, blocker.WayOut, blocker.Cause = hidden, hidden, ""
+		blocker.WaitsFor, blocker.WayOut, blocker.Summary, blocker.Cause = hidden, hidden, "", ""
 	case reason.Private && blocker.Cause != "":
 		blocker.Cause = hidden
 		Render(blocker)
 	}
 }
 
-// Sentence puts some remedies on one line.
-func Sentence(remedies ...*Remedy) string {
-	return strings.Join(xslices.Map(remedies, func(remedy *Remedy) string {
-		if line := command(remedy); line != "" && remedy.Advice != "" {
-			return remedy.Advice + ": " + line
-		}
+// Line words a remedy. Its command comes last, so that the rest of the line can be copied.
+func Line(remedy *Remedy) string {
+	line := command(remedy)
+	if line != "" && remedy.Advice != "" {
+		return remedy.Advice + ": " + line
+	}
 
-		return remedy.Advice + command(remedy)
-	}), "; ")
+	return remedy.Advice + line
 }
+
+// Sentence puts some remedies on one line.
+func Sentence(remedies ...*Remedy) string { return strings.Join(xslices.Map(remedies, Line), "; ") }
 
 var actions = map[pb.RemedyAction]struct {
 	// line has the names of fields in braces.
@@ -89,6 +94,10 @@ var actions = map[pb.RemedyAction]struct {
 }
 
 func command(remedy *Remedy) string {
+	if remedy.Action == pb.RemedyAction_REMEDY_ACTION_TALOSCTL {
+		return strings.Join(xslices.Map(slices.Concat([]string{"talosctl"}, remedy.Flags, []string{"--nodes", cmp.Or(remedy.Name, "ADDRESS")}), Quote), " ")
+	}
+
 	action, known := actions[remedy.Action]
 	if !known {
 		return remedy.Command
@@ -108,7 +117,7 @@ func command(remedy *Remedy) string {
 	return "cleanslate " + strings.Join(xslices.Map(words, Quote), " ")
 }
 
-var shellSafe = regexp.MustCompile(`^[\w./:=@+-]+$`)
+var shellSafe = regexp.MustCompile(`^[\w./:=@+,-]+$`)
 
 // Quote makes one argument of a text, for a command that is pasted into a shell.
 func Quote(text string) string {

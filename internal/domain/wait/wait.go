@@ -36,6 +36,8 @@ type Reason struct {
 	// Help explains it in the manual.
 	Help    string
 	EndedBy EndedBy
+	// NeedsOperator is set if no retry ends it: somebody has to decide, or to change the template.
+	NeedsOperator bool
 	// Private is set if the cause may quote a patch or a manifest, which readers and logs do not get.
 	Private bool
 }

@@ -44,7 +44,7 @@ func Parse(text []byte) ([]Node, error) {
 		}
 
 		if err != nil {
-			return nil, syntaxError(err)
+			return nil, syntaxError(err, string(text))
 		}
 
 		if _, err = gauge.measure(document.Content[0], 0); err != nil {
@@ -60,16 +60,42 @@ func Parse(text []byte) ([]Node, error) {
 }
 
 // syntaxError takes the line out of the parser's message, which is the only place that has it.
-func syntaxError(err error) error {
+func syntaxError(err error, text string) error {
 	message := strings.TrimPrefix(err.Error(), "yaml: ")
 
 	if parts := syntaxLine.FindStringSubmatch(message); parts != nil {
 		if line, err := strconv.Atoi(parts[1]); err == nil {
+			if tabbed := tabbedLine(text, line, parts[2]); tabbed > 0 {
+				return &Error{Line: tabbed, Message: "not valid YAML: the line is indented with a tab; indent it with spaces"}
+			}
+
 			return &Error{Line: line, Message: "not valid YAML: " + parts[2]}
 		}
 	}
 
 	return errors.New("not valid YAML: " + message)
+}
+
+// tabbedLine returns the line whose tab the parser has complained of, or 0. For a tab that follows a value, the parser may name
+// the line at which that value starts.
+func tabbedLine(text string, from int, complaint string) int {
+	number, namesTab := 0, strings.Contains(complaint, "tab character")
+
+	for line := range strings.Lines(text) {
+		if number++; number < from {
+			continue
+		}
+
+		if strings.HasPrefix(strings.TrimLeft(line, " "), "\t") && (namesTab || strings.Contains(complaint, "cannot start any token")) {
+			return number
+		}
+
+		if !namesTab {
+			break
+		}
+	}
+
+	return 0
 }
 
 // position counts lines and characters from 1, as the parser does.

@@ -12,6 +12,7 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/api/common"
 	"github.com/siderolabs/talos/pkg/machinery/api/machine"
 	"github.com/siderolabs/talos/pkg/machinery/constants"
+	"github.com/siderolabs/talos/pkg/machinery/resources/network"
 	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
 )
 
@@ -191,4 +192,21 @@ func (n *Node) ProviderID(ctx context.Context) (string, error) {
 	}
 
 	return res.TypedSpec().ProviderID, nil
+}
+
+// Hostname reads the machine's hostname, without its domain. Early in a boot it has none.
+func (n *Node) Hostname(ctx context.Context) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+
+	res, err := safe.StateGetByID[*network.HostnameStatus](ctx, n.client.COSI, network.HostnameID)
+	if state.IsNotFoundError(err) {
+		return "", nil
+	}
+
+	if err != nil {
+		return "", failed("reading the hostname", err)
+	}
+
+	return res.TypedSpec().Hostname, nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/cosi-project/runtime/pkg/resource"
 	"github.com/siderolabs/talos/pkg/machinery/resources/block"
 	configres "github.com/siderolabs/talos/pkg/machinery/resources/config"
+	"github.com/siderolabs/talos/pkg/machinery/resources/network"
 	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
 )
 
@@ -22,8 +23,9 @@ const (
 	AspectConfig
 	AspectMeta
 	AspectPlatform
+	AspectHostname
 
-	AllAspects = AspectPlatform<<1 - 1
+	AllAspects = AspectHostname<<1 - 1
 )
 
 // subject is a type whose changes mean that an aspect has changed.
@@ -40,6 +42,7 @@ var subjects = []subject{
 	{runtime.NamespaceName, runtime.MachineStatusType, AspectStatus, false},
 	{runtime.NamespaceName, runtime.PlatformMetadataType, AspectPlatform, true},
 	{runtime.NamespaceName, runtime.MetaKeyType, AspectMeta, false},
+	{network.NamespaceName, network.HostnameStatusType, AspectHostname, false},
 	{block.NamespaceName, block.DiskType, AspectDisks, false},
 	{block.NamespaceName, block.DiscoveredVolumeType, AspectDisks, false},
 	{block.NamespaceName, block.VolumeStatusType, AspectDisks, false},

@@ -227,7 +227,7 @@ func (g *Guard) checkSelectorsOf(ctx context.Context, machine string, scopes []r
 	}
 
 	if problem := bound.ChangedSelector(entries); problem != nil {
-		return fmt.Errorf("machine %s: %w; %s", machine, problem, problem.Remedy)
+		return fmt.Errorf("machine %s: %w; %s", machine, problem, wait.Sentence(problem.Remedies...))
 	}
 
 	return nil

@@ -10,6 +10,7 @@ import (
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/resources"
+	"cleanslate.dev/cleanslate/internal/domain/naming"
 	"cleanslate.dev/cleanslate/internal/service/connect"
 	"cleanslate.dev/cleanslate/internal/state/query"
 )
@@ -37,7 +38,7 @@ func DetectHost(machines []string) Host {
 func (g *Guard) checkNotOnMachine(ctx context.Context, id string) error {
 	machine, err := query.Lookup(ctx, g.state, resources.NewMachine, id)
 
-	if slices.ContainsFunc(g.host.Machines, func(m string) bool { return strings.EqualFold(m, id) }) || (g.host.BootID != "" && g.host.BootID == machine.GetBootId()) {
+	if slices.ContainsFunc(g.host.Machines, func(m string) bool { return naming.MayMean(id, machine, m) }) || (g.host.BootID != "" && g.host.BootID == machine.GetBootId()) {
 		return fmt.Errorf("this server runs on machine %s, and would wipe itself half way; %s", id, remedyHost)
 	}
 

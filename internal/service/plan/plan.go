@@ -14,6 +14,7 @@ import (
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/internal/domain/clusterspec"
 	"cleanslate.dev/cleanslate/internal/domain/disk"
+	"cleanslate.dev/cleanslate/internal/domain/naming"
 	"cleanslate.dev/cleanslate/internal/domain/object"
 	"cleanslate.dev/cleanslate/internal/domain/policy"
 	"cleanslate.dev/cleanslate/internal/domain/teardown"
@@ -193,7 +194,7 @@ func (p Planner) add(ctx context.Context, plan *pb.Plan, member *clusterspec.Mem
 	planned := &pb.MachinePlan{
 		Id: id, ControlPlane: omni.IsControlPlane(member.Node), Drain: declared.Drain, Joined: config.GetJoined(),
 		Set: member.Set.Metadata().ID(), MaxLeaving: maxLeaving(member.Set), Shutdown: declared.Shutdown, ProviderId: power.ProvenID(machine),
-		Disks: bound.Summarise(plan.Cluster, drives), SystemVolumes: drives.ToReset(),
+		Disks: bound.Summarise(plan.Cluster, drives), SystemVolumes: drives.ToReset(), Hostname: naming.Hostname(machine, plan.Incarnation),
 	}
 	plan.Machines = append(plan.Machines, planned)
 

@@ -123,7 +123,7 @@ func (t *trial) judge(findings *Findings, all []trial) {
 	findings.add(node, machineconfig.CheckKubernetes(t.request.Config, t.member.Cluster.TypedSpec().Value.KubernetesVersion, t.machine.KubernetesImages), false)
 
 	if obstacle := installer.ErrPatchedAndDeclared; t.custom.Declared() && t.request.Config.Machine().Install().Image() != "" {
-		findings.add(node, fmt.Errorf("%w; %s", obstacle, obstacle.Remedy), false)
+		findings.add(node, fmt.Errorf("%w; %s", obstacle, wait.Sentence(obstacle.Remedies...)), false)
 	}
 
 	if version, err := semver.ParseTolerant(t.machine.TalosVersion); err == nil && len(t.request.Entries) > 0 {
@@ -142,7 +142,7 @@ func (t *trial) judge(findings *Findings, all []trial) {
 		}
 
 		// Data on a disk is no mistake in the template: the machine is held, and the rest goes on.
-		findings.add(about, fmt.Errorf("machine %s: %w; %s", node.ID(), problem, problem.Remedy), problem.IsData())
+		findings.add(about, fmt.Errorf("machine %s: %w; %s", node.ID(), problem, wait.Sentence(problem.Remedies...)), problem.IsData())
 	}
 
 	for i, entry := range t.request.Entries {

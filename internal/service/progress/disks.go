@@ -21,9 +21,12 @@ func DiskTrouble(id string, owned *pb.OwnedDiskSpec, machine *pb.MachineSpec, dr
 		return nil
 	}
 
-	trouble := func(what string, remedies ...*wait.Remedy) *pb.Blocker {
-		return wait.DiskChanged.About(id, disk.Describe(owned.Identity), what).Try(remedies...).Else(wait.GiveUpDisk(id)).Since(cmp.Or(owned.MissingSince, machine.GetModeSince()))
+	because := func(cause error, what string, remedies ...*wait.Remedy) *pb.Blocker {
+		changed := wait.DiskChanged.About(disk.Describe(owned.Identity), what).Because(cause)
+
+		return changed.Try(remedies...).Else(wait.GiveUpDisk(id)).Since(cmp.Or(owned.MissingSince, machine.GetModeSince()))
 	}
+	trouble := func(what string, remedies ...*wait.Remedy) *pb.Blocker { return because(nil, what, remedies...) }
 
 	if moved := drives.Moved(owned); moved != nil {
 		return trouble("has changed slots", wait.Rebind("to follow it", id, "--path", disk.DevPath(moved.Name())))
@@ -40,7 +43,7 @@ func DiskTrouble(id string, owned *pb.OwnedDiskSpec, machine *pb.MachineSpec, dr
 	case err == nil:
 		return nil
 	case !errors.Is(err, disk.ErrMissing):
-		return trouble("is in doubt: "+err.Error(), confirm)
+		return because(err, "is in doubt", confirm)
 	}
 
 	if resized := disk.Resized(drives, owned.Identity); resized != nil {
@@ -62,7 +65,7 @@ func DiskTrouble(id string, owned *pb.OwnedDiskSpec, machine *pb.MachineSpec, dr
 
 	switch {
 	case len(inItsPlace) == 1:
-		return trouble("is missing, and "+inItsPlace[0].String()+" is in its place", wait.Rebind("if it was replaced", id, naming(inItsPlace[0])...))
+		return trouble("is missing, and "+inItsPlace[0].String()+" is in its place", wait.Rebind("if it was replaced", id, flagFor(inItsPlace[0])...))
 	case owned.UserSpaceBy != "":
 		return nil
 	default:
@@ -71,8 +74,8 @@ func DiskTrouble(id string, owned *pb.OwnedDiskSpec, machine *pb.MachineSpec, dr
 	}
 }
 
-// naming returns the flag of `disk rebind` that names a drive best.
-func naming(drive *disk.Drive) []string {
+// flagFor returns the flag of `disk rebind` that names a drive best.
+func flagFor(drive *disk.Drive) []string {
 	switch id := drive.Identity; {
 	case id.Serial != "":
 		return []string{"--serial", id.Serial}

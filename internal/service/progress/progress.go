@@ -21,7 +21,7 @@ import (
 	"cleanslate.dev/cleanslate/internal/domain/policy"
 	"cleanslate.dev/cleanslate/internal/domain/teardown"
 	"cleanslate.dev/cleanslate/internal/domain/wait"
-	"cleanslate.dev/cleanslate/internal/infra/talos"
+	"cleanslate.dev/cleanslate/internal/infra/power"
 	"cleanslate.dev/cleanslate/internal/service/connect"
 	"cleanslate.dev/cleanslate/internal/state/query"
 )
@@ -86,7 +86,7 @@ func OfCluster(ctx context.Context, r query.Reader, cluster *omni.Cluster) (*pb.
 		return nil, err
 	}
 
-	joining, err := provisionTasks(ctx, r, cluster, staying, incarnation, chain)
+	joining, standings, err := provisionTasks(ctx, r, cluster, staying, incarnation, chain)
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +97,11 @@ func OfCluster(ctx context.Context, r query.Reader, cluster *omni.Cluster) (*pb.
 	}
 
 	if progress.Tasks = slices.Concat(allocating, joining, applying); slices.ContainsFunc(progress.Tasks, isOpen) {
-		progress.Phase = pb.ClusterPhase_CLUSTER_PHASE_PROVISIONING
+		progress.Phase = phaseOf(standings)
+	}
+
+	if progress.Phase == pb.ClusterPhase_CLUSTER_PHASE_UNREACHABLE && len(standings) > 1 {
+		suspectNetwork(progress.Tasks)
 	}
 
 	for _, member := range members {
@@ -160,47 +164,49 @@ func task(step, machine string, started, done bool, blocker *pb.Blocker) *pb.Tas
 	return t
 }
 
-func provisionTasks(ctx context.Context, r query.Reader, cluster *omni.Cluster, members []*clusterspec.Member, incarnation *pb.IncarnationSpec, chain teardown.Chain) ([]*pb.Task, error) {
+func provisionTasks(ctx context.Context, r query.Reader, cluster *omni.Cluster, members []*clusterspec.Member, incarnation *pb.IncarnationSpec, chain teardown.Chain) ([]*pb.Task, []standing, error) {
 	bootstrap := task(StepBootstrap, "", incarnation.GetBootstrapRequested(), incarnation.GetBootstrapped(), incarnation.GetBlocker())
 	bootstrap.Detail = incarnation.GetEndpoint()
 	tasks := []*pb.Task{bootstrap}
 
 	declared, err := policy.Endpoint(cluster)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 
 	custom, err := query.Customizations(ctx, r, cluster, members)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 
-	for _, member := range members {
+	standings := make([]standing, len(members))
+
+	for i, member := range members {
 		id := member.ID()
 
 		machine, err := query.Lookup(ctx, r, resources.NewMachine, id)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 
 		bound, err := query.Lookup(ctx, r, resources.NewDiskBinding, id)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 
 		config, err := query.Lookup(ctx, r, resources.NewMachineConfig, id)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 
 		debt, err := query.Lookup(ctx, r, resources.NewDebt, id)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 
 		inputs, err := member.BoundInputs(cmp.Or(declared, incarnation.GetEndpoint()), machine, binding.State{Entries: bound.GetEntries(), Owned: chain.Owned}, custom[id])
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 
 		if debt.GetOwed() {
@@ -209,17 +215,24 @@ func provisionTasks(ctx context.Context, r query.Reader, cluster *omni.Cluster, 
 			continue
 		}
 
-		tasks = append(tasks, withDiskTrouble(disksTask(member, bound), bound, machine, chain))
+		binds := withDiskTrouble(disksTask(member, bound), bound, machine, chain)
+		tasks = append(tasks, binds)
 
 		if release, ok := chain.Releases[id]; ok {
 			disks := slices.Sorted(maps.Keys(release.Disks))
 			tasks = slices.Concat(tasks, tasksOn(teardown.StepRelease, id, disks, chain), tasksOn(teardown.StepWipe, id, disks, chain))
 		}
 
-		tasks = append(tasks, joinTask(member, incarnation.GetImported() || clusterspec.UpToDate(inputs, machine, config), machine, config))
+		current := incarnation.GetImported() || clusterspec.UpToDate(inputs, machine, config)
+		join := joinTask(member, current, machine, config)
+		tasks = append(tasks, join)
+
+		standings[i] = standingOf(machine, config, incarnation)
+		standings[i].healthy = standings[i].healthy && binds.Blocker.GetReason() != wait.DiskChanged.Name
+		standings[i].outdated = isOpen(join) || isOpen(binds)
 	}
 
-	return tasks, nil
+	return tasks, standings, nil
 }
 
 // A member's task is done even with a blocker: an entry that cannot be bound is shown, and holds nothing up.
@@ -259,7 +272,7 @@ func withDiskTrouble(t *pb.Task, bound *pb.DiskBindingSpec, machine *pb.MachineS
 
 func joinTask(member *clusterspec.Member, current bool, machine *pb.MachineSpec, config *pb.MachineConfigSpec) *pb.Task {
 	blocker := config.GetBlocker()
-	running := machine.GetMode() == pb.MachineMode_MACHINE_MODE_CONFIGURED && machine.Stage == talos.StageRunning && machine.Ready
+	running := isRunning(machine)
 
 	switch {
 	case current && running:
@@ -267,6 +280,8 @@ func joinTask(member *clusterspec.Member, current bool, machine *pb.MachineSpec,
 	case current && blocker == nil:
 		blocker = notRunning(member.ID(), machine)
 	}
+
+	blocker = whileAway(member.ID(), blocker, machine, config)
 
 	// A lock holds a change back on purpose, so the machine counts as it runs.
 	t := task(StepJoin, member.ID(), config.GetSent() != nil, running && (current || (member.Locked() && config.GetApplied() != "")), blocker)
@@ -301,6 +316,10 @@ func departures(member *clusterspec.Member, current bool, machine *pb.MachineSpe
 func notRunning(id string, machine *pb.MachineSpec) *pb.Blocker {
 	if machine.GetDispute() != nil {
 		return disputeBlocker(id, machine, wait.ForDisputedMember(connect.Address(machine))...)
+	}
+
+	if power.Unreachable(machine) {
+		return wait.MachineUnreachable.About(id).Since(machine.ModeSince)
 	}
 
 	if machine.GetMode() != pb.MachineMode_MACHINE_MODE_CONFIGURED {

@@ -20,7 +20,7 @@ func Resolve(drives disk.Drives, chain teardown.Chain, id string, byProgram bool
 	}
 
 	if moved := drives.Moved(owned); moved != nil {
-		return nil, wait.DiskChanged.About(id, disk.Describe(owned.Identity), "has changed slots, and is now "+moved.Name()).Try(wait.ForMoved(id, disk.DevPath(moved.Name()))...)
+		return nil, wait.DiskChanged.About(disk.Describe(owned.Identity), "has changed slots, and is now "+moved.Name()).Try(wait.ForMoved(id, disk.DevPath(moved.Name()))...)
 	}
 
 	drive, err := drives.Resolve(owned.Identity)
@@ -50,7 +50,8 @@ func Resolve(drives disk.Drives, chain teardown.Chain, id string, byProgram bool
 
 	if err = checkUnshared(drive, binding.State{Owned: chain.Owned}.Identities()); errors.Is(err, disk.ErrMayShare) {
 		return nil, wait.DiskShared.Because(err).Try(
-			wait.Advise("Talos shows a group only through its active volumes, so activate a volume on the idle disk, or remove its LVM label (pvremove)"), wait.GiveUpDisk(id))
+			wait.Advise("activate a volume on the idle disk, so that Talos shows its group"),
+			wait.Advise("or remove the idle disk's LVM label (pvremove)"), wait.GiveUpDisk(id))
 	}
 
 	return drive, Shared(id).If(err)
@@ -66,7 +67,8 @@ func InDoubt(id string) *wait.Error { return wait.DiskInDoubt.Try(wait.ForDisk(i
 
 // Shared is the wait for an owned disk that is in a group or an array with a spared one.
 func Shared(id string) *wait.Error {
-	return wait.DiskShared.Try(wait.Advise("take the disks that are not owned out of the group or array (vgreduce, mdadm), or remove it"), wait.GiveUpDisk(id))
+	return wait.DiskShared.Try(
+		wait.Advise("take the disks that are not owned out of the group or array (vgreduce, mdadm)"), wait.Advise("or remove the group or array"), wait.GiveUpDisk(id))
 }
 
 // AgentRefused is the wait for a machine that refuses the wipe agent although its plan promised it. Talos's weaker wipe needs consent.

@@ -28,13 +28,15 @@ declare namespace API {
   interface ByteRange { offset: string; length: string }
   interface Record { cluster: string; incarnation: string; requestedBy: string; occasion: string; wipe?: Wipe; ranges: ByteRange[]; nist80088: string; notes: string[] }
   interface WipeRecordSpec { record?: Record; signature: string; keyId: string }
-  type RemedyAction = "REMEDY_ACTION_UNSPECIFIED" | "REMEDY_ACTION_RESUME" | "REMEDY_ACTION_RELEASE_HOLD" | "REMEDY_ACTION_SKIP_STEP" | "REMEDY_ACTION_RETRY_STEP" | "REMEDY_ACTION_APPROVE" | "REMEDY_ACTION_ABANDON" | "REMEDY_ACTION_CONFIRM_STOPPED" | "REMEDY_ACTION_CONFIRM_GONE" | "REMEDY_ACTION_REBIND_DISK" | "REMEDY_ACTION_WRITE_OFF_DISK" | "REMEDY_ACTION_WRITE_OFF_MACHINE" | "REMEDY_ACTION_ADD_MACHINE" | "REMEDY_ACTION_TAKE_OVER" | "REMEDY_ACTION_TRUST_BACKUP";
+  type RemedyAction = "REMEDY_ACTION_UNSPECIFIED" | "REMEDY_ACTION_RESUME" | "REMEDY_ACTION_RELEASE_HOLD" | "REMEDY_ACTION_SKIP_STEP" | "REMEDY_ACTION_RETRY_STEP" | "REMEDY_ACTION_APPROVE" | "REMEDY_ACTION_ABANDON" | "REMEDY_ACTION_CONFIRM_STOPPED" | "REMEDY_ACTION_CONFIRM_GONE" | "REMEDY_ACTION_REBIND_DISK" | "REMEDY_ACTION_WRITE_OFF_DISK" | "REMEDY_ACTION_WRITE_OFF_MACHINE" | "REMEDY_ACTION_ADD_MACHINE" | "REMEDY_ACTION_TAKE_OVER" | "REMEDY_ACTION_TRUST_BACKUP" | "REMEDY_ACTION_TALOSCTL";
   type MachineMode = "MACHINE_MODE_UNSPECIFIED" | "MACHINE_MODE_UNREACHABLE" | "MACHINE_MODE_MAINTENANCE" | "MACHINE_MODE_CONFIGURED";
   type MarkPhase = "MARK_PHASE_UNSPECIFIED" | "MARK_PHASE_JOINING" | "MARK_PHASE_HELD" | "MARK_PHASE_RELEASED";
   type BindingPhase = "BINDING_PHASE_UNSPECIFIED" | "BINDING_PHASE_HELD" | "BINDING_PHASE_PREPARING" | "BINDING_PHASE_READY";
-  interface Blocker { waitsFor: string; wayOut: string; since?: string; reason: string; subjects: string[]; cause: string; remedies: WaitRemedy[]; notes: string[] }
+  interface Blocker { waitsFor: string; wayOut: string; since?: string; reason: string; subjects: string[]; cause: string; remedies: WaitRemedy[]; notes: string[]; summary: string; needsOperator: boolean }
   interface WaitRemedy { action: RemedyAction; advice: string; command: string; cluster: string; machine: string; disk: string; name: string; teardown: string; flags: string[] }
-  interface MachineSpec { maintenanceAddress: string; configuredAddress: string; mode: MachineMode; talosVersion: string; arch: string; stage: string; ready: boolean; unmetConditions: string[]; disks: Disk[]; sighting: string; modeSince?: string; bootId: string; schematic: string; kubernetesImages: { [key: string]: string }; providerId: string; instanceSeen: boolean; provenProviderId: string; power?: Power; reading?: Power; confirmed?: Power; etcdMember: string; forgotten: boolean; restored: boolean; ownProviderId: boolean; certSans: string[]; agent?: AgentCheck; platform: string; fetchesConfig: boolean; claim?: Claim; dispute?: Dispute; unfinishedWipes: UnfinishedWipe[] }
+  interface MachineSpec { maintenanceAddress: string; configuredAddress: string; mode: MachineMode; talosVersion: string; arch: string; stage: string; ready: boolean; unmetConditions: string[]; disks: Disk[]; sighting: string; modeSince?: string; bootId: string; schematic: string; kubernetesImages: { [key: string]: string }; providerId: string; instanceSeen: boolean; provenProviderId: string; power?: Power; reading?: Power; confirmed?: Power; etcdMember: string; forgotten: boolean; restored: boolean; ownProviderId: boolean; certSans: string[]; agent?: AgentCheck; platform: string; fetchesConfig: boolean; claim?: Claim; dispute?: Dispute; unfinishedWipes: UnfinishedWipe[]; hostname: string; lastMembership?: LastMembership; settlements: Settlement[] }
+  interface LastMembership { incarnation: string; hostname: string; wasReady: boolean }
+  interface Settlement { incarnation: string; abandonedAt?: string; at?: string; outcome: string; complete: boolean; writtenOffBy: string; instanceGone: string }
   interface Mark { holder: string; counter: string; phase: MarkPhase; incarnation: string; joined: string }
   interface Claim { holder: string; mark?: Mark; next?: Mark; counter: string; states: string[]; systemDisk?: DiskIdentity }
   interface Dispute { found: string; otherHardware: boolean }
@@ -65,7 +67,7 @@ declare namespace API {
   interface TeardownRequestSpec { requestedBy: string; amendments: Amendment[]; confirmed?: TeardownRequestSpec_Confirmation; forget: boolean; fixed?: TeardownSpec }
   interface TeardownRequestSpec_Confirmation { ownedDisks: string[] }
   interface Volume { name: string; uid: string; claim: string; driver: string; handle: string; size: string; fate: VolumeFate; note: string; snapshot: boolean }
-  interface MachinePlan { id: string; controlPlane: boolean; disks: DiskSummary[]; drain?: DrainPolicy; joined: boolean; set: string; maxLeaving: number; shutdown?: ShutdownPolicy; providerId: string; systemVolumes: string[]; systemWipe: WipeMethod }
+  interface MachinePlan { id: string; controlPlane: boolean; disks: DiskSummary[]; drain?: DrainPolicy; joined: boolean; set: string; maxLeaving: number; shutdown?: ShutdownPolicy; providerId: string; systemVolumes: string[]; systemWipe: WipeMethod; hostname: string }
   interface Plan { cluster: string; incarnation: string; storage?: StoragePolicy; machines: MachinePlan[]; volumes: Volume[]; warnings: string[]; digest: string; volumesUnknown: boolean; teardown: string; machine: string; needsApproval: boolean; holds: string[]; hooks: Hook[]; workloads: string[] }
   interface TeardownSpec { plan?: Plan; hooks: Hook[]; heldBy: string[]; blocker?: Blocker; started: boolean; frozen: boolean; cancelled: boolean; fixed: boolean }
   interface Step { finished?: string; blocker?: Blocker; outcome: string; result: StepResult }
@@ -80,7 +82,7 @@ declare namespace API {
   interface Shutdown { asked?: string; throughTalos: boolean; accepted: boolean; stopped: string; forced?: string; ended?: string; cannotForce: boolean }
   interface SystemWipeProgress { bootId: string; wipes: Wipe[]; uuids: { [key: string]: string }; verified: { [key: string]: string }; failures: number; lastFailure: string }
   interface MachineResetSpec { step?: Step; disks: string[]; call?: BootAct; policy?: ShutdownPolicy; seen: string; shutdown?: Shutdown; interrupted: string; providerId: string; erasing: { [key: string]: string }; systemWipe: WipeMethod; system?: SystemWipeProgress; systemVolumes: string[]; seenResult: StepResult }
-  interface MachineReport { id: string; controlPlane: boolean; wipes: Wipe[]; spared: DiskSummary[]; outcome: string; abandoned: boolean; gone: string; shutdown?: Shutdown; resetOwed: boolean; replaced: Wipe[]; systemWipes: Wipe[]; result: StepResult }
+  interface MachineReport { id: string; controlPlane: boolean; wipes: Wipe[]; spared: DiskSummary[]; outcome: string; abandoned: boolean; gone: string; shutdown?: Shutdown; resetOwed: boolean; replaced: Wipe[]; systemWipes: Wipe[]; result: StepResult; hostname: string }
   interface TeardownReportSpec { cluster: string; request?: TeardownRequestSpec; started?: string; finished?: string; storage?: StoragePolicy; storageOutcome: string; volumes: Volume[]; machines: MachineReport[]; warnings: string[]; machine: string; hooks: HookRunSpec[]; steps: NodeStepSpec[]; notes: string[]; storageResult: StepResult }
   interface DebtSpec { cluster: string; incarnation: string; abandonedBy: string; abandonedAt?: string; owed: boolean; disks: string[]; configured: boolean; requestedBy: string; kubernetesVersion: string; paid: boolean; gone: string; interrupted: string; writtenOffBy: string; instanceGone: string; blocker?: Blocker; after: After; systemWipe: WipeMethod; systemVolumes: string[] }
   interface Diagnosis { severity: Diagnosis_Severity; check: Diagnosis_Check; subject: string; message: string; remedy: string }
@@ -92,11 +94,11 @@ declare namespace API {
   interface ManifestSyncSpec { applied: string; once: string[]; objects: AppliedObject[]; left: string[]; blocker?: Blocker }
   interface GetVersionRequest {  }
   interface GetVersionResponse { version: string }
-  interface ListMachinesRequest { cluster: string }
-  interface MachineSummary { id: string; cluster: string; controlPlane: boolean; address: string; mode: MachineMode; talosVersion: string; power?: Power; owed: boolean; disks: DiskSummary[] }
+  interface ListMachinesRequest { cluster: string; withoutDisks: boolean }
+  interface MachineSummary { id: string; cluster: string; controlPlane: boolean; address: string; mode: MachineMode; talosVersion: string; power?: Power; owed: boolean; disks: DiskSummary[]; hostname: string; formerHostname: string; name: string; addresses: string[]; state: string; labels: { [key: string]: string } }
   interface ListMachinesResponse { machines: MachineSummary[] }
   interface ListReportsRequest { cluster: string }
-  interface ReportSummary { id: string; cluster: string; machine: string; finished?: string; requestedBy: string; wiped: number; notWiped: number; forgotten: boolean; undone: string[] }
+  interface ReportSummary { id: string; cluster: string; machine: string; finished?: string; requestedBy: string; wiped: number; notWiped: number; forgotten: boolean; undone: string[]; hostname: string }
   interface ListReportsResponse { reports: ReportSummary[] }
   interface GetReportRequest { id: string; cluster: string; machine: string }
   interface GetReportResponse { id: string; report?: TeardownReportSpec; notes: string[]; undone: string[]; shortfalls: string[] }
@@ -104,7 +106,7 @@ declare namespace API {
   interface ListRecordsResponse { records: Record[]; total: number }
   interface GetRecordRequest { id: string }
   interface GetRecordResponse { signed?: WipeRecordSpec; export: string }
-  type ClusterPhase = "CLUSTER_PHASE_UNSPECIFIED" | "CLUSTER_PHASE_PROVISIONING" | "CLUSTER_PHASE_READY" | "CLUSTER_PHASE_TEARING_DOWN" | "CLUSTER_PHASE_GONE" | "CLUSTER_PHASE_SHRINKING";
+  type ClusterPhase = "CLUSTER_PHASE_UNSPECIFIED" | "CLUSTER_PHASE_PROVISIONING" | "CLUSTER_PHASE_READY" | "CLUSTER_PHASE_TEARING_DOWN" | "CLUSTER_PHASE_GONE" | "CLUSTER_PHASE_SHRINKING" | "CLUSTER_PHASE_UPGRADING" | "CLUSTER_PHASE_UPDATING" | "CLUSTER_PHASE_DEGRADED" | "CLUSTER_PHASE_UNREACHABLE";
   type TaskState = "TASK_STATE_UNSPECIFIED" | "TASK_STATE_PENDING" | "TASK_STATE_RUNNING" | "TASK_STATE_WAITING" | "TASK_STATE_DONE";
   interface AddMachineRequest { address: string; providerId: string; labels: { [key: string]: string }; trustBackup: boolean; takeOver: boolean }
   interface AddMachineResponse { id: string; machine?: MachineSpec; known: boolean; warnings: string[] }
@@ -118,7 +120,7 @@ declare namespace API {
   interface ListDisksRequest { machine: string }
   interface ListDisksResponse { disks: DiskSummary[]; stale: boolean }
   interface RebindDiskRequest { id: string; serial: string; wwid: string; path: string; dryRun: boolean; expect?: DiskIdentity; exclusive: boolean; userSpace: boolean }
-  interface RebindDiskResponse { disk?: DiskSummary }
+  interface RebindDiskResponse { disk?: DiskSummary; unchanged: boolean }
   interface WriteOffDiskRequest { id: string; teardown: string }
   interface WriteOffDiskResponse {  }
   interface CheckTemplateRequest { resources: string[] }
