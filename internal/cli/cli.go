@@ -32,6 +32,8 @@ type app struct {
 	dataDir string
 	caFile  string
 	format  string
+	// printedJSON is set once standard output has its document.
+	printedJSON bool
 
 	flagCompletions []flagCompletion
 }
@@ -43,9 +45,7 @@ func Run(ctx context.Context, args []string, streams Streams) int {
 	a.completeFlagsIfAsked(args)
 
 	if err := a.root.ExecuteContext(ctx); err != nil {
-		if !errors.Is(err, errReported) {
-			say(a.Err, "error: %s", err)
-		}
+		a.fail(err, args)
 
 		return exitCode(err)
 	}
@@ -59,8 +59,8 @@ func newApp(streams Streams) *app {
 	a.root = group("cleanslate", "Delete Talos clusters, and get exactly their disks back blank",
 		a.serve(), a.env(), a.ui(), a.token(), a.version(), a.doctor(), a.backup(), a.restore(),
 		group("key", "Create, list and revoke the keys that may use the server", a.keyCreate(), a.keyList(), a.keyRevoke()),
-		group("machine", "Register machines, look at their disks, and decide about dead ones",
-			a.machineAdd(), a.machineDisks(), a.machineClass(), a.machineConfirm(), a.machineWriteOff()),
+		group("machine", "Register and list machines, look at their disks, and decide about dead ones",
+			a.machineAdd(), a.machineList(), a.machineDisks(), a.machineClass(), a.machineConfirm(), a.machineWriteOff()),
 		a.validate(), a.render(), a.sync(), a.status(), a.get(), a.kubeconfig(), a.talosconfig(),
 		group("delete", "Delete a cluster", a.deleteCluster()),
 		a.teardown(), a.export(), a.importCluster(), a.forget(),

@@ -2,6 +2,7 @@ package cli
 
 import (
 	context "context"
+	"fmt"
 	"io"
 	"maps"
 	"slices"
@@ -13,7 +14,7 @@ import (
 	"cleanslate.dev/cleanslate/api/client"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/internal/domain/disk"
-	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/domain/naming"
 	"cleanslate.dev/cleanslate/internal/domain/teardown"
 	"cleanslate.dev/cleanslate/internal/infra/power"
 )
@@ -27,8 +28,8 @@ func (a *app) owed() *cobra.Command {
 				return err
 			}
 
-			return a.show(listed, func() {
-				if printOwed(a.Out, listed.Owed); len(listed.Owed) == 0 {
+			return showList(a, listed.Owed, func() {
+				if printOwed(a.Out, loadNames(ctx, c), listed.Owed); len(listed.Owed) == 0 {
 					say(a.Out, "nothing is owed")
 				}
 			})
@@ -39,56 +40,65 @@ func (a *app) owed() *cobra.Command {
 // showOwed prints some of the debts, and returns them.
 func showOwed(ctx context.Context, c *client.Client, w io.Writer, test func(*pb.Owed) bool) ([]*pb.Owed, error) {
 	listed, err := c.ListDebts(ctx, &pb.ListDebtsRequest{})
-	owed := xslices.Filter(listed.GetOwed(), test)
-	printOwed(w, owed)
+	if err != nil {
+		return nil, err
+	}
 
-	return owed, err
+	owed := xslices.Filter(listed.Owed, test)
+	if len(owed) > 0 {
+		printOwed(w, loadNames(ctx, c), owed)
+	}
+
+	return owed, nil
 }
 
-func printOwed(w io.Writer, all []*pb.Owed) {
+func printOwed(w io.Writer, names naming.Names, all []*pb.Owed) {
 	for _, owed := range all {
-		say(w, "Machine %s of cluster %s, since %s: %s", owed.Machine, owed.Debt.Cluster, owed.Debt.AbandonedAt.AsTime().Format(time.RFC3339), teardown.Owing(owed.Debt))
+		say(w, "Machine %s of cluster %s, since %s: %s", withUUID(names.Machine(owed.Machine), owed.Machine), owed.Debt.Cluster, owed.Debt.AbandonedAt.AsTime().Format(time.RFC3339), teardown.Owing(owed.Debt))
 
 		rows := [][]string{{"power", power.Describe(owed.Power)}}
 
 		for _, id := range slices.Sorted(maps.Keys(owed.Disks)) {
-			rows = append(rows, []string{"to wipe", id + ": " + disk.Describe(owed.Disks[id])})
-		}
-
-		if owed.Blocker != nil {
-			rows = append(rows, []string{"waits for", owed.Blocker.WaitsFor}, []string{"way out", owed.Blocker.WayOut})
+			rows = append(rows, []string{"to wipe", names.Disk(id) + ": " + disk.Describe(owed.Disks[id])})
 		}
 
 		table(w, "  ", rows...)
+
+		if owed.Blocker != nil {
+			say(w, "  %s", describeWait(names, owed.Blocker, "    "))
+		}
 	}
 }
 
 func (a *app) machineWriteOff() *cobra.Command {
-	command := &cobra.Command{Use: "write-off UUID", Short: "Give up on the wipes and the reset that a machine is owed, on record", Args: arguments(1, 1)}
+	command := &cobra.Command{Use: "write-off MACHINE", Short: "Give up on the wipes and the reset that a machine is owed, on record", Args: arguments(1, 1)}
 	yes := command.Flags().BoolP("yes", "y", false, "do not ask")
 	teardown := teardownFlag(command)
 
 	command.RunE = a.online(func(ctx context.Context, c *client.Client, args []string) error {
-		id := object.CanonicalID(args[0])
+		machine, err := findMachine(ctx, c, args[0], "", naming.ToChange)
+		if err != nil {
+			return err
+		}
 
-		owed, err := showOwed(ctx, c, a.Out, func(o *pb.Owed) bool { return o.Machine == id })
+		owed, err := showOwed(ctx, c, a.Out, func(o *pb.Owed) bool { return o.Machine == machine.id })
 		if err != nil {
 			return err
 		}
 
 		// For a debt that does not exist, the server has the words.
-		if err = a.confirm(ctx, *yes || len(owed) == 0, "Leave the data on the machine, and drop the credentials that open it?"); err != nil {
+		if err = a.confirm(ctx, *yes || len(owed) == 0, fmt.Sprintf("Leave the data on machine %s, and drop the credentials that open it?", machine)); err != nil {
 			return err
 		}
 
-		request := &pb.WriteOffDebtRequest{Machine: id, Teardown: *teardown}
+		request := &pb.WriteOffDebtRequest{Machine: machine.id, Teardown: *teardown}
 		if len(owed) > 0 && request.Teardown == "" {
 			request.Teardown = owed[0].Debt.Incarnation
 		}
 
 		_, err = c.WriteOffDebt(ctx, request)
 		if err == nil {
-			say(a.Out, "machine %s is written off: it will not be wiped, and each disk's record says so", id)
+			say(a.Out, "machine %s is written off: it will not be wiped, and each disk's record says so", machine)
 			say(a.Out, "If it comes back, it still has its configuration: reset it by hand, and delete its Node if its cluster lives.")
 		}
 

@@ -10,6 +10,7 @@ import (
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/internal/domain/disk"
+	"cleanslate.dev/cleanslate/internal/domain/naming"
 	"cleanslate.dev/cleanslate/internal/domain/object"
 	"cleanslate.dev/cleanslate/internal/state/query"
 )
@@ -26,11 +27,23 @@ func (a *app) diskRebind() *cobra.Command {
 	yes := command.Flags().BoolP("yes", "y", false, "do not ask")
 
 	command.RunE = a.online(func(ctx context.Context, c *client.Client, args []string) error {
-		request.Id = args[0]
+		id, err := findDisk(ctx, c, args[0], naming.ToChange)
+		if err != nil {
+			return err
+		}
+
+		request.Id = id
 
 		chosen, err := c.RebindDisk(ctx, request)
 		if err != nil {
 			return err
+		}
+
+		if chosen.Unchanged {
+			say(a.Out, "nothing was changed: %s is the disk with %s already, and no wipe waits for it", id, disk.Describe(chosen.Disk.Identity))
+			say(a.Out, "To own another disk in its place, name that with --serial, --wwid or --path.")
+
+			return nil
 		}
 
 		table(a.Out, "", diskRow("own", chosen.Disk))
@@ -62,12 +75,17 @@ func (a *app) diskWriteOff() *cobra.Command {
 	teardown := teardownFlag(command)
 
 	command.RunE = a.online(func(ctx context.Context, c *client.Client, args []string) error {
-		shown, err := query.Find[*resources.OwnedDisk](ctx, c.State, args[0])
+		id, err := findDisk(ctx, c, args[0], naming.ToChange)
 		if err != nil {
 			return err
 		}
 
-		owned, request := object.Spec(shown), &pb.WriteOffDiskRequest{Id: args[0], Teardown: *teardown}
+		shown, err := query.Find[*resources.OwnedDisk](ctx, c.State, id)
+		if err != nil {
+			return err
+		}
+
+		owned, request := object.Spec(shown), &pb.WriteOffDiskRequest{Id: id, Teardown: *teardown}
 		if shown != nil && request.Teardown == "" {
 			request.Teardown = resources.IncarnationOf(shown)
 		}
@@ -78,7 +96,7 @@ func (a *app) diskWriteOff() *cobra.Command {
 		}
 
 		if _, err = c.WriteOffDisk(ctx, request); err == nil {
-			say(a.Out, "%s is written off: it will not be wiped, and the report will say so", args[0])
+			say(a.Out, "%s is written off: it will not be wiped, and the report will say so", id)
 		}
 
 		return err

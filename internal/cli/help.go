@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	someMachine = "4c4c4544-0042-3510-8052-b4c04f4a5732"
+	someMachine = "worker-1"
 	someDisk    = someMachine + ".pool.0"
 	someRecord  = "prod-3f9a1c07be52"
 )
@@ -29,22 +29,23 @@ var examples = map[string][]string{
 	"doctor":            {"", "10.0.0.11 10.0.0.12 -o json"},
 	"backup":            {"state.backup"},
 	"restore":           {"state.backup --data-dir new --key-file state.key"},
-	"key create":        {"ci --role operator --ttl 2160h > ci.key"},
+	"key create":        {"ci --role operator --ttl 90d > ci.key"},
 	"key list":          {"-o json"},
 	"key revoke":        {"ci"},
 	"machine add":       {"10.0.0.11 10.0.0.12", "10.0.0.13 --label rack=a"},
-	"machine disks":     {someMachine},
+	"machine list":      {"", "--cluster prod -l rack=a -o json"},
+	"machine disks":     {someMachine, "10.0.0.11", "4c4c4544"},
 	"machine class":     {"rack-a rack=a"},
 	"machine confirm":   {"stopped " + someMachine},
 	"machine write-off": {someMachine},
 	"validate":          {"-f cluster.yaml"},
 	"render":            {"-f cluster.yaml"},
-	"sync":              {"-f cluster.yaml --dry-run", "-f cluster.yaml"},
+	"sync":              {"-f cluster.yaml --dry-run", "-f cluster.yaml", "-f cluster.yaml --dry-run --exit-code"},
 	"status":            {"prod --wait 15m"},
-	"get":               {"machines", "machine " + someMachine + " -o yaml"},
+	"get":               {"machines", "owneddisks --cluster prod", "machine " + someMachine + " -o yaml"},
 	"kubeconfig":        {"prod > kubeconfig"},
 	"talosconfig":       {"prod > talosconfig"},
-	"delete cluster":    {"prod --dry-run", "prod --run-storage-finalizers"},
+	"delete cluster":    {"prod --dry-run", "prod --run-storage-finalizers", "prod --plan DIGEST --timeout 30m --ignore-not-found"},
 	"teardown pause":    {"prod"},
 	"teardown resume":   {"prod"},
 	"teardown release":  {"prod backup-done"},
@@ -95,7 +96,8 @@ func (a *app) addHelp(command *cobra.Command) {
 	}
 
 	a.flagCompletions = append(a.flagCompletions,
-		flagCompletion{command, "role", a.completeAs("reader|operator|admin")}, flagCompletion{command, "machine", a.completeAs("UUID")})
+		flagCompletion{command, "role", a.completeAs("reader|operator|admin")}, flagCompletion{command, "machine", a.completeAs("MACHINE")},
+		flagCompletion{command, "cluster", a.completeAs("CLUSTER")})
 }
 
 type flagCompletion struct {
@@ -135,14 +137,16 @@ func (a *app) offer(command *cobra.Command, wanted string) ([]string, cobra.Shel
 	var names []string
 
 	switch {
+	case wanted == "[ADDRESS|MACHINE...]":
+		return a.offer(command, "MACHINE")
 	case wanted == "FILE":
 		return nil, cobra.ShellCompDirectiveDefault
 	case strings.Contains(wanted, "|"):
 		names = strings.Split(wanted, "|")
-	case wanted == "UUID", wanted == "CLUSTER", wanted == "NAME" && command.Name() == "cluster":
+	case wanted == "MACHINE", wanted == "CLUSTER", wanted == "NAME" && command.Name() == "cluster":
 		// Without a server there is nothing to offer.
 		_ = a.online(func(ctx context.Context, c *client.Client, _ []string) (err error) {
-			names, err = listNames(ctx, c, wanted == "UUID")
+			names, err = listNames(ctx, c, wanted == "MACHINE")
 
 			return err
 		})(command, nil)
@@ -156,9 +160,15 @@ func listNames(ctx context.Context, c *client.Client, ofMachines bool) ([]string
 	defer cancel()
 
 	if ofMachines {
-		listed, err := c.ListMachines(ctx, &pb.ListMachinesRequest{})
+		known, err := loadInventory(ctx, c)
 
-		return xslices.Map(listed.GetMachines(), (*pb.MachineSummary).GetId), err
+		return xslices.FlatMap(known.machines, func(m *pb.MachineSummary) []string {
+			if known.Machine(m.Id) == m.Hostname {
+				return []string{m.Hostname, m.Id}
+			}
+
+			return []string{m.Id}
+		}), err
 	}
 
 	listed, err := c.ListClusters(ctx, &pb.ListClustersRequest{})

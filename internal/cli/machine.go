@@ -10,11 +10,12 @@ import (
 	"github.com/spf13/cobra"
 	codes "google.golang.org/grpc/codes"
 	status "google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"cleanslate.dev/cleanslate/api/client"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/internal/domain/disk"
-	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/domain/naming"
 	"cleanslate.dev/cleanslate/internal/infra/power"
 	"cleanslate.dev/cleanslate/internal/service/connect"
 )
@@ -40,27 +41,7 @@ func (a *app) machineAdd() *cobra.Command {
 				return errors.New("--provider-id names one instance; give one address with it")
 			}
 
-			var failures error
-
-			for _, address := range addresses {
-				added, err := a.addMachine(ctx, c, &pb.AddMachineRequest{Address: address, ProviderId: instance, Labels: labels, TrustBackup: trustBackup, TakeOver: takeOver}, yes)
-
-				switch status.Code(err) {
-				case codes.OK:
-					printWarnings(a.Err, added.Warnings)
-
-					err = a.show(added, func() { a.printAdded(added) })
-				case codes.FailedPrecondition:
-					failures, err = errors.Join(failures, bare(err)), nil
-				default:
-				}
-
-				if err != nil {
-					return err
-				}
-			}
-
-			return failures
+			return a.addMachines(ctx, c, addresses, &pb.AddMachineRequest{ProviderId: instance, Labels: labels, TrustBackup: trustBackup, TakeOver: takeOver}, yes)
 		}),
 	})
 	command.Flags().StringArrayVarP(&pairs, "label", "l", nil, "KEY=VALUE, by which a class can select them")
@@ -70,6 +51,52 @@ func (a *app) machineAdd() *cobra.Command {
 	command.Flags().StringVar(&instance, "provider-id", "", "the cloud instance that it is, such as aws:///us-east-1a/i-0123456789abcdef0 or openstack:///UUID; or none")
 
 	return command
+}
+
+// addMachines goes on past an address that is refused. Its JSON is an object for one address, and for several an array of
+// the machines that were added.
+func (a *app) addMachines(ctx context.Context, c *client.Client, addresses []string, common *pb.AddMachineRequest, yes bool) error {
+	var (
+		all      []*pb.AddMachineResponse
+		failures error
+	)
+
+	for _, address := range addresses {
+		request := proto.CloneOf(common)
+		request.Address = address
+
+		added, err := a.addMachine(ctx, c, request, yes)
+		if status.Code(err) == codes.FailedPrecondition {
+			failures = errors.Join(failures, bare(err))
+
+			continue
+		}
+
+		if err != nil {
+			if failures != nil {
+				say(a.Err, "error: %s", failures)
+			}
+
+			failures = err
+
+			break
+		}
+
+		printWarnings(a.Err, added.Warnings)
+
+		if all = append(all, added); a.format != "json" {
+			a.printAdded(added)
+		}
+	}
+
+	switch {
+	case len(all) == 0:
+		return failures
+	case len(addresses) == 1:
+		return a.show(all[0], func() {})
+	default:
+		return errors.Join(failures, showList(a, all, func() {}))
+	}
 }
 
 // addMachine asks before it takes a machine over. The refusal of a plain request says what would follow from that.
@@ -100,18 +127,21 @@ func (a *app) printAdded(added *pb.AddMachineResponse) {
 		verb = "updated"
 	}
 
-	say(a.Out, "%s %s at %s: Talos %s, %s", verb, added.Id, connect.Address(machine), machine.TalosVersion, count(len(disk.Group(machine.Disks).Hardware()), "disk"))
+	say(a.Out, "%s %s at %s: Talos %s, %s", verb, withUUID(naming.Hostname(machine, ""), added.Id), connect.Address(machine), machine.TalosVersion, count(len(disk.Group(machine.Disks).Hardware()), "disk"))
 }
 
 func (a *app) machineConfirm() *cobra.Command {
 	command := &cobra.Command{
-		Use: "confirm stopped|gone UUID", Short: "Confirm that an unreachable machine is off, so that its pods and volumes are released by force", Args: arguments(2, 2),
+		Use: "confirm stopped|gone MACHINE", Short: "Confirm that an unreachable machine is off, so that its pods and volumes are released by force", Args: arguments(2, 2),
 		RunE: a.online(func(ctx context.Context, c *client.Client, args []string) error {
-			state := power.Confirmable[args[0]]
+			machine, err := findMachine(ctx, c, args[1], "", naming.ToChange)
+			if err != nil {
+				return err
+			}
 
-			_, err := c.ConfirmPower(ctx, &pb.ConfirmPowerRequest{Machine: args[1], State: state})
+			_, err = c.ConfirmPower(ctx, &pb.ConfirmPowerRequest{Machine: machine.id, State: power.Confirmable[args[0]]})
 			if err == nil {
-				say(a.Out, "machine %s counts as %s until it answers again", object.CanonicalID(args[1]), args[0])
+				say(a.Out, "machine %s counts as %s until it answers again", machine, args[0])
 			}
 
 			return err
@@ -124,9 +154,14 @@ func (a *app) machineConfirm() *cobra.Command {
 
 func (a *app) machineDisks() *cobra.Command {
 	return a.withJSON(&cobra.Command{
-		Use: "disks UUID", Short: "List a machine's disks with their identity, content and owner", Args: arguments(1, 1),
+		Use: "disks MACHINE", Short: "List a machine's disks with their identity, content and owner", Args: arguments(1, 1),
 		RunE: a.online(func(ctx context.Context, c *client.Client, args []string) error {
-			listed, err := c.ListDisks(ctx, &pb.ListDisksRequest{Machine: args[0]})
+			machine, err := findMachine(ctx, c, args[0], "", naming.ToRead)
+			if err != nil {
+				return err
+			}
+
+			listed, err := c.ListDisks(ctx, &pb.ListDisksRequest{Machine: machine.id})
 			if err != nil {
 				return err
 			}

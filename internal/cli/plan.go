@@ -12,6 +12,7 @@ import (
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/internal/domain/disk"
+	"cleanslate.dev/cleanslate/internal/domain/naming"
 	"cleanslate.dev/cleanslate/internal/domain/teardown"
 )
 
@@ -41,11 +42,11 @@ func role(controlPlane bool) string {
 	return "worker"
 }
 
-func printPlan(w io.Writer, plan *pb.Plan) {
+func printPlan(w io.Writer, names naming.Names, plan *pb.Plan) {
 	if plan.Machine == "" {
 		say(w, "Plan for deleting cluster %s", plan.Cluster)
 	} else {
-		say(w, "Plan for removing machine %s from cluster %s", plan.Machine, plan.Cluster)
+		say(w, "Plan for removing machine %s from cluster %s", names.Machine(plan.Machine), plan.Cluster)
 	}
 
 	if len(plan.Holds) > 0 {
@@ -71,11 +72,11 @@ func printPlan(w io.Writer, plan *pb.Plan) {
 			case d.Role == pb.DiskRole_DISK_ROLE_SYSTEM:
 				rows = append(rows, []string{"system", diskNames(d), disk.Describe(d.Identity), "Talos", d.Note})
 			default:
-				rows = append(rows, diskRow("spare", d))
+				rows = append(rows, diskRow("keep", d))
 			}
 		}
 
-		say(w, "\nMachine %s (%s)", machine.Id, role(machine.ControlPlane))
+		say(w, "\nMachine %s, %s", withUUID(machine.Hostname, machine.Id), role(machine.ControlPlane))
 		table(w, "  ", rows...)
 
 		if machine.SystemWipe != pb.WipeMethod_WIPE_METHOD_UNSPECIFIED {
@@ -97,7 +98,7 @@ func printPlan(w io.Writer, plan *pb.Plan) {
 		say(w, "\nA quick wipe zeroes a thin pool or a parity RAID whole, which can take hours.")
 	}
 
-	printWarnings(w, plan.Warnings)
+	printWarnings(w, xslices.Map(plan.Warnings, names.In))
 }
 
 func printStorage(w io.Writer, plan *pb.Plan) {

@@ -8,11 +8,9 @@ import (
 	"io"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
-	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 
 	"cleanslate.dev/cleanslate/api/client"
 	"cleanslate.dev/cleanslate/api/pb"
@@ -122,14 +120,6 @@ func printRecord(w io.Writer, r *pb.Record) {
 		zeroed += span.Length
 	}
 
-	when := func(t *timestamppb.Timestamp) string {
-		if t == nil {
-			return "-"
-		}
-
-		return t.AsTime().Format(time.RFC3339)
-	}
-
 	rows := [][]string{
 		{"Record", wipe.Record},
 		{"Disk", strings.TrimSuffix(disk.Describe(wipe.Identity)+", "+wipe.Identity.GetModel(), ", ")},
@@ -140,8 +130,8 @@ func printRecord(w io.Writer, r *pb.Record) {
 		{"Method", word(wipe.Method, "WIPE_METHOD_")},
 		{"Mechanism", dash(mechanisms[wipe.Mechanism])},
 		{"Tool", dash(wipe.ToolVersion)},
-		{"Started", when(wipe.Started)},
-		{"Finished", when(wipe.Finished)},
+		{"Started", formatTime(wipe.Started, "-")},
+		{"Finished", formatTime(wipe.Finished, "-")},
 		{"Verified", dash(wipe.Verification)},
 		{"NIST SP 800-88", cmp.Or(r.Nist_800_88, "no level is claimed")},
 	}

@@ -17,7 +17,7 @@ import (
 // withToken gives a command the flags that describe a token.
 func withToken(command *cobra.Command, usualTTL time.Duration) func() (*pb.CreateTokenRequest, error) {
 	role := command.Flags().String("role", "", "reader, operator or admin (default: that of your key)")
-	ttl := command.Flags().Duration("ttl", usualTTL, "how long it lasts, at most 720h")
+	ttl := durationFlag(command, "ttl", usualTTL, "how long it lasts, at most 30d")
 
 	return func() (request *pb.CreateTokenRequest, err error) {
 		if request = (&pb.CreateTokenRequest{Ttl: durationpb.New(*ttl)}); command.Flags().Changed("role") {
@@ -46,7 +46,7 @@ func (a *app) token() *cobra.Command {
 		token := created.Token
 
 		return a.show(token, func() {
-			say(a.Err, "a token of the key %s (role: %s, expires: %s)", token.Name, auth.RoleName(token.Role), keyTime(token.Expires, ""))
+			say(a.Err, "a token of the key %s (role: %s, expires: %s)", token.Name, auth.RoleName(token.Role), formatTime(token.Expires, ""))
 			say(a.Out, "%s", token.Secret)
 		})
 	})
