@@ -20,18 +20,22 @@ import (
 
 const (
 	endpointVariable = "OMNI_ENDPOINT"
+	keyVariable      = serviceaccount.OmniServiceAccountKeyEnvVar
 	caVariable       = "CLEANSLATE_CA_FILE"
 )
 
-// local reads the endpoint and the key that a server left in its folder.
+// local reads the endpoint and the key that a server left in its folder. It returns what it could read.
 func (a *app) local() (endpoint, key string, err error) {
 	dir := datadir.Dir(a.dataDir)
-
 	endpoint, endpointErr := dir.Read(datadir.Endpoint)
 	key, keyErr := dir.Read(datadir.AdminKey)
 
-	if err = cmp.Or(keyErr, endpointErr); errors.Is(err, os.ErrNotExist) {
-		err = fmt.Errorf("no server has run in %s; start `cleanslate serve`, or name its folder with --data-dir", dir)
+	if err = keyErr; err == nil {
+		err = endpointErr
+	}
+
+	if errors.Is(err, os.ErrNotExist) {
+		return endpoint, key, fmt.Errorf("no server has run in %s; start `cleanslate serve`, or name its folder with --data-dir", dir)
 	}
 
 	return endpoint, key, err
@@ -39,22 +43,28 @@ func (a *app) local() (endpoint, key string, err error) {
 
 // find returns the server to talk to: that of --data-dir, else that of the environment, else the default one.
 func (a *app) find() (endpoint, key string, err error) {
-	endpoint, key, err = a.local()
+	var setEndpoint, setKey string
 
 	if !a.root.PersistentFlags().Changed("data-dir") {
-		_, fromEnvironment := serviceaccount.GetFromEnv()
-		endpoint, key = cmp.Or(os.Getenv(endpointVariable), endpoint), cmp.Or(fromEnvironment, key)
+		_, setKey = serviceaccount.GetFromEnv()
+		setEndpoint = os.Getenv(endpointVariable)
 	}
 
-	if endpoint != "" && key != "" {
+	endpoint, key, err = a.local()
+	endpoint, key = cmp.Or(setEndpoint, endpoint), cmp.Or(setKey, key)
+
+	switch {
+	case endpoint != "" && key != "":
 		return endpoint, key, nil
-	}
-
-	if err != nil {
+	case setEndpoint != "":
+		return "", "", fmt.Errorf("$%s is set, but $%s is empty; set it to a key that `cleanslate key create` has printed", endpointVariable, keyVariable)
+	case setKey != "":
+		return "", "", fmt.Errorf("$%s is set, but $%s is empty; set it to the server's URL", keyVariable, endpointVariable)
+	case err != nil:
 		return "", "", err
+	default:
+		return "", "", fmt.Errorf("the files in %s are empty; restart the server", a.dataDir)
 	}
-
-	return "", "", fmt.Errorf("the files in %s are empty; restart the server", a.dataDir)
 }
 
 // roots returns the certificates to trust for an endpoint: those of --ca-file, else the one that the server left in its
@@ -104,7 +114,7 @@ func (a *app) online(run func(ctx context.Context, c *client.Client, args []stri
 		err = run(command.Context(), c, args)
 
 		if status.Code(err) == codes.Unavailable {
-			err = unreachable(endpoint, bare(err).Error())
+			err = &serverError{message: unreachable(endpoint, bare(err).Error()).Error(), code: codes.Unavailable}
 		}
 
 		return errors.Join(bare(err), c.Close())
@@ -128,15 +138,4 @@ func unreachable(endpoint, message string) error {
 	default:
 		return fmt.Errorf("the server at %s does not answer; start it with `cleanslate serve`, or see `cleanslate env`", endpoint)
 	}
-}
-
-// bare leaves of a gRPC error only what the server said.
-func bare(err error) error {
-	var carrier interface{ GRPCStatus() *status.Status }
-
-	if errors.As(err, &carrier) {
-		return errors.New(carrier.GRPCStatus().Message())
-	}
-
-	return err
 }

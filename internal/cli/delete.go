@@ -1,74 +1,148 @@
 package cli
 
 import (
+	"cmp"
 	context "context"
+	"errors"
 	"fmt"
+	"io"
 	"slices"
+	"time"
 
 	"github.com/siderolabs/gen/xslices"
 	"github.com/spf13/cobra"
+	codes "google.golang.org/grpc/codes"
+	status "google.golang.org/grpc/status"
 
 	"cleanslate.dev/cleanslate/api/client"
 	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/internal/domain/naming"
 	"cleanslate.dev/cleanslate/internal/domain/teardown"
 )
+
+// deletion is what `delete cluster` was asked for.
+type deletion struct {
+	request *pb.PlanTeardownRequest
+	// digest is that of the plan which the user has approved, if any.
+	digest                              string
+	timeout                             *time.Duration
+	dryRun, yes, noWait, ignoreNotFound bool
+}
 
 func (a *app) deleteCluster() *cobra.Command {
 	command := &cobra.Command{
 		Use: "cluster NAME", Short: "Release a cluster's volumes, wipe the disks that it owns and reset its machines", Args: arguments(1, 1),
 	}
-	dryRun := command.Flags().Bool("dry-run", false, "show the plan, and change nothing")
-	yes := command.Flags().BoolP("yes", "y", false, "do not ask")
-	request := &pb.PlanTeardownRequest{}
-	command.Flags().BoolVar(&request.DeleteVolumes, "run-storage-finalizers", false, `delete the claims and their volumes, as "volumes: delete" does`)
-	command.Flags().BoolVar(&request.RemoveDeadWebhooks, "remove-dead-webhooks", false, `remove a webhook that blocks that, as "deadWebhooks: remove" does`)
+	d, flags := deletion{request: &pb.PlanTeardownRequest{}}, command.Flags()
+
+	flags.BoolVar(&d.dryRun, "dry-run", false, "show the plan and its digest, and change nothing")
+	flags.BoolVarP(&d.yes, "yes", "y", false, "do not ask")
+	flags.StringVar(&d.digest, "plan", "", "the `DIGEST` that --dry-run has shown: carry out that plan without asking, and refuse any other")
+	flags.BoolVar(&d.noWait, "no-wait", false, "return once the deletion has started")
+	flags.BoolVar(&d.ignoreNotFound, "ignore-not-found", false, "succeed if there is no such cluster, unless its wipes are still owed")
+	flags.BoolVar(&d.request.DeleteVolumes, "run-storage-finalizers", false, `delete the claims and their volumes, as "volumes: delete" does`)
+	flags.BoolVar(&d.request.RemoveDeadWebhooks, "remove-dead-webhooks", false, `remove a webhook that blocks that, as "deadWebhooks: remove" does`)
+	d.timeout = durationFlag(command, "timeout", 0, "stop waiting after this long, and exit 4; the deletion goes on")
+	command.MarkFlagsMutuallyExclusive("no-wait", "timeout")
 
 	command.RunE = a.online(func(ctx context.Context, c *client.Client, args []string) error {
-		request.Cluster = args[0]
+		if flags.Changed("plan") && d.digest == "" {
+			return errors.New("--plan is empty; give it the digest that --dry-run shows")
+		}
 
-		planned, err := c.PlanTeardown(ctx, request)
+		d.request.Cluster = args[0]
+
+		planned, err := c.PlanTeardown(ctx, d.request)
+		if status.Code(err) == codes.NotFound && d.ignoreNotFound {
+			return a.ignoreAbsent(ctx, c, args[0], err)
+		}
+
 		if err != nil {
 			return err
 		}
 
-		plan := planned.Plan
-
-		if *dryRun {
-			return a.show(plan, func() {
-				printPlan(a.Out, plan)
-				say(a.Out, "\ndry run: nothing was changed")
-			})
+		if d.dryRun {
+			return a.showPlan(ctx, c, planned.Plan, d.digest)
 		}
 
-		printPlan(a.narration(), plan)
-
-		if err = a.confirm(ctx, *yes, fmt.Sprintf("Delete cluster %s and wipe %s? This cannot be undone.", plan.Cluster, disksToWipe(plan))); err != nil {
-			return err
-		}
-
-		if _, err = c.StartTeardown(ctx, &pb.StartTeardownRequest{Planned: request, PlanDigest: plan.Digest}); err != nil {
-			return err
-		}
-
-		return a.seeThrough(ctx, c, plan)
+		return a.carryOut(ctx, c, planned.Plan, d)
 	})
 
 	return a.withJSON(command)
 }
 
-// seeThrough follows a teardown. Only its report shows that it has finished.
-func (a *app) seeThrough(ctx context.Context, c *client.Client, plan *pb.Plan) error {
-	say(a.narration(), "")
-
-	_, err := follow(ctx, c, &pb.WatchClusterResponse{Cluster: plan.Cluster, Incarnation: plan.Incarnation}, pb.ClusterPhase_CLUSTER_PHASE_GONE, a.narration())
-	if ctx.Err() != nil {
-		return fmt.Errorf("interrupted, but the server goes on; see `cleanslate status %s`", plan.Cluster)
-	}
-
+func (a *app) showPlan(ctx context.Context, c *client.Client, plan *pb.Plan, approved string) error {
+	err := a.show(plan, func() {
+		printDeletion(a.Out, loadNames(ctx, c), plan)
+		say(a.Out, "dry run: nothing was changed")
+	})
 	if err != nil {
 		return err
 	}
 
+	if approved != "" && approved != plan.Digest {
+		return errors.New("the plan has changed since it was shown: its digest is not that of --plan")
+	}
+
+	return nil
+}
+
+func printDeletion(w io.Writer, names naming.Names, plan *pb.Plan) {
+	printPlan(w, names, plan)
+	say(w, "\nPlan digest: %s", plan.Digest)
+}
+
+func (a *app) carryOut(ctx context.Context, c *client.Client, plan *pb.Plan, d deletion) error {
+	printDeletion(a.narration(), loadNames(ctx, c), plan)
+
+	question := fmt.Sprintf("Delete cluster %s and wipe %s? This cannot be undone.", plan.Cluster, disksToWipe(plan))
+	if err := a.confirm(ctx, d.yes || d.digest != "", question); err != nil {
+		return err
+	}
+
+	// The server compares the digest, since a teardown that is under way changes its volumes itself.
+	if _, err := c.StartTeardown(ctx, &pb.StartTeardownRequest{Planned: d.request, PlanDigest: cmp.Or(d.digest, plan.Digest)}); err != nil {
+		return err
+	}
+
+	if d.noWait {
+		say(a.narration(), "\nThe deletion has started, and is NOT finished. To wait for its report, run this command without --no-wait, or see `cleanslate status %s`.", plan.Cluster)
+
+		return a.show(plan, func() {})
+	}
+
+	if err := a.awaitGone(ctx, c, plan, *d.timeout); err != nil {
+		return err
+	}
+
+	return a.showOutcome(ctx, c, plan)
+}
+
+func (a *app) awaitGone(ctx context.Context, c *client.Client, plan *pb.Plan, timeout time.Duration) error {
+	say(a.narration(), "")
+
+	following, cancel := withTimeout(ctx, timeout)
+	defer cancel(nil)
+
+	last, err := follower{client: c, out: a.narration(), until: pb.ClusterPhase_CLUSTER_PHASE_GONE}.
+		follow(following, &pb.WatchClusterResponse{Cluster: plan.Cluster, Incarnation: plan.Incarnation})
+
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return stillWaiting(last.Tasks, "interrupted, but the server goes on; see `cleanslate status %s`", plan.Cluster)
+	case following.Err() != nil:
+		printWaits(a.narration(), loadNames(ctx, c), last.Tasks)
+
+		return stillWaiting(last.Tasks, "cluster %s is not deleted after %s, and the server goes on; see `cleanslate status %[1]s`", plan.Cluster, timeout)
+	default:
+		return err
+	}
+}
+
+// showOutcome prints a teardown's report. Only that shows that it has finished.
+func (a *app) showOutcome(ctx context.Context, c *client.Client, plan *pb.Plan) error {
 	found, err := c.GetReport(ctx, &pb.GetReportRequest{Id: plan.Teardown})
 	if err != nil {
 		return fmt.Errorf("cluster %s is gone, but nothing shows that its teardown has finished: %w", plan.Cluster, bare(err))
@@ -81,6 +155,41 @@ func (a *app) seeThrough(ctx context.Context, c *client.Client, plan *pb.Plan) e
 	}
 
 	return checkDone(plan, found.Report)
+}
+
+// ignoreAbsent ends the deletion of a cluster that does not exist. A pipeline that runs again must not take owed wipes for done.
+func (a *app) ignoreAbsent(ctx context.Context, c *client.Client, cluster string, refusal error) error {
+	gone := &pb.WatchClusterResponse{Cluster: cluster, Phase: pb.ClusterPhase_CLUSTER_PHASE_GONE}
+
+	// In its last moment, a cluster has no plan and no tasks.
+	last, err := snapshot(ctx, c, cluster)
+	if err != nil && status.Code(err) != codes.NotFound {
+		return err
+	}
+
+	if len(last.GetTasks()) > 0 {
+		return refusal
+	}
+
+	owed, err := showOwed(ctx, c, a.narration(), func(o *pb.Owed) bool { return o.Debt.Cluster == cluster })
+	if err != nil {
+		return err
+	}
+
+	if len(owed) > 0 {
+		return fmt.Errorf("%w: the wipes or the reset of %s; see `cleanslate owed`", errUndone, count(len(owed), "machine"))
+	}
+
+	found, err := c.GetReport(ctx, &pb.GetReportRequest{Cluster: cluster})
+	if err != nil && status.Code(err) != codes.NotFound {
+		return err
+	}
+
+	if len(found.GetShortfalls()) > 0 {
+		say(a.Err, "warning: the last teardown of cluster %s left something undone; see `cleanslate report %[1]s`", cluster)
+	}
+
+	return a.show(gone, func() { say(a.Out, "cluster %s does not exist, so there is nothing to delete", cluster) })
 }
 
 // disksToWipe words what some plans destroy.

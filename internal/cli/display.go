@@ -13,16 +13,21 @@ import (
 	"golang.org/x/term"
 
 	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/internal/domain/naming"
 )
 
 // Every reboot is a wait. One is worth a line of its own only when it has lasted this long.
 const noteworthy = 10 * time.Second
+
+// logIndent puts the lines under a wait past the time at which its own starts.
+const logIndent = "           "
 
 // display shows tasks as they change: redrawn in place on a terminal, and else as a line for each change.
 type display struct {
 	out      io.Writer
 	terminal *os.File
 	done     chan struct{}
+	names    naming.Names
 	said     map[string]string
 	tasks    []*pb.Task
 	ticker   sync.WaitGroup
@@ -56,6 +61,16 @@ func (d *display) stop() {
 	d.ticker.Wait()
 }
 
+// rename has machines shown by these names. Without any, the old ones stay.
+func (d *display) rename(names naming.Names) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+
+	if names != nil {
+		d.names = names
+	}
+}
+
 // update shows new tasks or, given none, the old ones with their new ages.
 func (d *display) update(tasks []*pb.Task) {
 	d.mu.Lock()
@@ -78,9 +93,9 @@ func (d *display) update(tasks []*pb.Task) {
 		case task.State == pb.TaskState_TASK_STATE_PENDING:
 			continue
 		case task.State == pb.TaskState_TASK_STATE_DONE:
-			text = strings.TrimSuffix("done: "+task.Detail, ": ")
+			text = strings.TrimSuffix("done: "+oneLine(d.names.In(task.Detail)), ": ")
 		case task.Blocker != nil && age(task.Blocker) >= noteworthy:
-			text = "waits for " + task.Blocker.WaitsFor + "; way out: " + task.Blocker.WayOut
+			text = headline(d.names, task.Blocker) + details(d.names, task.Blocker, logIndent)
 		case task.BytesDone > 0 && task.BytesDone < task.BytesTotal:
 			text = fmt.Sprintf("%d0%%", task.BytesDone*10/task.BytesTotal)
 		case d.said[key] != "":
@@ -89,7 +104,7 @@ func (d *display) update(tasks []*pb.Task) {
 
 		if d.said[key] != text {
 			d.said[key] = text
-			say(d.out, "%s %-9s %s %s", time.Now().Format(time.TimeOnly), task.Step, subject(task), text)
+			say(d.out, "%s %-9s %s %s", time.Now().Format(time.TimeOnly), task.Step, subject(d.names, task), text)
 		}
 	}
 }
@@ -109,7 +124,7 @@ func (d *display) redraw() {
 		say(&frame, "  %d of %d steps done", len(d.tasks)-len(tasks), len(d.tasks))
 	}
 
-	printTasks(&frame, tasks)
+	printTasks(&frame, d.names, tasks)
 
 	var lines []string
 
@@ -125,26 +140,7 @@ func (d *display) redraw() {
 	d.drawn = len(lines)
 }
 
-func age(blocker *pb.Blocker) time.Duration {
-	return time.Since(blocker.Since.AsTime()).Round(time.Second)
-}
-
-func subject(task *pb.Task) string {
-	switch {
-	case task.Disk != "":
-		return task.Disk
-	case task.Machine != "":
-		return task.Machine
-	default:
-		return "cluster"
-	}
-}
-
-func blocked(tasks []*pb.Task) []*pb.Task {
-	return slices.DeleteFunc(slices.Clone(tasks), func(t *pb.Task) bool { return t.Blocker == nil })
-}
-
-func printTasks(w io.Writer, tasks []*pb.Task) {
+func printTasks(w io.Writer, names naming.Names, tasks []*pb.Task) {
 	rows := make([][]string, 0, len(tasks))
 
 	for _, task := range tasks {
@@ -153,17 +149,9 @@ func printTasks(w io.Writer, tasks []*pb.Task) {
 			state = fmt.Sprintf("%.1f%%", 100*float64(task.BytesDone)/float64(task.BytesTotal))
 		}
 
-		rows = append(rows, []string{task.Step, subject(task), state, task.Detail})
+		rows = append(rows, []string{task.Step, subject(names, task), state, names.In(task.Detail)})
 	}
 
 	table(w, "  ", rows...)
-
-	for _, task := range blocked(tasks) {
-		since := ""
-		if task.Blocker.Since != nil {
-			since = fmt.Sprintf(" (for %s)", age(task.Blocker))
-		}
-
-		say(w, "%s of %s waits for %s%s\n  way out: %s", task.Step, subject(task), task.Blocker.WaitsFor, since, task.Blocker.WayOut)
-	}
+	printWaits(w, names, tasks)
 }

@@ -11,19 +11,42 @@ import (
 
 // The exit codes other than 0.
 const (
-	exitFailed = 1
-	exitUndone = 3
+	exitFailed  = 1
+	exitChanged = 2
+	exitUndone  = 3
+	exitWaiting = 4
 )
 
 // errUndone ends a command whose teardown has ended without having done all that its plan promised.
 var errUndone = errors.New("the teardown has ended, but left undone")
 
-func exitCode(err error) int {
-	if errors.Is(err, errUndone) {
-		return exitUndone
-	}
+// errChanged ends a sync with --exit-code that has found a change.
+var errChanged = errors.New("the cluster differs from its template")
 
-	return exitFailed
+// waitingError ends a command whose cluster is not ready, or is still being deleted.
+type waitingError struct {
+	error
+
+	tasks []*pb.Task
+}
+
+func stillWaiting(tasks []*pb.Task, format string, args ...any) error {
+	return &waitingError{error: fmt.Errorf(format, args...), tasks: tasks}
+}
+
+func exitCode(err error) int {
+	_, waiting := errors.AsType[*waitingError](err)
+
+	switch {
+	case waiting:
+		return exitWaiting
+	case errors.Is(err, errUndone):
+		return exitUndone
+	case errors.Is(err, errChanged):
+		return exitChanged
+	default:
+		return exitFailed
+	}
 }
 
 // checkDone returns errUndone, with the first few of the things that a report shows as undone.
@@ -39,5 +62,5 @@ func checkDone(shown *pb.Plan, report *pb.TeardownReportSpec) error {
 		undone = append(undone[:named], fmt.Sprintf("and %d more", len(undone)-named))
 	}
 
-	return fmt.Errorf("%w: %s", errUndone, strings.Join(undone, "; "))
+	return fmt.Errorf("%w: %s", errUndone, namesIn(report).In(strings.Join(undone, "; ")))
 }

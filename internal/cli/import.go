@@ -35,7 +35,7 @@ func (a *app) printTemplate(ctx context.Context, c *client.Client, name string) 
 	}
 
 	if cluster == nil {
-		return fmt.Errorf("cluster %q not found; see `cleanslate get clusters`", name)
+		return notFound("cluster %q not found; see `cleanslate get clusters`", name)
 	}
 
 	text, omitted, err := template.Export(withPlainText(ctx), c.State, cluster)
@@ -148,7 +148,7 @@ func (a *app) forget() *cobra.Command {
 
 		printWarnings(a.Err, forgotten.Warnings)
 
-		if _, err = follow(ctx, c, progress, pb.ClusterPhase_CLUSTER_PHASE_GONE, io.Discard); err == nil {
+		if _, err = (follower{client: c, out: io.Discard, until: pb.ClusterPhase_CLUSTER_PHASE_GONE}).follow(ctx, progress); err == nil {
 			say(a.Err, "cluster %s is forgotten; its machines run on", args[0])
 		}
 

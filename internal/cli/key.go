@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 
 	"cleanslate.dev/cleanslate/api/client"
 	"cleanslate.dev/cleanslate/api/pb"
@@ -19,7 +18,7 @@ import (
 func (a *app) keyCreate() *cobra.Command {
 	command := &cobra.Command{Use: "create NAME --role ROLE", Short: "Make a key, and print it for OMNI_SERVICE_ACCOUNT_KEY", Args: arguments(1, 1)}
 	roleName := command.Flags().String("role", "", "reader, operator or admin")
-	ttl := command.Flags().Duration("ttl", 0, "how long it lasts, such as 720h (default: until it is revoked)")
+	ttl := durationFlag(command, "ttl", 0, "how long it lasts, such as 90d (default: until it is revoked)")
 
 	command.RunE = a.online(func(ctx context.Context, c *client.Client, args []string) error {
 		role, err := parseRole(*roleName)
@@ -66,10 +65,10 @@ func (a *app) keyList() *cobra.Command {
 			rows := [][]string{{"NAME", "ROLE", "EXPIRES", "CREATED", "BY", "FINGERPRINT"}}
 
 			for _, key := range listed.Keys {
-				rows = append(rows, []string{key.Name, auth.RoleName(key.Role), expiry(key), keyTime(key.Created, "-"), cmp.Or(key.CreatedBy, "-"), key.Fingerprint})
+				rows = append(rows, []string{key.Name, auth.RoleName(key.Role), expiry(key), formatTime(key.Created, "-"), cmp.Or(key.CreatedBy, "-"), key.Fingerprint})
 			}
 
-			return a.show(listed, func() { table(a.Out, "", rows...) })
+			return showList(a, listed.Keys, func() { table(a.Out, "", rows...) })
 		}),
 	})
 }
@@ -90,16 +89,8 @@ func (a *app) keyRevoke() *cobra.Command {
 
 func expiry(key *pb.Key) string {
 	if key.Expires != nil && time.Now().After(key.Expires.AsTime()) {
-		return keyTime(key.Expires, "") + " (expired)"
+		return formatTime(key.Expires, "") + " (expired)"
 	}
 
-	return keyTime(key.Expires, "never")
-}
-
-func keyTime(at *timestamppb.Timestamp, unset string) string {
-	if at == nil {
-		return unset
-	}
-
-	return at.AsTime().Format(time.RFC3339)
+	return formatTime(key.Expires, "never")
 }

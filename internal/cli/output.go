@@ -10,10 +10,12 @@ import (
 	"io"
 	"strings"
 	"text/tabwriter"
+	"time"
 	"unicode"
 
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 )
 
 // plain keeps what a machine or a cluster calls something from steering the terminal.
@@ -27,6 +29,9 @@ func plain(text string) string {
 	}, text)
 }
 
+// oneLine keeps such a text from passing for a line of ours.
+func oneLine(text string) string { return strings.ReplaceAll(text, "\n", " ") }
+
 // say prints a line for people. If nobody can read it, there is nobody to tell either.
 func say(w io.Writer, format string, args ...any) {
 	_, _ = fmt.Fprintln(w, plain(fmt.Sprintf(format, args...)))
@@ -39,7 +44,7 @@ func table(w io.Writer, indent string, rows ...[]string) {
 
 	for _, row := range rows {
 		for _, cell := range row {
-			_, _ = io.WriteString(columns, strings.ReplaceAll(plain(cell), "\n", " ")+"\t") // into memory
+			_, _ = io.WriteString(columns, oneLine(plain(cell))+"\t") // into memory
 		}
 
 		_, _ = io.WriteString(columns, "\n")
@@ -60,7 +65,7 @@ func (a *app) show(message proto.Message, text func()) error {
 		return nil
 	}
 
-	data, err := protojson.MarshalOptions{EmitDefaultValues: true}.Marshal(message)
+	data, err := marshal(message)
 	if err != nil {
 		return err
 	}
@@ -68,7 +73,43 @@ func (a *app) show(message proto.Message, text func()) error {
 	return a.printJSON(data)
 }
 
+// showList is show for a command that lists. Its JSON is an array.
+func showList[M proto.Message](a *app, messages []M, text func()) error {
+	if a.format != "json" {
+		text()
+
+		return nil
+	}
+
+	items := make([]json.RawMessage, len(messages))
+
+	for i, message := range messages {
+		var err error
+
+		if items[i], err = marshal(message); err != nil {
+			return err
+		}
+	}
+
+	return a.printArray(items)
+}
+
+func marshal(message proto.Message) (json.RawMessage, error) {
+	return protojson.MarshalOptions{EmitDefaultValues: true}.Marshal(message)
+}
+
+func (a *app) printArray(items []json.RawMessage) error {
+	array, err := json.Marshal(items)
+	if err != nil {
+		return err
+	}
+
+	return a.printJSON(array)
+}
+
 func (a *app) printJSON(data json.RawMessage) error {
+	a.printedJSON = true
+
 	encoder := json.NewEncoder(a.Out)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
@@ -113,7 +154,17 @@ func (a *app) confirm(ctx context.Context, yes bool, question string) error {
 
 // word turns an enum's name into its last word or words, in lower case.
 func word(value fmt.Stringer, prefix string) string {
-	return strings.ReplaceAll(strings.ToLower(strings.TrimPrefix(value.String(), prefix)), "_", " ")
+	return lowerWords(strings.TrimPrefix(value.String(), prefix))
+}
+
+func lowerWords(name string) string { return strings.ReplaceAll(strings.ToLower(name), "_", " ") }
+
+func formatTime(at *timestamppb.Timestamp, unset string) string {
+	if at == nil {
+		return unset
+	}
+
+	return at.AsTime().Format(time.RFC3339)
 }
 
 func count(n int, noun string) string {

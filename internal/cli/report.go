@@ -15,15 +15,27 @@ import (
 	"cleanslate.dev/cleanslate/api/client"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/internal/domain/disk"
+	"cleanslate.dev/cleanslate/internal/domain/naming"
 	"cleanslate.dev/cleanslate/internal/domain/teardown"
 )
 
 func (a *app) report() *cobra.Command {
 	command := &cobra.Command{Use: "report CLUSTER", Short: "Print the outcome of a cluster's latest teardown", Args: arguments(1, 1)}
-	machine := command.Flags().String("machine", "", "that of this machine's leaving instead")
+	machine := command.Flags().String("machine", "", "that of this `MACHINE`'s leaving instead")
 
 	command.RunE = a.online(func(ctx context.Context, c *client.Client, args []string) error {
-		found, err := c.GetReport(ctx, &pb.GetReportRequest{Cluster: args[0], Machine: *machine})
+		request := &pb.GetReportRequest{Cluster: args[0]}
+
+		if *machine != "" {
+			id, err := findLeaver(ctx, c, *machine, args[0])
+			if err != nil {
+				return err
+			}
+
+			request.Machine = id
+		}
+
+		found, err := c.GetReport(ctx, request)
 		if err != nil {
 			return err
 		}
@@ -38,10 +50,19 @@ func (a *app) report() *cobra.Command {
 	return a.withJSON(command)
 }
 
+// namesIn returns what the machines of a report were called in their cluster.
+func namesIn(report *pb.TeardownReportSpec) naming.Names {
+	return naming.NamesOf(xslices.Map(report.Machines, func(m *pb.MachineReport) *pb.MachineSummary {
+		return &pb.MachineSummary{Id: m.Id, Hostname: m.Hostname}
+	}))
+}
+
 func printReport(w io.Writer, report *pb.TeardownReportSpec) {
+	names := namesIn(report)
+
 	finished, what := report.Finished.AsTime(), "Cluster "+report.Cluster+" was deleted"
 	if report.Machine != "" {
-		what = "Machine " + report.Machine + " left cluster " + report.Cluster
+		what = "Machine " + names.Machine(report.Machine) + " left cluster " + report.Cluster
 	} else if report.Request.GetForget() {
 		what = "Cluster " + report.Cluster + " was forgotten, with no machine touched,"
 	}
@@ -58,7 +79,7 @@ func printReport(w io.Writer, report *pb.TeardownReportSpec) {
 	}
 
 	for _, note := range report.Notes {
-		say(w, "  %s", note)
+		say(w, "  %s", names.In(note))
 	}
 
 	for _, hook := range report.Hooks {
@@ -82,64 +103,84 @@ func printReport(w io.Writer, report *pb.TeardownReportSpec) {
 		printVolumes(w, report.Volumes, false)
 	}
 
-	warnings := report.Warnings
+	warnings := slices.Clone(report.Warnings)
 
 	for _, machine := range report.Machines {
-		var (
-			rows  [][]string
-			ifAny string
-		)
+		printMachineReport(w, machine)
 
-		if machine.Gone != "" {
-			ifAny = ", if it has outlived its machine"
-		}
-
-		for _, wipe := range slices.Concat(machine.Wipes, machine.Replaced) {
-			row := []string{"wiped (" + word(wipe.Method, "WIPE_METHOD_") + ")", disk.Describe(wipe.Identity), "found " + wipe.Found, wipe.Verification}
-			if wipe.Finished == nil {
-				row = []string{"NOT WIPED", disk.Describe(wipe.Identity), "", teardown.WhyNotWiped(wipe)}
-				left := " still has its data"
-				if len(wipe.Bad) > 0 {
-					left = " may still have data in its bad sectors"
-				}
-
-				warnings = append(warnings, "the disk with "+disk.Describe(wipe.Identity)+left+ifAny)
-			} else if wipe.NotRechecked > 0 {
-				warnings = append(warnings, "on the disk with "+disk.Describe(wipe.Identity)+", "+teardown.DescribeNotRechecked(wipe))
-			}
-
-			if rows = append(rows, row); wipe.Record != "" {
-				rows = append(rows, []string{"", "record " + wipe.Record})
-			}
-
-			for _, unmapped := range wipe.Unmapped {
-				warnings = append(warnings, fmt.Sprintf("the wipe of %s did not look into %s", wipe.OwnedDisk, unmapped))
-			}
-		}
-
-		for _, wipe := range machine.SystemWipes {
-			label := wipe.Identity.GetPartitionLabel()
-
-			row := []string{"wiped (" + word(wipe.Method, "WIPE_METHOD_") + ")", "system volume " + label, "found " + wipe.Found, wipe.Verification}
-			if wipe.Finished == nil {
-				row = []string{"NOT WIPED", "system volume " + label, "", teardown.WhyNotWiped(wipe)}
-				warnings = append(warnings, "the files of "+label+" on machine "+machine.Id+" may still be recovered")
-			}
-
-			rows = append(rows, row, []string{"", "record " + wipe.Record})
-		}
-
-		if machine.Abandoned {
-			warnings = append(warnings, "machine "+machine.Id+" gets what it is owed when it answers again; see `cleanslate owed`")
-		}
-
-		for _, d := range machine.Spared {
-			rows = append(rows, []string{"spared", disk.Describe(d.Identity), d.Content, d.Note})
-		}
-
-		say(w, "\nMachine %s (%s): %s", machine.Id, role(machine.ControlPlane), machine.Outcome)
-		table(w, "  ", rows...)
+		warnings = append(warnings, warningsOf(machine)...)
 	}
 
-	printWarnings(w, warnings)
+	printWarnings(w, xslices.Map(warnings, names.In))
+}
+
+func printMachineReport(w io.Writer, machine *pb.MachineReport) {
+	var rows [][]string
+
+	for _, wipe := range slices.Concat(machine.Wipes, machine.Replaced) {
+		rows = append(rows, wipeRows(wipe, disk.Describe(wipe.Identity))...)
+	}
+
+	for _, wipe := range machine.SystemWipes {
+		rows = append(rows, wipeRows(wipe, "system volume "+wipe.Identity.GetPartitionLabel())...)
+	}
+
+	for _, d := range machine.Spared {
+		rows = append(rows, []string{"spared", disk.Describe(d.Identity), d.Content, d.Note})
+	}
+
+	say(w, "\nMachine %s, %s: %s", withUUID(machine.Hostname, machine.Id), role(machine.ControlPlane), machine.Outcome)
+	table(w, "  ", rows...)
+}
+
+func wipeRows(wipe *pb.Wipe, what string) [][]string {
+	rows := [][]string{{"NOT WIPED", what, "", teardown.WhyNotWiped(wipe)}}
+	if wipe.Finished != nil {
+		rows[0] = []string{"wiped at " + formatTime(wipe.Finished, ""), what, "found " + wipe.Found, word(wipe.Method, "WIPE_METHOD_") + ": " + wipe.Verification}
+	}
+
+	if wipe.Record == "" {
+		return rows
+	}
+
+	return append(rows, []string{"", "record " + wipe.Record})
+}
+
+// warningsOf words the data that may be left on a machine.
+func warningsOf(machine *pb.MachineReport) []string {
+	var (
+		warnings []string
+		ifAny    string
+	)
+
+	if machine.Gone != "" {
+		ifAny = ", if it has outlived its machine"
+	}
+
+	for _, wipe := range slices.Concat(machine.Wipes, machine.Replaced) {
+		switch which := "the disk with " + disk.Describe(wipe.Identity); {
+		case wipe.Finished == nil && len(wipe.Bad) > 0:
+			warnings = append(warnings, which+" may still have data in its bad sectors"+ifAny)
+		case wipe.Finished == nil:
+			warnings = append(warnings, which+" still has its data"+ifAny)
+		case wipe.NotRechecked > 0:
+			warnings = append(warnings, "on "+which+", "+teardown.DescribeNotRechecked(wipe))
+		}
+
+		for _, unmapped := range wipe.Unmapped {
+			warnings = append(warnings, fmt.Sprintf("the wipe of %s did not look into %s", wipe.OwnedDisk, unmapped))
+		}
+	}
+
+	for _, wipe := range machine.SystemWipes {
+		if wipe.Finished == nil {
+			warnings = append(warnings, "the files of "+wipe.Identity.GetPartitionLabel()+" on machine "+machine.Id+" may still be recovered")
+		}
+	}
+
+	if machine.Abandoned {
+		warnings = append(warnings, "machine "+machine.Id+" gets what it is owed when it answers again; see `cleanslate owed`")
+	}
+
+	return warnings
 }

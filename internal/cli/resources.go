@@ -67,10 +67,5 @@ func (a *app) printResources(items []resource.Resource, single bool) error {
 		return a.printJSON(objects[0])
 	}
 
-	array, err := json.Marshal(objects)
-	if err != nil {
-		return err
-	}
-
-	return a.printJSON(array)
+	return a.printArray(objects)
 }

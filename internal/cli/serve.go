@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/siderolabs/go-api-signature/pkg/serviceaccount"
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
@@ -38,7 +37,7 @@ func (a *app) withPlace(command *cobra.Command) func() server.Place {
 }
 
 func (a *app) serve() *cobra.Command {
-	o, level := server.Options{Provider: clouds.New()}, zap.InfoLevel
+	o, level := server.Options{Provider: clouds.New(), RebootTimeout: server.DefaultRebootTimeout}, zap.InfoLevel
 
 	command := &cobra.Command{Use: "serve", Short: "Run the server", Args: arguments(0, 0)}
 	place, flags := a.withPlace(command), command.Flags()
@@ -47,12 +46,12 @@ func (a *app) serve() *cobra.Command {
 	flags.StringVar(&o.Advertise, "advertise", "", "the URL at which other replicas reach this one (default the one that it listens at)")
 	flags.StringVar(&o.TLSCert, "tls-cert", "", "the PEM file of the server's certificate, with any intermediates after it")
 	flags.StringVar(&o.TLSKey, "tls-key", "", "the PEM file of that certificate's private key")
-	flags.DurationVar(&o.RebootTimeout, "reboot-timeout", server.DefaultRebootTimeout, "force a reboot that a machine hangs in for this long")
+	flags.Var((*duration)(&o.RebootTimeout), "reboot-timeout", "force a reboot that a machine hangs in for this long")
 	flags.StringVar(&o.ImageFactory, "image-factory", "https://factory.talos.dev", "the Image Factory that adds system extensions and kernel arguments")
 	flags.Uint32Var(&o.OmniAPIVersion, "omni-api-version", 2, "the API version that your omnictl needs: 2 or 3")
 	flags.TextVar(&level, "log-level", level, "debug, info, warn or error")
 	logFormat := flags.String("log-format", "text", "text or json")
-	runsOn := flags.StringArray("runs-on", nil, "the UUID of a machine that runs the server or holds its state, and so may not be torn down")
+	runsOn := flags.StringArray("runs-on", nil, "a `MACHINE` that runs the server or holds its state, and so may not be torn down")
 
 	command.RunE = func(*cobra.Command, []string) error {
 		self, err := os.Executable()
@@ -113,7 +112,7 @@ func (a *app) env() *cobra.Command {
 			}
 
 			_, err = fmt.Fprintf(a.Out, "export %s=%s\nexport %s=%s\n",
-				endpointVariable, shellQuote(endpoint), serviceaccount.OmniServiceAccountKeyEnvVar, shellQuote(key))
+				endpointVariable, shellQuote(endpoint), keyVariable, shellQuote(key))
 
 			return err
 		},

@@ -17,6 +17,7 @@ import (
 	"cleanslate.dev/cleanslate/api/client"
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/internal/domain/naming"
 	"cleanslate.dev/cleanslate/internal/domain/object"
 	"cleanslate.dev/cleanslate/internal/service/preflight"
 	"cleanslate.dev/cleanslate/internal/service/template"
@@ -26,6 +27,7 @@ func (a *app) sync() *cobra.Command {
 	command := &cobra.Command{Use: "sync -f FILE", Short: "Make a cluster what its template says", Args: arguments(0, 0)}
 	load := withTemplate(command)
 	dryRun := command.Flags().Bool("dry-run", false, "show what would change, and change nothing")
+	exitCode := command.Flags().Bool("exit-code", false, "exit 2 if anything was changed, or with --dry-run would be")
 	yes := command.Flags().BoolP("yes", "y", false, "do not ask before data is wiped or a machine is removed")
 
 	command.RunE = func(_ *cobra.Command, args []string) error {
@@ -44,14 +46,27 @@ func (a *app) sync() *cobra.Command {
 				return err
 			}
 
-			return a.runSync(ctx, c, t, *dryRun, *yes)
+			return a.runSync(ctx, c, t, syncOptions{dryRun: *dryRun, yes: *yes, exitCode: *exitCode})
 		})(command, args)
 	}
 
 	return a.withJSON(command)
 }
 
-func (a *app) runSync(ctx context.Context, c *client.Client, t *template.Template, dryRun, yes bool) error {
+type syncOptions struct {
+	dryRun, yes, exitCode bool
+}
+
+// end returns how a sync ends that has succeeded.
+func (o syncOptions) end(checked *pb.CheckTemplateResponse) error {
+	if o.exitCode && len(checked.Changes)+len(checked.WipedOnJoin) > 0 {
+		return errChanged
+	}
+
+	return nil
+}
+
+func (a *app) runSync(ctx context.Context, c *client.Client, t *template.Template, o syncOptions) error {
 	encoded, err := encode(t.Resources)
 	if err != nil {
 		return err
@@ -66,10 +81,14 @@ func (a *app) runSync(ctx context.Context, c *client.Client, t *template.Templat
 		return fmt.Errorf("%w\nnothing was changed", err)
 	}
 
-	printChanges(a.narration(), checked)
+	printChanges(a.narration(), loadNames(ctx, c), checked)
 
-	if dryRun {
-		return a.show(checked, func() { say(a.Out, "dry run: nothing was changed") })
+	if o.dryRun {
+		if err = a.show(checked, func() { say(a.Out, "dry run: nothing was changed") }); err != nil {
+			return err
+		}
+
+		return o.end(checked)
 	}
 
 	request := &pb.SyncTemplateRequest{Resources: encoded, WipedOnJoin: checked.WipedOnJoin, RemovalsDigest: checked.RemovalsDigest}
@@ -79,7 +98,7 @@ func (a *app) runSync(ctx context.Context, c *client.Client, t *template.Templat
 	}
 
 	if question := question(checked); question != "" {
-		if err = a.confirm(ctx, yes, question); err != nil {
+		if err = a.confirm(ctx, o.yes, question); err != nil {
 			return err
 		}
 	}
@@ -93,13 +112,18 @@ func (a *app) runSync(ctx context.Context, c *client.Client, t *template.Templat
 		return fmt.Errorf("%w\nnothing was changed", a.judge(t, synced.Findings))
 	}
 
-	return a.show(checked, func() {
+	err = a.show(checked, func() {
 		if len(synced.Changes) == 0 {
 			say(a.Out, "cluster %s is as its template says", t.Cluster())
 		} else {
 			say(a.Out, "synced; follow it with `cleanslate status %s --wait 10m`", t.Cluster())
 		}
 	})
+	if err != nil {
+		return err
+	}
+
+	return o.end(checked)
 }
 
 // question words what a sync would destroy, or nothing.
@@ -143,7 +167,7 @@ func encode(rendered []resource.Resource) ([][]byte, error) {
 	return encoded, nil
 }
 
-func printChanges(w io.Writer, checked *pb.CheckTemplateResponse) {
+func printChanges(w io.Writer, names naming.Names, checked *pb.CheckTemplateResponse) {
 	for _, change := range checked.Changes {
 		say(w, "%s %s", change.Action, object.Name(resource.NewMetadata("", change.ResourceType, change.ResourceId, resource.VersionUndefined)))
 	}
@@ -162,7 +186,7 @@ func printChanges(w io.Writer, checked *pb.CheckTemplateResponse) {
 			}
 		}
 
-		say(w, "disks of machine %s:", machine.Id)
+		say(w, "disks of machine %s:", withUUID(names.Machine(machine.Id), machine.Id))
 		table(w, "  ", rows...)
 	}
 
@@ -176,7 +200,7 @@ func printChanges(w io.Writer, checked *pb.CheckTemplateResponse) {
 
 	for _, plan := range checked.Removals {
 		say(w, "")
-		printPlan(w, plan)
+		printPlan(w, names, plan)
 
 		if plan.NeedsApproval && approved {
 			say(w, "This machine will wait for `cleanslate teardown approve %s %s`.", plan.Cluster, plan.Machine)

@@ -9,6 +9,7 @@ import (
 
 	"cleanslate.dev/cleanslate/api/client"
 	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/internal/domain/naming"
 )
 
 func (a *app) teardown() *cobra.Command {
@@ -30,11 +31,23 @@ func teardownFlag(command *cobra.Command) *string {
 func (a *app) amend(use, short string, amendment func(args []string) *pb.Amendment) *cobra.Command {
 	n := strings.Count(use, " ")
 	command := &cobra.Command{Use: use, Short: short, Args: arguments(n, n)}
-	machine := command.Flags().String("machine", "", "only for the teardown of this leaving machine")
+	name := command.Flags().String("machine", "", "only for the teardown of this leaving `MACHINE`")
 	teardown := teardownFlag(command)
 
 	command.RunE = a.online(func(ctx context.Context, c *client.Client, args []string) error {
-		amended, err := c.AmendTeardown(ctx, &pb.AmendTeardownRequest{Cluster: args[0], Machine: *machine, Amendment: amendment(args), Teardown: *teardown})
+		request := &pb.AmendTeardownRequest{Cluster: args[0], Amendment: amendment(args), Teardown: *teardown}
+
+		// An empty name is refused: it must not widen the command to all machines.
+		if command.Flags().Changed("machine") {
+			machine, err := findMachine(ctx, c, *name, args[0], naming.ToChange)
+			if err != nil {
+				return err
+			}
+
+			request.Machine = machine.id
+		}
+
+		amended, err := c.AmendTeardown(ctx, request)
 		if err == nil {
 			say(a.Out, "%s in %s", describeAmendment(amendment(args)), count(len(amended.Teardowns), "teardown"))
 		}
@@ -46,21 +59,26 @@ func (a *app) amend(use, short string, amendment func(args []string) *pb.Amendme
 }
 
 func (a *app) approve() *cobra.Command {
-	command := &cobra.Command{Use: "approve CLUSTER UUID", Short: "Let a machine with owned disks leave", Args: arguments(2, 2)}
+	command := &cobra.Command{Use: "approve CLUSTER MACHINE", Short: "Let a machine with owned disks leave", Args: arguments(2, 2)}
 	yes := command.Flags().BoolP("yes", "y", false, "do not ask")
 	teardown := teardownFlag(command)
 
 	command.RunE = a.online(func(ctx context.Context, c *client.Client, args []string) error {
-		request := &pb.PlanTeardownRequest{Cluster: args[0], Machine: args[1], Teardown: *teardown}
+		machine, err := findMachine(ctx, c, args[1], args[0], naming.ToChange)
+		if err != nil {
+			return err
+		}
+
+		request := &pb.PlanTeardownRequest{Cluster: args[0], Machine: machine.id, Teardown: *teardown}
 
 		planned, err := c.PlanTeardown(ctx, request)
 		if err != nil {
 			return err
 		}
 
-		printPlan(a.Out, planned.Plan)
+		printPlan(a.Out, loadNames(ctx, c), planned.Plan)
 
-		if err = a.confirm(ctx, *yes, fmt.Sprintf("Remove the machine and wipe %s? This cannot be undone.", disksToWipe(planned.Plan))); err != nil {
+		if err = a.confirm(ctx, *yes, fmt.Sprintf("Remove machine %s and wipe %s? This cannot be undone.", machine, disksToWipe(planned.Plan))); err != nil {
 			return err
 		}
 
@@ -75,27 +93,40 @@ func (a *app) approve() *cobra.Command {
 }
 
 func (a *app) abandon() *cobra.Command {
-	command := &cobra.Command{Use: "abandon CLUSTER UUID", Short: "Stop waiting for an unreachable machine; its wipe stays owed", Args: arguments(2, 2)}
+	command := &cobra.Command{Use: "abandon CLUSTER MACHINE", Short: "Stop waiting for an unreachable machine; its wipe stays owed", Args: arguments(2, 2)}
 	yes := command.Flags().BoolP("yes", "y", false, "do not ask")
 	teardown := teardownFlag(command)
 
 	command.RunE = a.online(func(ctx context.Context, c *client.Client, args []string) error {
-		request := &pb.AbandonMachineRequest{Cluster: args[0], Machine: args[1], DryRun: !*yes, Teardown: *teardown}
+		machine, err := findMachine(ctx, c, args[1], args[0], naming.ToChange)
+		if err != nil {
+			return err
+		}
 
-		found, err := c.AbandonMachine(ctx, request)
+		request := &pb.AbandonMachineRequest{Cluster: args[0], Machine: machine.id, DryRun: true, Teardown: *teardown}
 
-		if err == nil && request.DryRun {
-			if err = a.confirm(ctx, false, "Go on without the machine? When it answers again, it is wiped and reset unasked."); err == nil {
-				request.DryRun, request.Teardown = false, found.Teardown
-				_, err = c.AbandonMachine(ctx, request)
+		if !*yes {
+			found, err := c.AbandonMachine(ctx, request)
+			if err != nil {
+				return err
 			}
+
+			if err = a.confirm(ctx, false, fmt.Sprintf("Go on without machine %s? When it answers again, it is wiped and reset unasked.", machine)); err != nil {
+				return err
+			}
+
+			request.Teardown = found.Teardown
 		}
 
-		if err == nil {
-			say(a.Out, "abandoned; see what is owed with `cleanslate owed`")
+		request.DryRun = false
+
+		if _, err = c.AbandonMachine(ctx, request); err != nil {
+			return err
 		}
 
-		return err
+		say(a.Out, "abandoned machine %s; see what is owed with `cleanslate owed`", machine)
+
+		return nil
 	})
 
 	return command
