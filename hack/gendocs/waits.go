@@ -33,7 +33,7 @@ var situational = map[*wait.Error][]*wait.Remedy{
 	wait.ClusterLocked:    {wait.Run("", "omnictl cluster unlock "+cluster)},
 	wait.Approval:         {wait.Approve(cluster, machine), wait.Advise("or put the machine back into the template and sync")},
 	wait.Holds:            {wait.Release(cluster, "", "HOLD")},
-	wait.HookRunning:      {wait.Advise("look at the Job's pod with kubectl"), skip},
+	wait.HookRunning:      {wait.Advise("if it lasts, look at the Job's pod with kubectl"), skip},
 	wait.HookFailed:       {wait.Run("to see its log", "cleanslate get hookruns -o yaml"), wait.Retry(cluster, "", "STEP"), skip},
 	wait.KubernetesFailed: {wait.Advise("make sure that the server can reach the cluster's Kubernetes endpoint"), skip},
 	wait.Kubernetes: {

@@ -85,7 +85,8 @@ var (
 	ipv4Address  = regexp.MustCompile(`\b\d+\.\d+\.\d+\.\d+\b`)
 	// The lines of progress come in any order.
 	progressLines = regexp.MustCompile(`(?m)(^\d\d:\d\d:\d\d .*\n( .*\n)*)+`)
-	timeOrAge     = regexp.MustCompile(`\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?Z?|\b(\d+(\.\d+)?(ms|h|m|s))+\b`)
+	// Times, ages, and the IDs of no fixed length.
+	varying = regexp.MustCompile(`--teardown \S+|member [0-9a-f]+\b|\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?Z?|\b(\d+(\.\d+)?(ms|h|m|s))+\b`)
 	// A UUID, the end of an incarnation's ID, or a digest.
 	randomID = regexp.MustCompile(`\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b\d{8}-\d{6}-\w{6}\b|\b[0-9a-f]{8,}\b`)
 	// These only look, and may do so a moment before the server has caught up.
@@ -263,10 +264,10 @@ func (m *manualReader) playCommand(command string, shown []string) []string {
 	return strings.Split(strings.TrimSuffix(output, "\n"), "\n")
 }
 
-// fitsOutput compares all but times and spacing. A line "..." stands for any lines.
+// fitsOutput compares all but spacing and what varies. A line "..." stands for any lines.
 func fitsOutput(shown []string, output string) bool {
 	normal := func(line string) string {
-		return strings.Join(strings.Fields(timeOrAge.ReplaceAllString(line, "TIME")), " ")
+		return strings.Join(strings.Fields(varying.ReplaceAllString(line, "VARIES")), " ")
 	}
 
 	var pattern, text string
