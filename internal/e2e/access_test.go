@@ -134,7 +134,7 @@ func TestRevokingAKeyEndsItsWatchesAndItsWaitingCalls(t *testing.T) {
 
 	assert.ErrorContains(t, err, `the key "ci" was revoked`)
 	assert.ErrorContains(t, <-deleted, `the key "ci" was revoked`)
-	assert.Regexp(t, `ci +State/TeardownAndDestroy +Clusters/test +CALL_OUTCOME_INTERRUPTED`, r.ok("get", "audit"))
+	assert.Regexp(t, `ci +State/TeardownAndDestroy +Clusters/test +interrupted`, r.ok("get", "audit"))
 }
 
 func TestAKeyThatExpiresLosesItsWatchAndStaysListed(t *testing.T) {

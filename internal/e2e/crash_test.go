@@ -20,7 +20,6 @@ import (
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/internal/infra/act"
-	"cleanslate.dev/cleanslate/internal/infra/power"
 	"cleanslate.dev/cleanslate/internal/lab"
 	"cleanslate.dev/cleanslate/internal/lab/story"
 )
@@ -217,7 +216,7 @@ func TestACrashAtEachPointOfACloudClustersLife(t *testing.T) {
 
 	cloud.Move(instanceOf(worker), "running", "stopping")
 	cloud.Move(instanceOf(terminated), "running", "shutting-down")
-	c.until(func() bool { return strings.Contains(r.run("get", "machine", worker).out, power.Stopped.String()) })
+	c.until(func() bool { return strings.Contains(r.run("get", "machine", worker).out, "stopped") })
 	c.finish("provider Start", "provider Delete", "Talos Upgrade", "creating Debts")
 
 	for id, want := range map[string]string{controlPlane: "terminated", worker: "terminated", secondWorker: "stopped"} {

@@ -52,7 +52,7 @@ func TestDoctorGivesAHealthyMachineOneLineAndChangesNothing(t *testing.T) {
 		assert.Regexp(t, "(?m)^ok +"+machine.UUID+" +Talos v1.13.9 answers at "+machine.Address+":50000 in maintenance mode; wipes use cleanslate-wipe$", text)
 	}
 
-	assert.Contains(t, text, "to do: put cleanslate-wipe-linux-", "the tests build it for one architecture")
+	assert.Contains(t, text, "remedy: put cleanslate-wipe-linux-", "the tests build it for one architecture")
 	assert.Equal(t, before, r.changes())
 	assert.Equal(t, auditLog, r.ok("get", "auditentries"))
 

@@ -58,7 +58,7 @@ func TestWhatDoesNotExistOrAnswerIsSaidSo(t *testing.T) {
 	partly := r.run("machine", "add", labtest.Address(t), r.spec.Machines[0].Address)
 	assert.NotZero(t, partly.code)
 	assert.Contains(t, partly.err, "connection refused; check the address")
-	assert.Contains(t, partly.out, "updated "+controlPlane)
+	assert.Regexp(t, "updated .*"+controlPlane, partly.out)
 
 	r.stop()
 	assert.Contains(t, r.fails("get", "machines"), "does not answer; start it with `cleanslate serve`")

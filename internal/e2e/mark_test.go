@@ -89,7 +89,7 @@ func TestAnOldCopyOfTheStateWritesNothingToAMachineThatHasMovedOn(t *testing.T) 
 	assert.Contains(t, old.fails("machine", "add", r.spec.Machines[1].Address), "WIPE of the disk with serial B")
 
 	for _, id := range []string{worker, controlPlane} {
-		old.awaitStatus("cleanslate machine add ADDRESS --take-over; to go on without it: cleanslate teardown abandon test " + id)
+		old.awaitStatus("cleanslate machine add ADDRESS --take-over\n  remedy: to go on without it: cleanslate teardown abandon test " + id)
 		old.eventually(func(c *assert.CollectT) { assert.Zero(c, old.run("teardown", "abandon", "test", id, "--yes").code) })
 		old.awaitOwed("--take-over; to give up: cleanslate machine write-off " + id)
 		old.ok("machine", "write-off", id, "--yes")
@@ -122,7 +122,7 @@ func TestAnOldCopyOfTheStateLeavesAMachineAloneThatHasJoinedTheSameClusterAgain(
 
 	old.serveAnywhere()
 	old.ok("teardown", "release", "test", "backup")
-	assert.Contains(t, old.awaitStatus("cordon of "+worker+" waits for your word"), "newer than this copy of the state")
+	assert.Contains(t, old.awaitStatus("waits for your word on machine "+worker), "newer than this copy of the state")
 	assert.False(t, k.node(worker).Spec.Unschedulable)
 	untouched()
 }
@@ -178,7 +178,7 @@ func TestAnotherComputerWithAMembersUUIDIsNotTakenForIt(t *testing.T) {
 
 	r.awaitStatus("another computer seems to have its UUID")
 	require.True(t, r.askToDelete())
-	r.awaitStatus("--take-over; to go on without it: cleanslate teardown abandon test " + worker)
+	r.awaitStatus("--take-over\n  remedy: to go on without it: cleanslate teardown abandon test " + worker)
 	assert.Contains(t, r.disks(worker), "B")
 	assert.NotContains(t, r.disks(worker), "OTHER")
 

@@ -70,7 +70,7 @@ func TestAMachineThatFetchesItsConfigurationIsResetOnce(t *testing.T) {
 		t.Run(platform, func(t *testing.T) {
 			r := importFetching(t, platform)
 			r.volumeGroup(worker, "sdb")
-			assert.Contains(t, r.awaitPlan(`WIPE \(quick\)`), "machine "+worker+" may get a configuration from "+source)
+			assert.Contains(t, r.awaitPlan(`WIPE \(quick\)`), r.named("machine "+worker+" may get a configuration from "+source))
 
 			report := r.deleteCluster()
 

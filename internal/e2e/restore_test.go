@@ -102,7 +102,7 @@ func TestARestoredServerPlansWithAWarningAndWipesOnceItsBackupIsTrusted(t *testi
 	require.NoError(t, os.Remove(r.dir.Path(datadir.State)))
 	r.ok("restore", backup)
 	r.serve(r.address())
-	assert.Contains(t, r.ok("delete", "cluster", "test", "--dry-run"), "machine "+worker+" may have served another cluster")
+	assert.Contains(t, r.ok("delete", "cluster", "test", "--dry-run"), r.named("machine "+worker+" may have served another cluster"))
 
 	finish := r.startDeleting()
 

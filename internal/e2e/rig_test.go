@@ -348,7 +348,7 @@ func (r *rig) awaitStatus(text string) string {
 
 	r.eventually(func(c *assert.CollectT) {
 		status = r.run("status", "test").out
-		assert.Contains(c, status, text)
+		assert.Contains(c, status, r.named(text))
 	})
 
 	return status

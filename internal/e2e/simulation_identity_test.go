@@ -70,12 +70,12 @@ func (s *simulation) liveOnHardwareThatLies() {
 	s.until(func() bool {
 		status := s.run("status", "test").out
 
-		if id := secondWorker + ".slot.0"; strings.Contains(status, "disk rebind "+id+";") {
+		if id := secondWorker + ".slot.0"; strings.Contains(status, "disk rebind "+id+"\n") {
 			s.run("disk", "rebind", id, "--path", "/dev/"+s.lab.Machine(secondWorker).DiskName(owned.disk), "--yes")
 		}
 
 		for _, id := range []string{worker + ".wwid.0", worker + ".wwid.1"} {
-			if strings.Contains(status, "disk rebind "+id+";") {
+			if strings.Contains(status, "disk rebind "+id+"\n") {
 				s.run("disk", "rebind", id, "--yes")
 			}
 		}

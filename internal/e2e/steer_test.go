@@ -68,7 +68,7 @@ func TestAHookThatCannotStartSaysWhyAndPuttingItsMachineBackStopsIt(t *testing.T
 	assert.Contains(t, r.awaitStatus(`namespaces "ops" not found`), "or put the machine back")
 
 	k.apply("{apiVersion: v1, kind: Namespace, metadata: {name: ops}}", "{apiVersion: v1, kind: ServiceAccount, metadata: {name: default, namespace: ops}}")
-	r.awaitStatus("to end; ")
+	r.awaitStatus("to end (for ")
 	r.ok("teardown", "pause", "test")
 	r.create(template)
 

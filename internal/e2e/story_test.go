@@ -85,7 +85,7 @@ func TestWithNothingDeclaredNoVolumeIsDeletedAndNoDataDiskWritten(t *testing.T) 
 
 	plan := r.ok("delete", "cluster", "test", "--dry-run")
 	assert.Regexp(t, `left, may be lost +default/data-db-0 +100 MiB +`+provisioner.Driver+` +pvc-`, plan)
-	assert.Regexp(t, `spare +nvme0n1 +serial A, 512 MiB +.*(?i:lvm2)`, plan)
+	assert.Regexp(t, `keep +nvme0n1 +serial A, 512 MiB +.*(?i:lvm2)`, plan)
 	assert.Contains(t, plan, "WIPE (quick) STATE and EPHEMERAL")
 
 	report := r.deleteCluster()

@@ -30,18 +30,18 @@ export const warnings = (texts) => texts.map((text) => h("p", { class: "card war
 /** @param {API.ClusterPhase} phase */
 export function phaseTag(phase) {
   /** @type {Partial<Record<API.ClusterPhase, Tone>>} */
-  const tones = { CLUSTER_PHASE_READY: "good", CLUSTER_PHASE_GONE: "" };
+  const tones = { CLUSTER_PHASE_READY: "good", CLUSTER_PHASE_GONE: "", CLUSTER_PHASE_DEGRADED: "warn", CLUSTER_PHASE_UNREACHABLE: "bad" };
 
   return tag(tones[phase] ?? "busy", word(phase));
 }
 
 /**
- * @param {string} id
+ * @param {{id: string, hostname: string}} machine
  * @param {Child} about
  * @param {Child[]} content
  */
-export const machineCard = (id, about, ...content) =>
-  h("section", { class: "card", key: id }, h("div", { class: "row" }, h("h3", {}, h("code", {}, id)), about), content);
+export const machineCard = ({ id, hostname }, about, ...content) =>
+  h("section", { class: "card", key: id }, h("div", { class: "row" }, h("h3", {}, hostname, hostname && " ", h("code", { class: hostname && "soft" }, id)), about), content);
 
 /**
  * @param {API.DiskSummary[]} disks

@@ -3,6 +3,7 @@
 import { post, session } from "./api.js";
 import { ask, field, tell } from "./dialog.js";
 import { h } from "./dom.js";
+import { named, nameOf } from "./names.js";
 import { diskTable } from "./parts.js";
 import { duration, link, word } from "./words.js";
 
@@ -14,9 +15,18 @@ import { duration, link, word } from "./words.js";
 export const waitCard = (subject, blocker, remedies) =>
   h("section", { class: "card warn", key: subject },
     h("div", { class: "row" }, h("h3", {}, subject), blocker.since && h("span", { class: "soft end" }, `for ${duration(Date.now() - Date.parse(blocker.since))}`)),
-    h("p", {}, "Waits for ", blocker.waitsFor),
-    h("p", { class: "soft" }, "Way out: ", blocker.wayOut),
+    h("p", {}, named(`Waits for ${blocker.summary || blocker.waitsFor}`)),
+    [blocker.cause, ...blocker.notes].map((text) => text && h("p", { class: "soft" }, named(text))),
+    h("ul", { "aria-label": "Remedies" }, remedyLines(blocker).map((line) => h("li", {}, line))),
     session.mayAct && h("div", { class: "row" }, remedies.map(remedyButton)));
+
+/**
+ * A blocker that an earlier release has stored has its remedies only as one sentence.
+ * @param {API.Blocker} blocker
+ * @returns {Child[]}
+ */
+const remedyLines = ({ remedies, wayOut }) =>
+  remedies.length === 0 ? [wayOut].filter(Boolean) : remedies.map(({ advice, command }) => [advice, advice && command && ": ", command && h("code", {}, command)]);
 
 /** @param {API.Remedy} remedy */
 function remedyButton(remedy) {
@@ -50,7 +60,7 @@ const p = (text) => h("p", {}, text);
  */
 function amending(request) {
   const { skip, retry, release, pause } = request.amendment ?? {};
-  const whose = request.machine ? `The teardown of machine ${request.machine}` : `The teardown in cluster ${request.cluster}`;
+  const whose = request.machine ? `The teardown of machine ${nameOf(request.machine)}` : `The teardown in cluster ${request.cluster}`;
   const act = () => post("clusters/{cluster}/amend", { cluster: request.cluster }, request);
 
   if (skip) return { verb: `Skip ${skip}`, content: p(`${whose} goes on without this step, and its report says what was left.`), act };
@@ -70,13 +80,13 @@ function offerOf({ amendTeardown, abandonMachine, confirmPower, rebindDisk, writ
 
   if (abandonMachine) return {
     verb: "Abandon the machine",
-    content: p(`The teardown goes on without machine ${abandonMachine.machine}. When that answers again, it is wiped and reset unasked.`),
+    content: p(`The teardown goes on without machine ${nameOf(abandonMachine.machine)}. When that answers again, it is wiped and reset unasked.`),
     act: () => post("clusters/{cluster}/abandon", { cluster: abandonMachine.cluster }, abandonMachine),
   };
 
   if (confirmPower) return {
     verb: `Confirm that it is ${word(confirmPower.state)}`,
-    content: [p(`The pods and volumes of machine ${confirmPower.machine} are released by force. If it still runs, that can damage their data.`),
+    content: [p(`The pods and volumes of machine ${nameOf(confirmPower.machine)} are released by force. If it still runs, that can damage their data.`),
       confirmPower.state === "POWER_STATE_GONE" && p("The teardown then goes on without it, and its disks are NOT wiped.")],
     act: () => post("machines/{machine}/power", { machine: confirmPower.machine }, confirmPower),
   };
@@ -96,7 +106,7 @@ function offerOf({ amendTeardown, abandonMachine, confirmPower, rebindDisk, writ
 
   if (writeOffDebt) return {
     verb: "Write off the debt",
-    content: p(`Machine ${writeOffDebt.machine} keeps its data, and the credentials that open it are dropped. This takes an admin.`),
+    content: p(`Machine ${nameOf(writeOffDebt.machine)} keeps its data, and the credentials that open it are dropped. This takes an admin.`),
     act: () => post("debts/{machine}/write-off", { machine: writeOffDebt.machine }, writeOffDebt),
   };
 

@@ -75,8 +75,8 @@ export function plan(scene, cluster, machine = "") {
     shown.workloads.length > 0 && h("h2", {}, "Workloads that are deleted before their claims"),
     workloads.show(shown.workloads, String, (page) => h("p", { class: "card" }, page.join(", "))),
     h("h2", {}, "Machines"),
-    machines.show(shown.machines, (m) => `${m.id} ${role(m.controlPlane)} ${diskWords(m.disks)}`, (page) =>
-      page.map((m) => machineCard(m.id, [h("span", { class: "soft" }, role(m.controlPlane)), h("span", { class: "end" }, systemWipe(m), " ", ending(m))], diskTable(m.disks, true)))),
+    machines.show(shown.machines, (m) => `${m.id} ${m.hostname} ${role(m.controlPlane)} ${diskWords(m.disks)}`, (page) =>
+      page.map((m) => machineCard(m, [h("span", { class: "soft" }, role(m.controlPlane)), h("span", { class: "end" }, systemWipe(m), " ", ending(m))], diskTable(m.disks, true)))),
     session.mayAct ? confirmation(shown) : h("p", { class: "soft" }, "Starting it takes the role operator."),
   ];
 

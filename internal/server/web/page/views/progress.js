@@ -1,4 +1,5 @@
 import { h } from "../dom.js";
+import { heading, nameOf } from "../names.js";
 import { Pager } from "../pager.js";
 import { machineCard, tag } from "../parts.js";
 import { waitCard } from "../remedies.js";
@@ -81,8 +82,8 @@ export class Progress {
           h("div", { class: "row" }, chain(own), h("span", { class: "soft end" }, `${done.toLocaleString("en")} of ${count(this.tasks.length, "step")} done`)),
           h("progress", { max: this.tasks.length, value: done, "aria-label": "All steps" }),
           outcomes(own)),
-        this.machines.show(machines, ([id, tasks]) => `${id} ${tasks.map((t) => `${t.step} ${word(t.state)} ${t.detail}`).join(" ")}`, (page) =>
-          page.map(([id, tasks]) => machineCard(id, h("span", { class: "end" }, chain(tasks)), tasks.filter((t) => t.disk).map((t) => this.#wipe(t)), outcomes(tasks)))),
+        this.machines.show(machines, ([id, tasks]) => `${id} ${nameOf(id)} ${tasks.map((t) => `${t.step} ${word(t.state)} ${t.detail}`).join(" ")}`, (page) =>
+          page.map(([id, tasks]) => machineCard(heading(id), h("span", { class: "end" }, chain(tasks)), tasks.filter((t) => t.disk).map((t) => this.#wipe(t)), outcomes(tasks)))),
       ],
     ];
   }
@@ -96,7 +97,7 @@ export class Progress {
       if (!blocker) continue;
 
       const needsPerson = remedies.some((r) => r.planTeardown || r.writeOffDisk || (r.amendTeardown && !r.amendTeardown.amendment?.skip));
-      const subject = `${step} of ${disk || machine || set || "the cluster"}`;
+      const subject = `${step} of ${(machine && (disk || machine).replace(machine, () => nameOf(machine))) || set || "the cluster"}`;
       const isFresh = !this.carded.has(subject) && Math.abs(Date.now() - Date.parse(blocker.since ?? "")) < noteworthy;
       const key = (remedies.some((r) => r.amendTeardown?.amendment?.resume) ? "" : machine) + blocker.waitsFor + blocker.wayOut;
 

@@ -13,7 +13,7 @@ export function reports(scene) {
   /** @param {API.ReportSummary} r */
   const row = (r) => [
     h("a", { href: link("reports", r.id), key: r.id }, when(r.finished)), r.cluster,
-    [r.machine ? `machine ${r.machine} left ` : r.forgotten ? "forgotten " : "deleted ", r.undone.length > 0 && tag("warn", `left undone: ${r.undone.join(", ")}`)],
+    [r.machine ? `machine ${r.hostname || r.machine} left ` : r.forgotten ? "forgotten " : "deleted ", r.undone.length > 0 && tag("warn", `left undone: ${r.undone.join(", ")}`)],
     r.requestedBy,
     [`${r.wiped.toLocaleString("en")} wiped `, r.notWiped > 0 && tag("bad", `${r.notWiped} NOT wiped`)],
   ];
@@ -22,7 +22,7 @@ export function reports(scene) {
     h("h1", {}, "Reports"),
     listed.show(({ reports }) => [
       reports.length === 0 && h("p", {}, "No teardown has finished yet."),
-      pager.show(reports, (r) => `${r.cluster} ${r.machine} ${r.requestedBy} ${when(r.finished)}`, (page) =>
+      pager.show(reports, (r) => `${r.cluster} ${r.machine} ${r.hostname} ${r.requestedBy} ${when(r.finished)}`, (page) =>
         h("div", { class: "card" }, table(["Finished", "Cluster", "What", "Asked by", "Disks"], page.map(row)))),
     ]),
   ];
@@ -37,7 +37,7 @@ export function verdict(r, undone) {
   const left = wipes.filter((w) => !w.finished).length;
   const volumesLeft = r.machines.flatMap((m) => m.systemWipes).filter((w) => !w.finished).length;
   const abandoned = r.machines.filter((m) => m.abandoned).length;
-  const what = r.machine ? `Machine ${r.machine} left cluster ${r.cluster}` : `Cluster ${r.cluster} was ${r.request?.forget ? "forgotten, with no machine touched," : "deleted"}`;
+  const what = r.machine ? `Machine ${r.machines[0]?.hostname || r.machine} left cluster ${r.cluster}` : `Cluster ${r.cluster} was ${r.request?.forget ? "forgotten, with no machine touched," : "deleted"}`;
 
   return h("p", { class: `card ${left + volumesLeft + abandoned > 0 ? "bad" : undone.length > 0 ? "warn" : "good"}` },
     `${what} at ${when(r.finished)}: ${count(wipes.length - left, "disk")} wiped`,
@@ -54,12 +54,12 @@ const amendment = (a) => [
 ].filter(Boolean).join(" and ");
 
 /** @param {API.MachineReport} m */
-const machineReport = (m) => machineCard(m.id, h("span", { class: "soft" }, `${role(m.controlPlane)}: ${m.outcome}`),
+const machineReport = (m) => machineCard(m, h("span", { class: "soft" }, `${role(m.controlPlane)}: ${m.outcome}`),
   m.wipes.length + m.systemWipes.length + m.spared.length > 0 && table(["Disk", "Identity", "Size", "Found", "How it is known", "Record"], [
     ...[...m.wipes, ...m.replaced, ...m.systemWipes].map((w) => [
-      w.finished ? tag("good", `wiped, ${word(w.method)}`) : tag("bad", "NOT WIPED"),
+      w.finished ? [tag("good", "wiped"), ` at ${when(w.finished)}`] : tag("bad", "NOT WIPED"),
       m.systemWipes.includes(w) ? `system volume ${w.identity?.partitionLabel}` : identity(w.identity), bytes(Number(w.size) || (w.identity?.size ?? 0)), w.found,
-      [w.finished ? w.verification : whyNotWiped(w), w.unmapped.map((what) => `; not looked into: ${what}`)],
+      [w.finished ? `${word(w.method)}: ${w.verification}` : whyNotWiped(w), w.unmapped.map((what) => `; not looked into: ${what}`)],
       w.record && h("a", { href: link("records", w.record) }, w.record),
     ]),
     ...m.spared.map((d) => [tag("", "spared"), identity(d.identity), bytes(d.size), d.content, d.note, ""]),
@@ -71,7 +71,7 @@ export function report(scene, id) {
   const [cautions, remarks, volumes, machines] = ["warnings", "notes", "volumes", "machines"].map((noun) => new Pager(noun, 20, scene.redraw));
 
   /** @param {API.MachineReport} m */
-  const wordsOf = (m) => `${m.id} ${m.outcome} ${m.wipes.map((w) => `${identity(w.identity)} ${w.finished ? "" : "not wiped"}`)} ${m.spared.map((d) => identity(d.identity))}`;
+  const wordsOf = (m) => `${m.id} ${m.hostname} ${m.outcome} ${m.wipes.map((w) => `${identity(w.identity)} ${w.finished ? "" : "not wiped"}`)} ${m.spared.map((d) => identity(d.identity))}`;
 
   return () => [
     h("h1", {}, "Report"),
