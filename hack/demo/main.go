@@ -103,7 +103,7 @@ func play(ctx context.Context, s *story.Stage) error {
 	err = s.Each(ctx,
 		[]string{"machine", "disks", worker1},
 		[]string{"delete", "cluster", "demo", "--run-storage-finalizers", "--yes"},
-		[]string{"get", "machines"},
+		[]string{"machine", "list"},
 	)
 	if err != nil {
 		return err

@@ -93,7 +93,7 @@ func (d *display) update(tasks []*pb.Task) {
 		case task.State == pb.TaskState_TASK_STATE_PENDING:
 			continue
 		case task.State == pb.TaskState_TASK_STATE_DONE:
-			text = strings.TrimSuffix("done: "+oneLine(d.names.In(task.Detail)), ": ")
+			text = strings.TrimSuffix(stateOf(task)+": "+oneLine(d.names.In(task.Detail)), ": ")
 		case task.Blocker != nil && age(task.Blocker) >= noteworthy:
 			text = headline(d.names, task.Blocker) + details(d.names, task.Blocker, logIndent)
 		case task.BytesDone > 0 && task.BytesDone < task.BytesTotal:
@@ -140,11 +140,20 @@ func (d *display) redraw() {
 	d.drawn = len(lines)
 }
 
+// stateOf does not call a task done that has ended without its work.
+func stateOf(task *pb.Task) string {
+	if task.State == pb.TaskState_TASK_STATE_DONE && (task.Undone || task.Unwiped) {
+		return "left undone"
+	}
+
+	return word(task.State, "TASK_STATE_")
+}
+
 func printTasks(w io.Writer, names naming.Names, tasks []*pb.Task) {
 	rows := make([][]string, 0, len(tasks))
 
 	for _, task := range tasks {
-		state := word(task.State, "TASK_STATE_")
+		state := stateOf(task)
 		if task.State == pb.TaskState_TASK_STATE_RUNNING && task.BytesTotal > 0 {
 			state = fmt.Sprintf("%.1f%%", 100*float64(task.BytesDone)/float64(task.BytesTotal))
 		}

@@ -55,7 +55,7 @@ func withHostname(id, hostname string) string {
 }
 
 func TestMachinesGoByTheirHostnamesAndAnAmbiguousOneIsRefused(t *testing.T) {
-	r := newRig(t, withWorker(dataDisk("sdb", "B")), withWorker(dataDisk("sdb", "C")))
+	r := newRig(t, withKubernetes, withWorker(dataDisk("sdb", "B")), withWorker(dataDisk("sdb", "C")))
 	template := func(second string) string {
 		return r.template("- {name: data, match: '!system_disk'}", withHostname(worker, "node-1"), withHostname(secondWorker, second))
 	}
@@ -78,7 +78,6 @@ func TestMachinesGoByTheirHostnamesAndAnAmbiguousOneIsRefused(t *testing.T) {
 	r.eventually(func(c *assert.CollectT) {
 		assert.Regexp(c, "node-2 +"+secondWorker+` +\S+ +test +worker +ready +v1.13.9 +rack=a`, r.ok("machine", "list"))
 	})
-	t.Log(r.ok("machine", "list"), r.ok("get", "machines"), r.ok("get", "owneddisks"), r.ok("get", "resourcedefinitions"), r.ok("status", "test"))
 
 	assert.Regexp(t, "sdb +C ", r.ok("machine", "disks", "NODE-2"))
 	assert.Regexp(t, "sdb +B ", r.ok("machine", "disks", r.spec.Machines[1].Address))
@@ -90,6 +89,7 @@ func TestMachinesGoByTheirHostnamesAndAnAmbiguousOneIsRefused(t *testing.T) {
 	assert.NotContains(t, r.ok("machine", "list", "-l", "!rack"), worker)
 	assert.JSONEq(t, "[]", r.ok("get", "machines", "--cluster", "other", "-o", "json"))
 	assert.Contains(t, r.fails("get", "disks"), "owneddisks")
+	assert.Regexp(t, `ok +node-1 `, r.run("doctor", "node-1").out)
 
 	// Its reset takes the hostname from a machine, and not from its report.
 	r.ok("sync", "--yes", "-f", r.file(without(r.template("- {name: data, match: '!system_disk'}", withHostname(worker, "node-1")), secondWorker)))
@@ -112,7 +112,7 @@ func TestAReportFollowsWhatBecomesOfItsDebts(t *testing.T) {
 	assert.Contains(t, timedOut.out, "\n  remedy: if it is off, power it on\n")
 
 	require.NoError(t, r.lab.Machine(controlPlane).PowerOff())
-	t.Log(r.awaitStatus("cluster test is unreachable"))
+	assert.Contains(t, r.awaitStatus("cluster test is unreachable"), "cleanslate doctor")
 	require.NoError(t, r.lab.Machine(controlPlane).PowerOn(false))
 	r.awaitStatus("cluster test is degraded")
 
@@ -125,7 +125,7 @@ func TestAReportFollowsWhatBecomesOfItsDebts(t *testing.T) {
 	}
 
 	finish()
-	t.Log(r.ok("owed"))
+	assert.Contains(t, r.ok("owed"), "\n    remedy: to give up: cleanslate machine write-off "+worker)
 	assert.Regexp(t, `NOT WIPED +serial B, 32 MiB +still owed`, r.ok("report", "test"))
 	assert.Equal(t, "LeftUndone", r.jsonError("delete", "cluster", "test", "--ignore-not-found").Code)
 
@@ -136,9 +136,9 @@ func TestAReportFollowsWhatBecomesOfItsDebts(t *testing.T) {
 	r.eventually(func(c *assert.CollectT) { assert.JSONEq(c, "[]", r.ok("owed", "-o", "json")) })
 
 	shown := r.ok("report", "test")
-	t.Log(shown)
 	assert.Regexp(t, `wiped at 20\S+ +serial B, 32 MiB .*\n +record test-`, shown)
 	assert.Regexp(t, `NOT WIPED +serial C, 32 MiB +written off by admin\n +record test-`, shown)
+	assert.Regexp(t, `NOT WIPED +system volume STATE +written off by admin`, shown)
 	assert.NotContains(t, shown, "owed")
 	assert.Equal(t, stored, r.ok("get", "teardownreports", "-o", "yaml"))
 
@@ -175,7 +175,7 @@ func TestAPipelineDeletesOnlyThePlanThatItHasShown(t *testing.T) {
 	assert.Len(t, waiting.Waits, 1)
 
 	r.ok("teardown", "release", "test", "backup")
-	t.Log(r.ok("delete", "cluster", "test", "--plan", plan.Digest, "--ignore-not-found"))
+	r.ok("delete", "cluster", "test", "--plan", plan.Digest, "--ignore-not-found")
 	assert.Contains(t, r.ok("delete", "cluster", "test", "--ignore-not-found"), "does not exist")
 	assert.Equal(t, "NotFound", r.jsonError("delete", "cluster", "test", "--yes").Code)
 }
@@ -192,7 +192,6 @@ func TestAFailedHookRunsAgainOnlyWhenItIsRetried(t *testing.T) {
 	require.NoError(t, jobs.DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
 
 	stuck := r.run("status", "test", "--wait", "1d")
-	t.Log(stuck.out, stuck.err)
 	assert.Equal(t, 4, stuck.code)
 	assert.Contains(t, stuck.err, "until somebody applies a remedy")
 

@@ -88,6 +88,14 @@ func Current(stored *pb.MachineReport, since Aftermath) *pb.MachineReport {
 		}
 	}
 
+	// The record of a system volume says only that the reset did not reach it.
+	for i, wipe := range machine.SystemWipes {
+		if wipe.Finished == nil && end.WrittenOffBy != "" {
+			machine.SystemWipes[i] = proto.CloneOf(wipe)
+			machine.SystemWipes[i].WrittenOffBy = end.WrittenOffBy
+		}
+	}
+
 	return machine
 }
 
