@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	fixtures = "../template/testdata/"
+	fixtures = "../service/template/testdata/"
 	minimal  = `kind: Cluster
 name: test
 kubernetes:

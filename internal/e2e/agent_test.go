@@ -35,7 +35,7 @@ func TestAVolumeGroupOnTwoOwnedDisksIsTakenDownWithoutAReboot(t *testing.T) {
 	r.freeOfLVM(worker, "sdb")
 	assert.Zero(t, r.nonZero(worker, "sdc"))
 	assert.Equal(t, 1, r.calls(worker, "ContainerRun", "quick")-r.calls(worker, "ContainerRun", "--mounted"), "one run takes both")
-	assert.Zero(t, r.calls(worker, "Reset", "USER_DISKS")+r.calls(worker, "Reboot", ""))
+	assert.Zero(t, r.calls(worker, "Reset", "USER_DISKS")+r.reboots(worker))
 
 	quick, full := r.record(wipes[0]), r.record(wipes[1])
 	assert.Equal(t, []string{"test", "admin", worker, "B", "LVM2_member"}, []string{quick.Cluster, quick.RequestedBy, quick.Wipe.Machine, quick.Wipe.Identity.Serial, quick.Wipe.Found})
@@ -96,7 +96,7 @@ func TestARunThatEndsWithoutAWordIsNotDone(t *testing.T) {
 	finish := r.startDeleting()
 
 	r.awaitStatus("the wipe failed 3 times")
-	assert.Zero(t, r.calls(worker, "Reset", ""))
+	assert.Zero(t, r.resets(worker))
 
 	stop()
 	r.ok("disk", "rebind", worker+".data.0", "--yes")

@@ -68,7 +68,7 @@ func TestAnUnreachableWorkerIsNamedAndHoldsTheControlPlane(t *testing.T) {
 
 	assert.Contains(t, r.awaitStatus("machine "+worker+" to answer"), "power it on")
 	r.eventually(func(c *assert.CollectT) { assert.True(c, r.lab.Machine(secondWorker).InMaintenance()) })
-	assert.Zero(t, r.calls(controlPlane, "Reset", ""))
+	assert.Zero(t, r.resets(controlPlane))
 	assert.Contains(t, r.fails("sync", "-f", r.file(r.template(ownB))), "being deleted")
 
 	require.NoError(t, r.lab.Machine(worker).PowerOn(false))
@@ -90,7 +90,7 @@ func TestARestartInMidTeardownLosesNothing(t *testing.T) {
 
 	reached, resume := make(chan struct{}), make(chan struct{})
 
-	r.once(worker, "Reset", func(handle func() error) error {
+	r.once(worker, "Reboot", func(handle func() error) error {
 		err := handle()
 
 		close(reached)
@@ -113,7 +113,7 @@ func TestARestartInMidTeardownLosesNothing(t *testing.T) {
 func TestAResetThatIsAcceptedAndDroppedIsSentAgain(t *testing.T) {
 	r := newRig(t)
 	r.create(r.template(""))
-	r.once(controlPlane, "Reset", func(func() error) error { return nil })
+	r.once(controlPlane, "Reboot", func(func() error) error { return nil })
 	r.deleteCluster()
 	r.allInMaintenance()
 }
@@ -140,7 +140,7 @@ func TestMaintenanceModeFromAnISOIsNotTakenForAReset(t *testing.T) {
 func TestADiskThatIsWrittenAfterItsWipeIsNotReportedBlank(t *testing.T) {
 	r := newRig(t, withWorker(dataDisk("sdb", "B")))
 	r.create(r.template("- {name: data, serial: B, wipe: full}"))
-	r.once(worker, "Reset", func(handle func() error) error {
+	r.once(worker, "Reboot", func(handle func() error) error {
 		r.write(worker, "sdb", 0, "bluestore block device\n")
 
 		return handle()
@@ -179,7 +179,7 @@ func TestAClusterThatNeverCameUpDeletesCleanly(t *testing.T) {
 
 	assert.Contains(t, report.StorageOutcome, "never ran")
 	assert.Contains(t, report.Warnings[1], "has not been scanned for older data, so it is spared")
-	assert.Zero(t, r.calls(worker, "ApplyConfiguration", "")+r.calls(worker, "Reset", ""))
+	assert.Zero(t, r.calls(worker, "ApplyConfiguration", "")+r.resets(worker))
 }
 
 // swallow answers each call of a method with success, and carries out none.

@@ -76,7 +76,7 @@ func TestThePodsOfAStoppedMachineAreReleasedByForceOnlyOnceThatIsConfirmed(t *te
 	k.missNode(worker)
 	r.ok("sync", "--yes", "-f", r.file(without(template, worker)))
 
-	assert.Contains(t, r.awaitStatus("pods to leave: default/db-0; no answer comes from machine "+worker), "machine confirm stopped|gone")
+	assert.Contains(t, r.awaitStatus("pods to leave: default/db-0; no answer comes from machine "+worker), "machine confirm stopped")
 	k.awaitTaints(worker)
 	assert.Equal(t, first, k.live(pod("db-0")).GetUID())
 

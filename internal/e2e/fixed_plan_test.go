@@ -196,7 +196,7 @@ func TestASyncIsRefusedOnceItWouldRemoveAMachineThatItDidNotShow(t *testing.T) {
 	r.ok("status", "test")
 }
 
-func TestTalosDoesNotWipeUnaskedInPlaceOfTheProgramThatThePlanShowed(t *testing.T) {
+func TestTalosDoesNotWipeUnaskedInPlaceOfTheAgentThatThePlanShowed(t *testing.T) {
 	r := newRig(t, withWorker(dataDisk("sdb", "B")))
 	r.create(onCluster(r.template(ownB), teardownPolicy("holds: [backup]")))
 	r.volumeGroup(worker, "sdb")
@@ -213,7 +213,7 @@ func TestTalosDoesNotWipeUnaskedInPlaceOfTheProgramThatThePlanShowed(t *testing.
 	})
 	r.ok("teardown", "release", "test", "backup")
 
-	assert.Contains(t, r.awaitStatus("cannot run any more"), "cleanslate disk rebind "+worker+".data.0")
+	assert.Contains(t, r.awaitStatus("refuses to: denied"), "cleanslate disk rebind "+worker+".data.0")
 	unchanged()
 
 	r.ok("disk", "rebind", worker+".data.0", "--yes")

@@ -43,5 +43,5 @@ func TestThePodsTimeCountsOnlyWhileTheirMachineIsSeenUp(t *testing.T) {
 
 	machine.Intercept(nil)
 	finish()
-	assert.Zero(t, r.calls(worker, "Reboot", ""))
+	assert.Zero(t, r.reboots(worker))
 }

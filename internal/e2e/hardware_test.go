@@ -110,7 +110,7 @@ func TestAMultipathMapAndAnArrayAreTakenDownWithoutAReboot(t *testing.T) {
 	assert.Len(t, wipesOf(r.deleteCluster()), 3)
 	assert.Zero(t, r.nonZero(worker, "sdb")+r.nonZero(worker, "sdd")+r.nonZero(worker, "sde"))
 	assert.Equal(t, 1, r.calls(worker, "ContainerRun", "quick")-r.calls(worker, "ContainerRun", "--mounted"))
-	assert.Zero(t, r.calls(worker, "Reset", "USER_DISKS")+r.calls(worker, "Reboot", ""))
+	assert.Zero(t, r.calls(worker, "Reset", "USER_DISKS")+r.reboots(worker))
 }
 
 func TestADiskThatGainsASerialInAnUpgradeStaysOwned(t *testing.T) {

@@ -182,7 +182,7 @@ func TestControlPlanesLeaveEtcdOneAtATimeAndOnlyIfQuorumSurvives(t *testing.T) {
 
 	r.ok("sync", "--yes", "-f", r.file(without(r.template(""), worker, secondWorker)))
 	r.awaitStatus("machine " + worker + " to have left")
-	assert.Zero(t, r.calls(worker, "EtcdLeaveCluster", "")+r.calls(worker, "Reset", ""))
+	assert.Zero(t, r.calls(worker, "EtcdLeaveCluster", "")+r.resets(worker))
 
 	require.NoError(t, r.lab.Machine(secondWorker).PowerOn(false))
 
@@ -227,7 +227,7 @@ func TestMachinesWithOwnedDisksLeaveOneAtATimeEachAfterApproval(t *testing.T) {
 	r.freeOfLVM(secondWorker, "sdb")
 
 	r.create(without(template, worker, secondWorker))
-	assert.Zero(t, r.calls(third, "Reset", ""))
+	assert.Zero(t, r.resets(third))
 	kept()
 }
 

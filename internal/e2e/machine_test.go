@@ -77,6 +77,21 @@ func (r *rig) calls(machine, method, detail string) int {
 	return n
 }
 
+// resets counts the resets that a machine was sent: Talos's own, and those that begin with the wipe of STATE and EPHEMERAL.
+func (r *rig) resets(machine string) int {
+	own := r.calls(machine, "Reset", "") + r.calls(machine, "MetaDelete", "")
+	if own == 0 && r.calls(machine, "ContainerRun", "--mounted") > 0 {
+		return 1
+	}
+
+	return own
+}
+
+// reboots leaves out the reboot that ends a reset.
+func (r *rig) reboots(machine string) int {
+	return r.calls(machine, "Reboot", "") - r.calls(machine, "MetaDelete", "")
+}
+
 // once puts a hook around the next call of a method.
 func (r *rig) once(machine, method string, hook func(handle func() error) error) {
 	var done atomic.Bool

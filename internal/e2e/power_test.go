@@ -99,7 +99,7 @@ func TestOneUnreachableMachineIsNamedAndOwesItsWipeAndAnotherAtItsAddressIsNotTo
 
 	finish := r.startDeletingLeavingUndone()
 
-	assert.Contains(t, r.awaitStatus("its power is unknown"), "cleanslate machine confirm stopped|gone "+worker)
+	assert.Contains(t, r.awaitStatus("its power is unknown"), "cleanslate machine confirm stopped "+worker)
 	r.eventually(func(c *assert.CollectT) { assert.True(c, r.lab.Machine(secondWorker).InMaintenance()) })
 	r.freeOfLVM(secondWorker, "sdb")
 
@@ -166,7 +166,7 @@ func TestADeadControlPlaneIsRemovedFromEtcdThroughASurvivor(t *testing.T) {
 	require.NoError(t, r.lab.Machine(worker).PowerOff())
 
 	r.ok("sync", "--yes", "-f", r.file(strings.Replace(template, ", "+worker, "", 1)))
-	r.awaitStatus("cleanslate machine confirm stopped|gone " + worker)
+	r.awaitStatus("cleanslate machine confirm stopped " + worker)
 	assert.Zero(t, r.calls(controlPlane, "EtcdRemoveMemberByID", "")+r.calls(secondWorker, "EtcdRemoveMemberByID", ""))
 	r.ok("machine", "confirm", "gone", worker)
 	r.awaitLeft(worker)

@@ -79,7 +79,7 @@ func TestARefusalThatThePlanDidNotShowWaitsForConsentToTalosWiping(t *testing.T)
 	asked := r.run("disk", "rebind", worker+".data.0")
 	assert.Contains(t, asked.out+asked.err, "nothing is read back")
 	assert.NotZero(t, asked.code)
-	assert.Zero(t, r.calls(worker, "Reset", "")+r.calls(worker, "BlockDeviceWipe", "ZEROES"))
+	assert.Zero(t, r.resets(worker)+r.calls(worker, "BlockDeviceWipe", "ZEROES"))
 	unchanged()
 
 	r.ok("disk", "rebind", worker+".data.0", "--yes")

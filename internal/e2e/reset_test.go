@@ -76,7 +76,7 @@ func TestAMachineThatFetchesItsConfigurationIsResetOnce(t *testing.T) {
 
 			for _, id := range []string{controlPlane, worker} {
 				assert.Contains(t, machineIn(report, id).Outcome, "reset, but not in maintenance mode")
-				assert.Equal(t, 1, r.calls(id, "Reset", "STATE"))
+				assert.Equal(t, 1, r.resets(id))
 			}
 
 			r.freeOfLVM(worker, "sdb")
@@ -105,7 +105,7 @@ func TestAResetErasesEachSystemVolumeThatHasAPartition(t *testing.T) {
 		assert.Len(t, machine.SystemWipes, map[bool]int{true: 3, false: 5}[machine.ControlPlane])
 
 		for _, d := range r.disks(machine.Id) {
-			assert.NotRegexp(t, "STATE|EPHEMERAL|ETCD|KUBELET|CRI|LOG", d.Content)
+			assert.NotRegexp(t, "STATE xfs|EPHEMERAL|ETCD|KUBELET|CRI|LOG", d.Content)
 		}
 	}
 
@@ -156,5 +156,5 @@ func TestAMachineThatFetchesAnotherClustersConfigurationIsNotTakenForOff(t *test
 	go r.run("delete", "cluster", "test", "--yes")
 
 	assert.Contains(t, r.awaitStatus("answers with another cluster's configuration"), "teardown abandon test "+worker)
-	assert.Equal(t, 1, r.calls(worker, "Reset", ""))
+	assert.Equal(t, 1, r.resets(worker))
 }

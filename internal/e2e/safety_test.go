@@ -83,7 +83,7 @@ func (c *checker) pass(machine, method string, err error) error {
 		c.bootstraps++
 	}
 
-	if c.lose[machine] > 0 && slices.Contains([]string{"ApplyConfiguration", "Bootstrap", "Import", "ContainerRun", "Reset", "Reboot", "BlockDeviceWipe"}, method) {
+	if c.lose[machine] > 0 && slices.Contains([]string{"ApplyConfiguration", "Bootstrap", "Import", "ContainerRun", "Reset", "Reboot", "Shutdown", "MetaDelete", "BlockDeviceWipe"}, method) {
 		c.lose[machine]--
 
 		return status.Error(codes.Unavailable, "the reply was lost")

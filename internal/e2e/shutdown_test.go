@@ -16,16 +16,39 @@ func overriding(machine, policy string) string {
 	return "kind: Machine\nname: " + machine + "\n" + teardownPolicy(policy)
 }
 
-func TestAGuestIsAskedToShutDownAndForcedOnlyAtTheDeadline(t *testing.T) {
-	r := newRig(t, withWorker(dataDisk("sdb", "B")), withWorker(dataDisk("sdb", "B")), onEC2)
+func (r *rig) oldTemplate(entries string, documents ...string) string {
+	return atTalos(r.template(entries, documents...), oldTalos)
+}
+
+func TestAMachineWhoseSystemIsWipedDoesNotWaitForTalosToUnmountIt(t *testing.T) {
+	r := newRig(t, withWorker(), onEC2)
 	c := r.useCloud()
-	r.create(onCluster(r.template(ownB, overriding(controlPlane, "after: maintenance"), overriding(secondWorker, "shutdown: {timeout: 2s}")),
+	r.create(r.template("", overriding(worker, "after: power-off")))
+
+	report := r.deleteCluster()
+
+	assert.Regexp(t, `^in maintenance mode; shut down on request; it is stopped`, machineIn(report, worker).Outcome)
+	assert.Equal(t, []string{"stop"}, c.asked(worker))
+	assert.Regexp(t, `META talosmeta, STATE\]$`, r.disks(controlPlane)["SYS0"].Content)
+
+	for _, id := range []string{controlPlane, worker} {
+		assert.Zero(t, r.calls(id, "Reset", ""))
+		assert.Equal(t, 1, r.calls(id, "MetaDelete", ""), "the next STATE would be encrypted as the last one was")
+		assert.Equal(t, 1, r.calls(id, "Reboot", "force"))
+	}
+}
+
+// On this Talos no wipe agent runs, so the request to power off is its own reset.
+func TestAGuestIsAskedToShutDownAndForcedOnlyAtTheDeadline(t *testing.T) {
+	r := newRig(t, withWorker(dataDisk("sdb", "B")), withWorker(dataDisk("sdb", "B")), onEC2, runningTalos(oldTalos))
+	c := r.useCloud()
+	r.create(onCluster(r.oldTemplate(ownB, overriding(controlPlane, "after: maintenance"), overriding(secondWorker, "shutdown: {timeout: 2s}")),
 		teardownPolicy("after: delete-instance")))
-	r.volumeGroup(worker, "sdb")
+	r.write(worker, "sdb", 0, "bluestore block device\n")
 
 	// The services of this one hand back their leases as they stop, by when its disk must be wiped. The other ignores the request.
 	r.once(worker, "Reset", func(handle func() error) error {
-		r.freeOfLVM(worker, "sdb")
+		assert.Zero(t, r.nonZero(worker, "sdb"))
 
 		return handle()
 	})
@@ -54,9 +77,9 @@ func TestAGuestIsAskedToShutDownAndForcedOnlyAtTheDeadline(t *testing.T) {
 }
 
 func TestPowerOffDeletesNothingAndAResetThatWasCutShortStaysOwed(t *testing.T) {
-	r := newRig(t, withWorker(), withWorker(), withWorker(), onEC2)
+	r := newRig(t, withWorker(), withWorker(), withWorker(), onEC2, runningTalos(oldTalos))
 	c, fleeting := r.useCloud(), uuidOf(3)
-	r.create(onCluster(r.template("", overriding(worker, "shutdown: {timeout: 0s}"), overriding(controlPlane, "shutdown: {timeout: 1s}")), teardownPolicy("after: power-off")))
+	r.create(onCluster(r.oldTemplate("", overriding(worker, "shutdown: {timeout: 0s}"), overriding(controlPlane, "shutdown: {timeout: 1s}")), teardownPolicy("after: power-off")))
 
 	c.TerminateOnHalt(instanceOf(fleeting))
 	c.ignoreRequests(worker)
@@ -91,8 +114,8 @@ func TestWithoutAProviderAShutdownIsOnlyRequestedAndTheResetIsCheckedLater(t *te
 	r := newRig(t, withWorker(dataDisk("sdb", "B")))
 	r.create(onCluster(r.template(ownB, overriding(worker, "after: delete-instance")), teardownPolicy("after: power-off")))
 
-	// This one loses its power before its reset has done anything.
-	r.swallow(controlPlane, "Reset")
+	// This one loses its power before it has heeded the request.
+	r.swallow(controlPlane, "Shutdown")
 
 	finish := r.startDeletingLeavingUndone()
 
@@ -142,7 +165,7 @@ func TestAnInstanceIsNotDoneUntilItsProviderSaysSoAndItsLeavingNeedsApproval(t *
 
 	c.Move(instanceOf(secondWorker), "running", "stopping")
 	r.awaitPower(secondWorker, power.Stopped)
-	r.once(worker, "Reset", func(handle func() error) error {
+	r.once(worker, "Reboot", func(handle func() error) error {
 		c.Fail(powertest.BadCredentials)
 
 		return handle()
@@ -164,7 +187,7 @@ func TestAnInstanceIsNotDoneUntilItsProviderSaysSoAndItsLeavingNeedsApproval(t *
 
 	report := finish()
 
-	assert.Contains(t, machineIn(report, worker).Outcome, "shut down gracefully; its instance is deleted")
+	assert.Contains(t, machineIn(report, worker).Outcome, "in maintenance mode; shut down on request; its instance is deleted")
 	assert.Contains(t, machineIn(report, secondWorker).Outcome, "found stopped, so not reset; its instance is deleted")
 	assert.Equal(t, []string{"delete"}, c.asked(secondWorker))
 }

@@ -96,7 +96,7 @@ func TestAPauseStopsBeforeTheNextDestructiveStep(t *testing.T) {
 	r.restart()
 	r.awaitStatus("the pause to end")
 	unchanged()
-	assert.Zero(t, r.calls(worker, "Reset", ""))
+	assert.Zero(t, r.resets(worker))
 
 	r.ok("teardown", "resume", "test")
 	assert.Len(t, finish().Request.Amendments, 2)

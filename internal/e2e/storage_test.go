@@ -311,7 +311,7 @@ func TestNoMachineStopsUntilVolumesAreUnmountedAndDetachedOnAllAndNoneIsDeletedB
 	assert.Nil(t, k.live(beside))
 	assert.Nil(t, k.live(claim("scratch-tmp")).GetDeletionTimestamp())
 	assert.Equal(t, free, r.poolFree(worker))
-	assert.Zero(t, r.calls(secondWorker, "Reset", ""))
+	assert.Zero(t, r.resets(secondWorker))
 
 	require.NoError(t, k.StorageV1().VolumeAttachments().Delete(t.Context(), "remote", metav1.DeleteOptions{}))
 	assert.Contains(t, finish().Steps[0].Step.Outcome, "no workload has a volume mounted; removed the dead webhook")

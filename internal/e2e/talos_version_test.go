@@ -117,7 +117,7 @@ func TestTheDocumentsOfANewerTalosPassThroughToTheMachine(t *testing.T) {
 func (r *rig) deleteQuietly(id string, kept ...string) {
 	quiet := make(chan string, 1)
 
-	r.once(id, "Reset", func(handle func() error) error {
+	r.once(id, "MetaDelete", func(handle func() error) error {
 		quiet <- string(r.lab.Machine(id).Config())
 
 		return handle()

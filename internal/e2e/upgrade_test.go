@@ -134,7 +134,7 @@ func TestAnUpgradeTakesControlPlanesFirstAndOneAtATime(t *testing.T) {
 			}
 
 			assert.NotEmpty(c, upgrading)
-			assert.Equal(c, 2-done, strings.Count(r.ok("get", "machineconfigs", "-o", "yaml"), "reason: RolloutSlot"))
+			assert.Equal(c, 2-done, strings.Count(r.ok("get", "machineconfigs", "-o", "yaml"), "- its turn, after machine"))
 		})
 		require.Len(t, upgrading, 1)
 
@@ -327,7 +327,7 @@ func TestATeardownWaitsForAnUpgradeAndStartsNoOther(t *testing.T) {
 
 	r.awaitStatus("machine " + controlPlane + " to finish its upgrade")
 	r.awaitMetrics(r.options.MetricsListen, "teardowns 1", "teardowns_blocked 1")
-	assert.Zero(t, r.calls(controlPlane, "Reset", "")+r.calls(worker, "Reset", "")+r.calls(worker, "ContainerRun", "quick"))
+	assert.Zero(t, r.resets(controlPlane)+r.resets(worker)+r.calls(worker, "ContainerRun", "quick"))
 
 	r.lab.Machine(controlPlane).HoldUpgrades(false)
 	finish()

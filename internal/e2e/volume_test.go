@@ -54,7 +54,7 @@ func withRoomyWorker(o *lab.Options) {
 func TestATalosVolumeIsWipedAloneAndGivesItsSpaceBack(t *testing.T) {
 	t.Parallel()
 
-	for name, talos := range map[string]string{"program": lab.DefaultTalos, "talos": oldTalos} {
+	for name, talos := range map[string]string{"agent": lab.DefaultTalos, "talos": oldTalos} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, withRoomyWorker, runningTalos(talos))
 			r.create(atTalos(r.oneDisk("- {name: local, talosVolume: u-local}"), talos))
@@ -63,7 +63,7 @@ func TestATalosVolumeIsWipedAloneAndGivesItsSpaceBack(t *testing.T) {
 			})
 
 			assert.Equal(t, "xfs", wipesOf(r.deleteCluster())[0].Found)
-			assert.Equal(t, "gpt [EFI, BIOS, BOOT xfs, META talosmeta, u-other xfs]", r.systemDisk())
+			assert.Regexp(t, `^gpt \[EFI, BIOS, BOOT xfs, META talosmeta, (STATE, )?u-other xfs\]$`, r.systemDisk())
 
 			image, err := os.ReadFile(r.image(worker, "sda"))
 			require.NoError(t, err)
