@@ -179,7 +179,7 @@ func TestACrashAtEachPointOfALivedInClustersLife(t *testing.T) {
 	c.succeed("sync", "--yes", "-f", c.file(without(template, secondWorker)))
 	c.succeed("teardown", "approve", "test", secondWorker, "--yes")
 	c.succeed("status", "test")
-	c.finish("Talos ApplyConfiguration", "Talos Bootstrap", "Talos ContainerRun", "Talos Reset", "Kubernetes POST jobs",
+	c.finish("Talos ApplyConfiguration", "Talos Bootstrap", "Talos ContainerRun", "Talos MetaDelete", "Talos Reboot", "Kubernetes POST jobs",
 		"Kubernetes DELETE persistentvolumeclaims", "Kubernetes DELETE nodes", "creating WipeRecords", "destroying ClusterSecrets")
 
 	made := 0

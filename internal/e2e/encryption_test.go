@@ -32,7 +32,7 @@ func TestAnEncryptedClusterIsUpgradedAndTornDown(t *testing.T) {
 	r.deleteCluster()
 	r.allInMaintenance()
 	r.freeOfLVM(variedUUID, "sdb")
-	assert.NotContains(t, r.disks(variedUUID)["SYS1"].Content, "luks")
+	assert.NotContains(t, r.disks(variedUUID)["SYS1"].Content, "STATE")
 
 	r.create(atTalos(plain, nextTalos))
 	assert.NotContains(t, r.ok("get", "machine", variedUUID, "-o", "yaml"), "format: luks")

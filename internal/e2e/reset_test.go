@@ -105,7 +105,7 @@ func TestAResetErasesEachSystemVolumeThatHasAPartition(t *testing.T) {
 		assert.Len(t, machine.SystemWipes, map[bool]int{true: 3, false: 5}[machine.ControlPlane])
 
 		for _, d := range r.disks(machine.Id) {
-			assert.NotRegexp(t, "STATE xfs|EPHEMERAL|ETCD|KUBELET|CRI|LOG", d.Content)
+			assert.NotRegexp(t, "STATE|EPHEMERAL|ETCD|KUBELET|CRI|LOG", d.Content)
 		}
 	}
 

@@ -29,7 +29,7 @@ func TestAMachineWhoseSystemIsWipedDoesNotWaitForTalosToUnmountIt(t *testing.T) 
 
 	assert.Regexp(t, `^in maintenance mode; shut down on request; it is stopped`, machineIn(report, worker).Outcome)
 	assert.Equal(t, []string{"stop"}, c.asked(worker))
-	assert.Regexp(t, `META talosmeta, STATE\]$`, r.disks(controlPlane)["SYS0"].Content)
+	assert.Regexp(t, `META talosmeta\]$`, r.disks(controlPlane)["SYS0"].Content)
 
 	for _, id := range []string{controlPlane, worker} {
 		assert.Zero(t, r.calls(id, "Reset", ""))

@@ -63,7 +63,7 @@ func TestATalosVolumeIsWipedAloneAndGivesItsSpaceBack(t *testing.T) {
 			})
 
 			assert.Equal(t, "xfs", wipesOf(r.deleteCluster())[0].Found)
-			assert.Regexp(t, `^gpt \[EFI, BIOS, BOOT xfs, META talosmeta, (STATE, )?u-other xfs\]$`, r.systemDisk())
+			assert.Equal(t, "gpt [EFI, BIOS, BOOT xfs, META talosmeta, u-other xfs]", r.systemDisk())
 
 			image, err := os.ReadFile(r.image(worker, "sda"))
 			require.NoError(t, err)

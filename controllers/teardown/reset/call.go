@@ -52,11 +52,11 @@ func (r *reset) call(ctx context.Context, node *talos.Node, volumes []string, po
 }
 
 // dropWipedVolumes removes the partitions of the wiped system volumes from a machine in maintenance mode, or its next cluster
-// would get them at their old size. STATE stays: its size is fixed, and Talos has it open.
+// would get them at their old size.
 func (r *reset) dropWipedVolumes(ctx context.Context, node *talos.Node, drives disk.Drives) error {
 	for _, wipe := range r.spec.System.GetWipes() {
 		partition, err := drives.Find(wipe.Identity)
-		if err != nil || wipe.Finished == nil || wipe.Identity.PartitionLabel == constants.StatePartitionLabel || !partition.IsBlank() {
+		if err != nil || wipe.Finished == nil || !partition.IsBlank() {
 			continue
 		}
 

@@ -58,6 +58,7 @@ func TestTwoClustersOnTheSameMachines(t *testing.T) {
 
 		for _, m := range []machine{controlPlane, worker} {
 			r.awaitMaintenance(m)
+			assert.NotRegexp(r, "STATE|EPHEMERAL", r.ok("machine", "disks", m.id))
 			assert.Zero(r, r.count(m, "vda", "XFSB\x00\x00\x10\x00"), "a superblock of STATE or EPHEMERAL is left")
 		}
 	})
