@@ -76,7 +76,7 @@ func TestThePodsOfAStoppedMachineAreReleasedByForceOnlyOnceThatIsConfirmed(t *te
 	k.missNode(worker)
 	r.ok("sync", "--yes", "-f", r.file(without(template, worker)))
 
-	assert.Contains(t, r.awaitStatus("no answer comes from machine "+worker), "machine confirm stopped|gone")
+	assert.Regexp(t, "(?s)pods to leave: default/db-0 .*machine confirm stopped", r.awaitStatus("no answer comes from machine "+worker))
 	k.awaitTaints(worker)
 	assert.Equal(t, first, k.live(pod("db-0")).GetUID())
 

@@ -129,7 +129,7 @@ func TestOnThePageASwappedDiskIsReboundAndAReaderGetsNoButtons(t *testing.T) {
 	assert.NotZero(t, r.nonZero(worker, "sdb"))
 	page.choose("Own it")
 
-	page.sees("1 disk wiped.")
+	page.sees("1 disk wiped, 1 NOT WIPED")
 	finish()
 	assert.Zero(t, r.nonZero(worker, "sdb"))
 }

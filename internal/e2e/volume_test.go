@@ -54,7 +54,7 @@ func withRoomyWorker(o *lab.Options) {
 func TestATalosVolumeIsWipedAloneAndGivesItsSpaceBack(t *testing.T) {
 	t.Parallel()
 
-	for name, talos := range map[string]string{"program": lab.DefaultTalos, "talos": oldTalos} {
+	for name, talos := range map[string]string{"agent": lab.DefaultTalos, "talos": oldTalos} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, withRoomyWorker, runningTalos(talos))
 			r.create(atTalos(r.oneDisk("- {name: local, talosVolume: u-local}"), talos))
