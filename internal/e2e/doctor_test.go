@@ -48,8 +48,10 @@ func TestDoctorGivesAHealthyMachineOneLineAndChangesNothing(t *testing.T) {
 	t.Log("\n" + text)
 
 	for _, machine := range r.spec.Machines {
-		assert.Equal(t, 1, strings.Count(text, machine.UUID), text)
-		assert.Regexp(t, "(?m)^ok +"+machine.UUID+" +Talos v1.13.9 answers at "+machine.Address+":50000 in maintenance mode; wipes use cleanslate-wipe$", text)
+		hostname := "talos-" + strings.ReplaceAll(machine.Address, ".", "-")
+
+		assert.Equal(t, 1, strings.Count(text, hostname+" "), text)
+		assert.Regexp(t, "(?m)^ok +"+hostname+" +Talos v1.13.9 answers at "+machine.Address+":50000 in maintenance mode; wipes use cleanslate-wipe$", text)
 	}
 
 	assert.Contains(t, text, "remedy: put cleanslate-wipe-linux-", "the tests build it for one architecture")

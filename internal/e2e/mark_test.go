@@ -91,7 +91,7 @@ func TestAnOldCopyOfTheStateWritesNothingToAMachineThatHasMovedOn(t *testing.T) 
 	for _, id := range []string{worker, controlPlane} {
 		old.awaitStatus("cleanslate machine add ADDRESS --take-over\n  remedy: to go on without it: cleanslate teardown abandon test " + id)
 		old.eventually(func(c *assert.CollectT) { assert.Zero(c, old.run("teardown", "abandon", "test", id, "--yes").code) })
-		old.awaitOwed("--take-over; to give up: cleanslate machine write-off " + id)
+		old.awaitOwed("--take-over\n    remedy: to give up: cleanslate machine write-off " + id)
 		old.ok("machine", "write-off", id, "--yes")
 	}
 
