@@ -45,7 +45,7 @@ var situational = map[*wait.Error][]*wait.Remedy{
 	wait.VolumeClosing:      {noRemedy},
 	wait.ControlPlaneNeeded: {wait.Advise("power on a control plane, or boot this machine into maintenance mode"), giveUp},
 	wait.ForeignConfig:      {wait.Advise("remove the configuration from its source, and reset the machine with the other cluster's talosconfig"), abandon},
-	wait.ResetIneffective:   {wait.Run("to see why", "talosctl dmesg"), wait.Advise("then run the `talosctl reset` that `status` prints")},
+	wait.ResetIneffective:   {wait.Talosctl("to see why", "dmesg"), wait.Advise("then run the `talosctl reset` that `status` prints")},
 	wait.OldNode:            {wait.Advise("bring the cluster's Kubernetes API back"), wait.WriteOffMachine(machine)},
 
 	wait.DiskChanged:   append([]*wait.Remedy{wait.Advise("see [Replace a disk](../guides/replace-a-disk.md)")}, wait.ForDisk(disk)...),
@@ -79,12 +79,12 @@ var situational = map[*wait.Error][]*wait.Remedy{
 	wait.ShuttingDown:       {wait.ConfirmStopped("power it off, and run", machine)},
 
 	wait.ClassMissing:        {wait.Run("", "cleanslate machine class NAME SELECTOR")},
-	wait.NotReadyAfterChange: {wait.Run("to see why", "talosctl dashboard"), wait.Advise("if a patch is at fault, correct it and sync")},
+	wait.NotReadyAfterChange: {wait.Talosctl("to see why", "dashboard"), wait.Advise("if a patch is at fault, correct it and sync")},
 	wait.DisksNotBound:       {asTheMessage, wait.Advise("if a disk holds data, see [Own a disk that holds data](../guides/own-a-disk-with-data.md)")},
 	wait.NoInstaller:         {asTheMessage},
 	wait.UpgradeUnfinished:   {noRemedy},
 	wait.UpgradeRefused:      {wait.Advise("make sure that the machine can pull the installer"), wait.Advise("if the step is too large, go to a version in between first"), goOnWithout},
-	wait.UpgradeRolledBack:   {wait.Run("to see why, look at its console, or run", "talosctl dmesg"), wait.Advise("sync another image"), goOnWithout},
+	wait.UpgradeRolledBack:   {wait.Talosctl("to see why, look at its console, or run", "dmesg"), wait.Advise("sync another image"), goOnWithout},
 }
 
 func remediesOf(reason *wait.Reason) []*wait.Remedy {
@@ -97,13 +97,14 @@ func remediesOf(reason *wait.Reason) []*wait.Remedy {
 	return reason.Usual
 }
 
-// heading is the message of a reason. One that consists only of its subject goes by the reason's name.
-func heading(reason *wait.Reason) string {
-	if reason.Message == "%s" {
-		return "… (" + reason.Name + ")"
-	}
+// freeForm has headings for the reasons whose whole message is made where the wait arises.
+var freeForm = map[*wait.Reason]string{
+	wait.Kubernetes.Reason:  "… (a pod, claim, volume or attachment, by its name)",
+	wait.RolloutSlot.Reason: "its turn, after machine … / control plane … to be upgraded first / upgrades to go on",
+}
 
-	return strings.ReplaceAll(reason.Message, "%s", "…")
+func heading(reason *wait.Reason) string {
+	return cmp.Or(freeForm[reason], strings.ReplaceAll(reason.Message, "%s", "…"))
 }
 
 func waits() string {
