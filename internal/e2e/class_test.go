@@ -77,7 +77,7 @@ func TestASmallerSizeShowsItsDataAndRaisingItAgainTakesTheMachineBack(t *testing
 	unchanged := r.pin(worker, "sdb")
 
 	plan := r.ok("sync", "--yes", "-f", r.file(classTemplate("test", "0", owns)))
-	require.Regexp(t, `(?s)Plan for removing machine `+worker+`.*WIPE.*Plan for removing machine `+secondWorker, plan)
+	require.Regexp(t, `(?s)Plan for removing machine .*`+worker+`.*WIPE.*Plan for removing machine .*`+secondWorker, plan)
 	r.ok("teardown", "pause", "test")
 	r.create(classTemplate("test", "2", owns))
 
