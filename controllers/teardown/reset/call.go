@@ -2,13 +2,16 @@ package reset
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/siderolabs/talos/pkg/machinery/constants"
+	"google.golang.org/grpc/codes"
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/internal/domain/disk"
+	"cleanslate.dev/cleanslate/internal/domain/teardown"
 	"cleanslate.dev/cleanslate/internal/domain/wait"
 	"cleanslate.dev/cleanslate/internal/infra/talos"
 )
@@ -52,20 +55,23 @@ func (r *reset) call(ctx context.Context, node *talos.Node, volumes []string, po
 }
 
 // dropWipedVolumes removes the partitions of the wiped system volumes from a machine in maintenance mode, or its next cluster
-// would get them at their old size.
-func (r *reset) dropWipedVolumes(ctx context.Context, node *talos.Node, drives disk.Drives) error {
+// would get them at their old size. A refusal is only reported, since those partitions hold nothing.
+func (r *reset) dropWipedVolumes(ctx context.Context, node *talos.Node, drives disk.Drives, outcome *teardown.Outcome) (*teardown.Outcome, error) {
 	for _, wipe := range r.spec.System.GetWipes() {
 		partition, err := drives.Find(wipe.Identity)
 		if err != nil || wipe.Finished == nil || !partition.IsBlank() {
 			continue
 		}
 
-		if err = node.DropPartition(ctx, partition.Name()); err != nil {
-			return err
+		switch err = node.DropPartition(ctx, partition.Name()); {
+		case err == nil:
+			return nil, wait.PartitionDropping.About(partition.Name())
+		case talos.Code(err) != codes.FailedPrecondition:
+			return nil, err
 		}
 
-		return wait.PartitionDropping.About(partition.Name())
+		outcome = outcome.And(fmt.Sprintf("the blank partition %s is left (%s)", wipe.Identity.PartitionLabel, err))
 	}
 
-	return nil
+	return outcome, nil
 }

@@ -142,7 +142,7 @@ func (r *reset) advance(ctx context.Context, send resetCall) (*teardown.Outcome,
 			return nil, err
 		}
 
-		if err = r.dropWipedVolumes(ctx, node, drives); err != nil {
+		if outcome, err = r.dropWipedVolumes(ctx, node, drives, outcome); err != nil {
 			return nil, err
 		}
 

@@ -32,7 +32,8 @@ func (l *Layer) reconcileVolumes() {
 	for _, id := range []string{constants.MetaPartitionLabel, constants.StatePartitionLabel} {
 		volumes[id] = block.VolumeStatusSpec{Phase: block.VolumePhaseMissing, Type: block.VolumeTypePartition}
 
-		if d, found := l.labelled(id); found {
+		// Without a configuration, Talos takes a blank STATE for none.
+		if d, found := l.labelled(id); found && (id == constants.MetaPartitionLabel || d.format.Name != "") {
 			volumes[id] = ready(d, block.FilesystemTypeNone)
 		}
 	}
