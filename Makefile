@@ -5,7 +5,7 @@ export CGO_ENABLED := 0
 # Build tags of the tests that need more than Go; CI sets them all.
 TAGS ?=
 
-.PHONY: build wipe-builds lab-deps moto-deps demo demo-ui dist test soak test-kernel test-talos test-nova bench lint generate check-generated clean
+.PHONY: build wipe-builds lab-deps moto-deps demo demo-ui dist test test-short soak test-kernel test-talos test-nova bench lint generate check-generated clean
 
 # gRPC's trace pages use templates, for which the linker keeps every method of every type: a sixth of the server.
 build: ## Put the programs in bin/
@@ -31,6 +31,9 @@ dist: ## Put the release archives and their checksums in dist/
 
 test: lab-deps $(if $(filter moto,$(TAGS)),moto-deps) ## Run the tests
 	go test -tags '$(TAGS)' -timeout 20m -parallel 8 ./...
+
+test-short: ## Run the tests that need no other program, in under a minute
+	go test -short ./...
 
 soak: lab-deps ## Play 1,000 schedules of crashes and faults without Kubernetes, and 30 with it
 	go test -timeout 0 -parallel 8 -run TestSimulation ./internal/e2e -seeds 1000

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -24,6 +25,12 @@ const miB = 1 << 20
 var program string
 
 func TestMain(m *testing.M) {
+	if flag.Parse(); testing.Short() {
+		fmt.Println("skipped: these tests build and run the program, which -short does not")
+
+		return
+	}
+
 	dir, err := os.MkdirTemp("", "cleanslate-wipe-test")
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	context "context"
 	"errors"
+	"flag"
 	"fmt"
 	"log"
 	"os"
@@ -65,6 +66,12 @@ func TestMain(m *testing.M) {
 
 	if filepath.Base(os.Args[0]) == quickServer {
 		os.Exit(cli.Run(context.Background(), os.Args[1:], cli.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}))
+	}
+
+	if flag.Parse(); testing.Short() {
+		fmt.Println("skipped: these tests run the programs on a lab, which -short does not")
+
+		return
 	}
 
 	if programDir, err = os.MkdirTemp("", "cleanslate-e2e-"); err != nil {

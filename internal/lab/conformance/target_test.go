@@ -79,6 +79,8 @@ type target struct {
 }
 
 func newTarget(t *testing.T) *target {
+	labtest.SkipIfShort(t)
+
 	secrets, err := machineconfig.NewSecrets("1.6.0") // a later version's RSA key takes seconds
 	require.NoError(t, err)
 

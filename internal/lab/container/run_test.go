@@ -11,10 +11,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"cleanslate.dev/cleanslate/internal/lab/container"
+	"cleanslate.dev/cleanslate/internal/lab/labtest"
 )
 
 // The file outside stands for a device of the host: the program would open it by that path if it were not confined.
 func TestAProgramReachesOnlyItsMachinesFolder(t *testing.T) {
+	labtest.SkipIfShort(t)
+
 	built := filepath.Join(t.TempDir(), "wipe")
 	output, err := exec.CommandContext(t.Context(), "go", "build", "-o", built, "cleanslate.dev/cleanslate/cmd/cleanslate-wipe").CombinedOutput()
 	require.NoError(t, err, string(output))

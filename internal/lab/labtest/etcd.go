@@ -12,6 +12,8 @@ import (
 
 // Etcd starts a real etcd, and returns each member with its URL. With flags that name certificates, the scheme is https.
 func Etcd(t testing.TB, address string, members int, flags ...string) (processes []*Process, urls []string) {
+	SkipIfShort(t)
+
 	program, err := controlplane.FindProgram("etcd")
 	require.NoError(t, err)
 

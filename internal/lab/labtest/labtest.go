@@ -12,10 +12,20 @@ import (
 	"cleanslate.dev/cleanslate/internal/lab"
 )
 
+// SkipIfShort skips, under -short, a test that builds or starts another program or a lab. Nothing else may skip one.
+func SkipIfShort(t testing.TB) {
+	t.Helper()
+
+	if testing.Short() {
+		t.Skip("-short runs no other program and no lab")
+	}
+}
+
 // Start runs a lab until the test ends, in a temporary directory unless options name one.
 // A missing program fails the test.
 func Start(t testing.TB, options lab.Options) *lab.Lab {
 	t.Helper()
+	SkipIfShort(t)
 
 	if options.Dir == "" {
 		options.Dir = t.TempDir()

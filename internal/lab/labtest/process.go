@@ -20,6 +20,8 @@ type Process struct {
 
 // Run starts a program with nothing of the user's environment. If the test fails, its output is shown.
 func Run(t testing.TB, program string, args ...string) *Process {
+	SkipIfShort(t)
+
 	p := &Process{cmd: exec.Command(program, args...), ended: make(chan struct{}), log: filepath.Join(t.TempDir(), "log")} //nolint:noctx // Kill ends it
 
 	log, err := os.Create(p.log)

@@ -59,11 +59,15 @@ func openEtcd(t *testing.T, e Etcd, seal *Seal) *Store {
 func TestBothStoresPassCOSIsConformanceSuite(t *testing.T) {
 	require.NoError(t, protobuf.RegisterResource(conformance.PathResourceType, &conformance.PathResource{}))
 
-	e, seal := startEtcd(t)
+	t.Run("bbolt", func(t *testing.T) {
+		suite.Run(t, &conformance.StateSuite{State: open(t, filepath.Join(t.TempDir(), "state.db")), Namespaces: persistent})
+	})
 
-	for name, st := range map[string]*Store{"bbolt": open(t, filepath.Join(t.TempDir(), "state.db")), "etcd": openEtcd(t, e, seal)} {
-		t.Run(name, func(t *testing.T) { suite.Run(t, &conformance.StateSuite{State: st, Namespaces: persistent}) })
-	}
+	t.Run("etcd", func(t *testing.T) {
+		e, seal := startEtcd(t)
+
+		suite.Run(t, &conformance.StateSuite{State: openEtcd(t, e, seal), Namespaces: persistent})
+	})
 }
 
 func list(t *testing.T, st *Store, options ...state.ListOption) []resource.Resource {

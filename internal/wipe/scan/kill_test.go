@@ -43,6 +43,10 @@ func kill(random *rand.Rand, images []*wipetest.Image, maps []scan.Map, pass int
 func requireResumable(t *testing.T, images []*wipetest.Image, seeds uint64) {
 	t.Helper()
 
+	if testing.Short() {
+		seeds = 1
+	}
+
 	unbroken := clones(images)
 	maps := wipe(t, unbroken...)
 
