@@ -22,7 +22,7 @@ import (
 	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
-const fixtures = "../template/testdata/"
+const fixtures = "../service/template/testdata/"
 
 // omnictl makes the calls that omnictl's commands are known to make.
 type omnictl struct {

@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"errors"
 	"testing"
 
 	"github.com/cosi-project/runtime/api/v1alpha1"
@@ -13,6 +14,7 @@ import (
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
 )
 
 func TestAnRPCWithoutARuleIsDeniedEvenToAnAdmin(t *testing.T) {
@@ -22,15 +24,16 @@ func TestAnRPCWithoutARuleIsDeniedEvenToAnAdmin(t *testing.T) {
 func TestAReaderGetsNoHookLogOrQuotedErrorInEitherFormOfASpec(t *testing.T) {
 	run, report, binding := resources.NewHookRun("r"), resources.NewTeardownReport("r"), resources.NewDiskBinding("b")
 
-	run.TypedSpec().Value.Step = &pb.Step{Blocker: &pb.Blocker{WaitsFor: `this to succeed: creating Job j: Invalid value: "hunter2"`, WayOut: "stays"}}
+	run.TypedSpec().Value.Step = &pb.Step{Blocker: wait.KubernetesFailed.Because(errors.New(`creating Job j: Invalid value: "hunter2"`)).Try(wait.Advise("stays")).Since(nil)}
 	report.TypedSpec().Value.Hooks = []*pb.HookRunSpec{{Name: "stays", Log: []string{"token=hunter2"}}}
 	binding.TypedSpec().Value.Declarations = "hunter2"
-	binding.TypedSpec().Value.Blocker = &pb.Blocker{WaitsFor: "this to be mended: a disk's data stays", WayOut: "set `existingData: wipe`"}
+	binding.TypedSpec().Value.Blocker = wait.DisksNotBound.Because(errors.New("a disk's data stays")).Since(nil)
 
-	report.TypedSpec().Value.Notes = []string{"timed out, waiting for this to succeed: hunter2"}
+	report.TypedSpec().Value.Steps = []*pb.NodeStepSpec{{Step: &pb.Step{Blocker: &pb.Blocker{WaitsFor: "what an earlier release stored: hunter2"}}}}
 
 	notification := omni.NewNotification("n")
-	notification.TypedSpec().Value.Body = "it waits for this to be mended: hunter2; way out: the patch stays"
+	notification.TypedSpec().Value.Body = "it waits for a valid configuration: hunter2"
+	notification.Metadata().Annotations().Set(AnnotationReaderBody, "the rest stays")
 
 	for _, res := range []resource.Resource{run, report, binding, notification} {
 		untyped, err := protobuf.FromResource(res)

@@ -156,7 +156,7 @@ func TestDisksThatTheirIdentityDoesNotTellApartAreFound(t *testing.T) {
 		"both, not the size": {
 			[]*pb.Disk{{Name: "sdb", Serial: "X", Wwid: "naa.5b", Size: 1}, {Name: "sdc", Serial: "X", Wwid: "naa.5b", Size: 2}}, []string{"warning disk_identity: sdb, sdc"},
 		},
-		"two paths": {[]*pb.Disk{{Name: "sdb", Wwid: "naa.5b"}, {Name: "sdc", Wwid: "naa.5b"}}, []string{"warning disk_identity: paths to one disk"}},
+		"two paths": {[]*pb.Disk{{Name: "sdb", Wwid: "naa.5b"}, {Name: "sdc", Wwid: "naa.5b"}}, []string{"warning disk_identity: so they are owned together"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := healthy()

@@ -13,6 +13,7 @@ import (
 	"cleanslate.dev/cleanslate/internal/infra/power"
 	"cleanslate.dev/cleanslate/internal/infra/power/clouds"
 	"cleanslate.dev/cleanslate/internal/infra/power/powertest"
+	"cleanslate.dev/cleanslate/internal/lab/labtest"
 )
 
 // environment has only the stand-ins and dummy credentials, whatever the user's has.
@@ -55,6 +56,8 @@ func TestEachSchemeReachesItsCloud(t *testing.T) {
 }
 
 func TestCredentialsAreLoadedOnlyForACloudThatIsUsed(t *testing.T) {
+	labtest.SkipIfShort(t) // the SDK starts a shell
+
 	ec2, nova := environment(t)
 	t.Setenv("AWS_ACCESS_KEY_ID", "")
 
