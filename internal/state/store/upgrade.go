@@ -16,6 +16,8 @@ var oldResults = []struct {
 }{
 	{"not done: ", pb.StepResult_STEP_RESULT_NOT_DONE},
 	{"NOT ", pb.StepResult_STEP_RESULT_NOT_DONE},
+	{"gone (", pb.StepResult_STEP_RESULT_NOT_DONE},
+	{"an EPHEMERAL partition is still on ", pb.StepResult_STEP_RESULT_NOT_DONE},
 	{"skipped by ", pb.StepResult_STEP_RESULT_SKIPPED},
 	{"timed out after ", pb.StepResult_STEP_RESULT_TIMED_OUT},
 	{"failed: ", pb.StepResult_STEP_RESULT_FAILED},
@@ -47,8 +49,19 @@ func upgrade(res resource.Resource) {
 		}
 
 		for _, machine := range value.Machines {
-			fillResult(&machine.Result, machine.Outcome)
+			upgradeMachine(machine)
 		}
+	}
+}
+
+// upgradeMachine gives no result to a machine that the teardown went on without. As in a new report, other fields say what it is owed.
+func upgradeMachine(machine *pb.MachineReport) {
+	if strings.HasSuffix(machine.Outcome, "; the reset stays owed until it is seen in maintenance mode") {
+		machine.ResetOwed = true
+	}
+
+	if !machine.Abandoned && machine.Gone == "" && !machine.ResetOwed {
+		fillResult(&machine.Result, machine.Outcome)
 	}
 }
 
