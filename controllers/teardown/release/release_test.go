@@ -1,0 +1,28 @@
+package release
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/internal/domain/teardown"
+)
+
+func TestAReleaseStartsOverForADiskThatWasRebound(t *testing.T) {
+	t.Parallel()
+
+	spec := &pb.DiskReleaseSpec{
+		Step: &pb.Step{Finished: timestamppb.Now()}, Reboot: &pb.BootAct{Attempts: 3},
+		Disks: map[string]uint32{"a": 0, "b": 0}, Unlabelled: map[string]string{"a": "boot", "b": "boot"},
+	}
+	before := proto.CloneOf(spec)
+
+	followRebinds(spec, teardown.Chain{})
+	assert.True(t, proto.Equal(before, spec))
+
+	followRebinds(spec, teardown.Chain{Owned: map[string]*pb.OwnedDiskSpec{"b": {Generation: 1}}})
+	assert.True(t, proto.Equal(&pb.DiskReleaseSpec{Step: &pb.Step{}, Disks: map[string]uint32{"a": 0, "b": 1}, Unlabelled: map[string]string{"a": "boot"}}, spec), spec)
+}
