@@ -114,7 +114,12 @@ func (h hookRun) run(ctx context.Context) (*teardown.Outcome, error) {
 			return nil, err
 		}
 
-		h.spec.Failure = "it never started: " + err.Error()
+		// The refusal may quote the Job, which readers may not see. They get no log.
+		h.spec.Log = []string{"(" + err.Error() + ")"}
+
+		if err = h.end(ctx, "it never started"); err != nil {
+			return nil, err
+		}
 	default:
 		if err := h.Attend(ctx, h.await); err != nil || h.spec.Failure == "" {
 			return teardown.Done("succeeded"), err

@@ -286,6 +286,14 @@ func judgeReset(drives disk.Drives, chain teardown.Chain, wiped []string, erasin
 		return nil, wait.StateNotErased.About(system.String())
 	}
 
+	for _, drive := range drives {
+		for _, partition := range drive.Paths[0].Partitions {
+			if _, asked := erasing[partition.Label]; asked && partition.Content == nil {
+				return nil, wait.PartitionUnprobed.About(partition.Label)
+			}
+		}
+	}
+
 	for _, partition := range drives.Partitions() {
 		switch label, content := partition.Identity.PartitionLabel, partition.Paths[0].Content; {
 		case erasing[label] != "" && content.GetUuid() == erasing[label]:

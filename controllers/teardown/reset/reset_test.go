@@ -65,6 +65,7 @@ func TestAResetIsDoneOnlyIfItsDisksAreSeenBlankAndItsVolumesGone(t *testing.T) {
 		"the disk was written":          {disks: []*pb.Disk{systemDisk(), dataDisk("sdb", xfs("x"))}, waits: wait.DiskRewritten},
 		"the disk is not probed":        {disks: []*pb.Disk{systemDisk(), dataDisk("sdb", nil)}, waits: wait.DiskRewritten},
 		"the partition was written":     {disks: []*pb.Disk{systemDisk(partition("u-data", xfs("x"))), wiped}, waits: wait.DiskRewritten},
+		"EPHEMERAL is not probed":       {disks: []*pb.Disk{systemDisk(partition("EPHEMERAL", nil)), wiped}, waits: wait.PartitionUnprobed},
 		"it was started from an ISO":    {disks: []*pb.Disk{systemDisk(partition("STATE", xfs("s"))), wiped}, waits: wait.StateNotErased},
 		"STATE has not been probed yet": {disks: []*pb.Disk{systemDisk(partition("STATE", nil)), wiped}, waits: wait.StateNotErased},
 	} {

@@ -106,6 +106,10 @@ var (
 		Name: "PartitionDropping", Message: "partition %s to go",
 		Help: "A Talos volume that was wiped gives its space back.",
 	}, Advise("it is tried again by itself"), Run("if it lasts, see the server's log and", "talosctl dmesg"))
+	PartitionUnprobed = define(Reason{
+		Name: "PartitionUnprobed", Message: "Talos to probe %s",
+		Help: "The machine is back from its reset, and does not show yet whether this volume was erased.",
+	}, Advise("it is tried again by itself"), Advise("if it lasts, reboot the machine"))
 	OldNode = define(Reason{
 		Name: "OldNode", Message: "its old Node to be deleted",
 		Help: "The machine has been wiped and reset, and its cluster does not answer.",
