@@ -211,6 +211,7 @@ func TestAnUpgradeThatRollsBackStopsTheRollUntilItsMachineIsLocked(t *testing.T)
 	r.lab.Machine(worker).RollBackUpgrades(true)
 	r.ok("sync", "-f", r.file(locked(secondWorker)))
 	assert.Contains(t, r.awaitWait(worker, "was rolled back, and the machine runs Talos v1.13.9").WayOut, "locked: true")
+	assert.Contains(t, r.awaitStatus("cluster test is upgrading"), "to see why: talosctl dmesg --nodes "+r.spec.Machines[1].Address)
 
 	r.ok("sync", "-f", r.file(atTalos(r.template(""), nextTalos)))
 	r.awaitWait(secondWorker, "that of machine "+worker+" was rolled back")

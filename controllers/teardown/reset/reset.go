@@ -142,7 +142,7 @@ func (r *reset) advance(ctx context.Context, send resetCall) (*teardown.Outcome,
 			return nil, err
 		}
 
-		if err = r.dropWipedVolumes(ctx, node, drives); err != nil {
+		if outcome, err = r.dropWipedVolumes(ctx, node, drives, outcome); err != nil {
 			return nil, err
 		}
 
@@ -284,6 +284,14 @@ func judgeReset(drives disk.Drives, chain teardown.Chain, wiped []string, erasin
 	// A machine that was started from an ISO is in maintenance mode too, and would come back as a member.
 	if system := drives.System(); system != nil && system.HasFormatted(constants.StatePartitionLabel) {
 		return nil, wait.StateNotErased.About(system.String())
+	}
+
+	for _, drive := range drives {
+		for _, partition := range drive.Paths[0].Partitions {
+			if _, asked := erasing[partition.Label]; asked && partition.Content == nil {
+				return nil, wait.PartitionUnprobed.About(partition.Label)
+			}
+		}
 	}
 
 	for _, partition := range drives.Partitions() {
