@@ -109,10 +109,7 @@ type manualReader struct {
 }
 
 func TestTheManualShowsWhatItsCommandsDo(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it needs Kubernetes")
-	}
-
+	labtest.SkipIfShort(t)
 	t.Parallel()
 
 	guides, err := filepath.Glob("../../docs/guides/*.md")
@@ -124,10 +121,6 @@ func TestTheManualShowsWhatItsCommandsDo(t *testing.T) {
 			t.Parallel()
 
 			page := textOf(t, path)
-			if _, err := exec.LookPath("jq"); err != nil && strings.Contains(page, "jq ") {
-				t.Skip("this page needs jq")
-			}
-
 			reader := &manualReader{rig: &rig{T: t}, home: t.TempDir(), standIns: map[string]string{}, kinds: map[int]int{}}
 
 			if played := reader.play(page); *updateManual && played != page {
