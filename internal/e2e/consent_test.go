@@ -13,7 +13,7 @@ import (
 	"cleanslate.dev/cleanslate/internal/service/template"
 )
 
-const notShown = "the last sync did not show this disk; run `cleanslate sync -f FILE`"
+const notShown = "the last sync did not show this disk, so sync again and agree to its wipe: cleanslate sync -f FILE"
 
 func owning(entries string) string {
 	return "annotations:\n  cleanslate.dev/owned-disks: |\n" + indent(entries)
