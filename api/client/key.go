@@ -1,13 +1,13 @@
 package client
 
 import (
-	context "context"
+	"context"
 	"fmt"
 	"time"
 
 	"github.com/siderolabs/go-api-signature/pkg/pgp"
 	"github.com/siderolabs/go-api-signature/pkg/serviceaccount"
-	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"cleanslate.dev/cleanslate/api/pb"
 )

@@ -5,7 +5,7 @@
 package main
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"fmt"
 	"os"

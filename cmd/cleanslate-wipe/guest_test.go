@@ -4,7 +4,7 @@ package main
 
 import (
 	"bufio"
-	context "context"
+	"context"
 	"fmt"
 	"io"
 	"os"

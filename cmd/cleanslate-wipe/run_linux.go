@@ -1,7 +1,7 @@
 package main
 
 import (
-	context "context"
+	"context"
 	"os"
 	"os/signal"
 	"syscall"

@@ -2,7 +2,7 @@
 package main
 
 import (
-	context "context"
+	"context"
 	"io"
 	"os"
 	"os/signal"

@@ -1,7 +1,7 @@
 package inventory
 
 import (
-	context "context"
+	"context"
 
 	"github.com/cosi-project/runtime/pkg/resource"
 

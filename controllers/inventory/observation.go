@@ -2,12 +2,12 @@ package inventory
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"slices"
 	"time"
 
 	"github.com/siderolabs/gen/xslices"
-	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/internal/domain/machineconfig"

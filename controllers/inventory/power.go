@@ -1,10 +1,10 @@
 package inventory
 
 import (
-	context "context"
+	"context"
 	"maps"
 	"slices"
-	sync "sync"
+	"sync"
 	"time"
 
 	"github.com/cosi-project/runtime/pkg/resource"

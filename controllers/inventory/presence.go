@@ -2,10 +2,10 @@ package inventory
 
 import (
 	"cmp"
-	context "context"
+	"context"
 
 	"github.com/cosi-project/runtime/pkg/resource"
-	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"

@@ -2,7 +2,7 @@ package inventory
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"fmt"
 	"slices"
 	"time"

@@ -2,7 +2,7 @@
 package inventory
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"time"
 

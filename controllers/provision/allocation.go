@@ -2,7 +2,7 @@ package provision
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"errors"
 	"slices"
 

@@ -1,12 +1,12 @@
 package provision
 
 import (
-	context "context"
+	"context"
 	"net"
 	"slices"
 	"strconv"
 
-	codes "google.golang.org/grpc/codes"
+	"google.golang.org/grpc/codes"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"

@@ -1,7 +1,7 @@
 package provision
 
 import (
-	context "context"
+	"context"
 	"errors"
 
 	"github.com/blang/semver/v4"

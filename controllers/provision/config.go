@@ -2,8 +2,8 @@ package provision
 
 import (
 	"cmp"
-	context "context"
-	sync "sync"
+	"context"
+	"sync"
 	"time"
 
 	"github.com/cosi-project/runtime/pkg/resource"

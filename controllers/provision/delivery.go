@@ -1,13 +1,13 @@
 package provision
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"slices"
 	"time"
 
 	"github.com/siderolabs/talos/pkg/machinery/config"
-	codes "google.golang.org/grpc/codes"
+	"google.golang.org/grpc/codes"
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"

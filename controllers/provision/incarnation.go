@@ -2,7 +2,7 @@
 package provision
 
 import (
-	context "context"
+	"context"
 	"errors"
 
 	"github.com/cosi-project/runtime/pkg/resource"

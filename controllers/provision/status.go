@@ -1,7 +1,7 @@
 package provision
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"maps"
 	"slices"

@@ -1,7 +1,7 @@
 package provision
 
 import (
-	context "context"
+	"context"
 	"time"
 
 	"cleanslate.dev/cleanslate/api/omni"

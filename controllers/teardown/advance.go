@@ -1,7 +1,7 @@
 package teardown
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"fmt"
 	"strings"

@@ -1,7 +1,7 @@
 package teardown
 
 import (
-	context "context"
+	"context"
 	"slices"
 
 	"github.com/cosi-project/runtime/pkg/resource"

@@ -3,7 +3,7 @@
 package teardown
 
 import (
-	context "context"
+	"context"
 	"slices"
 
 	"github.com/cosi-project/runtime/pkg/controller"

@@ -2,7 +2,7 @@ package teardown
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"fmt"
 
 	"github.com/cosi-project/runtime/pkg/safe"

@@ -13,7 +13,7 @@
 package main
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"fmt"
 	"log"

@@ -2,7 +2,7 @@ package main
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"

@@ -2,7 +2,7 @@ package main
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/siderolabs/gen/xslices"
-	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/durationpb"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/metrics"
 

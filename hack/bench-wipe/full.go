@@ -3,7 +3,7 @@
 package main
 
 import (
-	context "context"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"

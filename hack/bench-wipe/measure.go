@@ -4,7 +4,7 @@ package main
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"fmt"
 	"os/exec"
 	"strings"

@@ -2,7 +2,7 @@
 package cli
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"fmt"
 	"io"

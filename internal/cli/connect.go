@@ -2,7 +2,7 @@ package cli
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -11,8 +11,8 @@ import (
 
 	"github.com/siderolabs/go-api-signature/pkg/serviceaccount"
 	"github.com/spf13/cobra"
-	codes "google.golang.org/grpc/codes"
-	status "google.golang.org/grpc/status"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"cleanslate.dev/cleanslate/api/client"
 	"cleanslate.dev/cleanslate/internal/state/datadir"

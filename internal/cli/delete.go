@@ -2,7 +2,7 @@ package cli
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -11,8 +11,8 @@ import (
 
 	"github.com/siderolabs/gen/xslices"
 	"github.com/spf13/cobra"
-	codes "google.golang.org/grpc/codes"
-	status "google.golang.org/grpc/status"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"cleanslate.dev/cleanslate/api/client"
 	"cleanslate.dev/cleanslate/api/pb"

@@ -7,7 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
-	sync "sync"
+	"sync"
 	"time"
 
 	"golang.org/x/term"

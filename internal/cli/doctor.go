@@ -2,14 +2,14 @@ package cli
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"errors"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	codes "google.golang.org/grpc/codes"
-	status "google.golang.org/grpc/status"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"cleanslate.dev/cleanslate/api/client"
 	"cleanslate.dev/cleanslate/api/pb"

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"strings"
 
-	codes "google.golang.org/grpc/codes"
-	status "google.golang.org/grpc/status"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"cleanslate.dev/cleanslate/internal/domain/naming"
 )

@@ -2,13 +2,13 @@ package cli
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"errors"
 	"io"
 	"time"
 
-	codes "google.golang.org/grpc/codes"
-	status "google.golang.org/grpc/status"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"cleanslate.dev/cleanslate/api/client"
 	"cleanslate.dev/cleanslate/api/pb"

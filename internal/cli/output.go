@@ -3,7 +3,7 @@ package cli
 import (
 	"bufio"
 	"bytes"
-	context "context"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,7 +15,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
-	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
+	"google.golang.org/protobuf/types/known/timestamppb"
 )
 
 // plain keeps what a machine or a cluster calls something from steering the terminal.

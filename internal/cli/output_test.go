@@ -2,7 +2,7 @@ package cli
 
 import (
 	"bytes"
-	context "context"
+	"context"
 	"encoding/json"
 	"errors"
 	"strings"

@@ -2,7 +2,7 @@ package cli
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"fmt"
 	"io"
 	"slices"

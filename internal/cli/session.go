@@ -1,13 +1,13 @@
 package cli
 
 import (
-	context "context"
+	"context"
 	"fmt"
 	"net/url"
 	"time"
 
 	"github.com/spf13/cobra"
-	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"cleanslate.dev/cleanslate/api/client"
 	"cleanslate.dev/cleanslate/api/pb"

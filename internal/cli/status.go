@@ -1,14 +1,14 @@
 package cli
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"math"
 	"time"
 
 	"github.com/spf13/cobra"
-	codes "google.golang.org/grpc/codes"
-	status "google.golang.org/grpc/status"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"cleanslate.dev/cleanslate/api/client"
 	"cleanslate.dev/cleanslate/api/pb"

@@ -1,7 +1,7 @@
 package cli
 
 import (
-	context "context"
+	"context"
 	"fmt"
 	"io"
 	"slices"

@@ -11,10 +11,10 @@ import (
 	"github.com/cosi-project/runtime/pkg/state"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	grpc "google.golang.org/grpc"
-	codes "google.golang.org/grpc/codes"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
-	status "google.golang.org/grpc/status"
+	"google.golang.org/grpc/status"
 
 	"cleanslate.dev/cleanslate/api/client"
 	"cleanslate.dev/cleanslate/api/omni"

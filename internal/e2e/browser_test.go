@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-	sync "sync"
+	"sync"
 	"time"
 
 	"github.com/go-rod/rod"

@@ -1,10 +1,10 @@
 package e2e
 
 import (
-	context "context"
+	"context"
 	"fmt"
 	"slices"
-	sync "sync"
+	"sync"
 	"time"
 
 	"github.com/stretchr/testify/assert"

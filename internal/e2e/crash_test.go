@@ -2,20 +2,20 @@ package e2e
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"errors"
 	"maps"
 	"slices"
 	"strings"
-	sync "sync"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/cosi-project/runtime/pkg/state"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	codes "google.golang.org/grpc/codes"
-	status "google.golang.org/grpc/status"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"cleanslate.dev/cleanslate/api/pb"

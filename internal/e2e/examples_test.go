@@ -5,7 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	sync "sync"
+	"sync"
 	"syscall"
 	"testing"
 

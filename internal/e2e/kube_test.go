@@ -1,7 +1,7 @@
 package e2e
 
 import (
-	context "context"
+	"context"
 	"encoding/base64"
 	"encoding/json"
 	"encoding/pem"
@@ -10,7 +10,7 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strings"
-	sync "sync"
+	"sync"
 	"time"
 
 	"github.com/stretchr/testify/assert"

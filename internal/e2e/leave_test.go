@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
-	sync "sync"
+	"sync"
 	"testing"
 
 	"github.com/cosi-project/runtime/pkg/resource"

@@ -1,7 +1,7 @@
 package e2e
 
 import (
-	context "context"
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"

@@ -2,7 +2,7 @@ package e2e
 
 import (
 	"bytes"
-	context "context"
+	"context"
 	"os"
 	"strings"
 
@@ -11,7 +11,7 @@ import (
 	"github.com/cosi-project/runtime/pkg/safe"
 	"github.com/cosi-project/runtime/pkg/state"
 	"github.com/stretchr/testify/require"
-	grpc "google.golang.org/grpc"
+	"google.golang.org/grpc"
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"cleanslate.dev/cleanslate/api/omni"

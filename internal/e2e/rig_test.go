@@ -3,7 +3,7 @@ package e2e
 import (
 	"bytes"
 	"cmp"
-	context "context"
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -13,7 +13,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"strings"
-	sync "sync"
+	"sync"
 	"testing"
 	"time"
 

@@ -1,7 +1,7 @@
 package lab
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"fmt"
 	"net"

@@ -3,14 +3,14 @@ package lab
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
 	"runtime"
-	sync "sync"
+	"sync"
 
 	"github.com/siderolabs/talos/pkg/machinery/constants"
 	"go.uber.org/zap"

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	reflect "reflect"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"

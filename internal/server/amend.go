@@ -2,13 +2,13 @@ package server
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
 
-	codes "google.golang.org/grpc/codes"
-	status "google.golang.org/grpc/status"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"cleanslate.dev/cleanslate/api/omni"

@@ -1,13 +1,13 @@
 package server
 
 import (
-	context "context"
+	"context"
 	"time"
 
 	"github.com/cosi-project/runtime/api/v1alpha1"
 	stateserver "github.com/cosi-project/runtime/pkg/state/protobuf/server"
 	"go.uber.org/zap"
-	grpc "google.golang.org/grpc"
+	"google.golang.org/grpc"
 	_ "google.golang.org/grpc/encoding/gzip" // omnictl compresses every request
 	health "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"

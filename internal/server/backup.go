@@ -2,12 +2,12 @@ package server
 
 import (
 	"bytes"
-	context "context"
+	"context"
 	"errors"
 	"slices"
 	"time"
 
-	grpc "google.golang.org/grpc"
+	"google.golang.org/grpc"
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/internal/service/restore"

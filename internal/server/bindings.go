@@ -1,7 +1,7 @@
 package server
 
 import (
-	context "context"
+	"context"
 	"time"
 
 	k8swait "k8s.io/apimachinery/pkg/util/wait"

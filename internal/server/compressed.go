@@ -3,16 +3,16 @@ package server
 import (
 	"bytes"
 	"cmp"
-	context "context"
+	"context"
 	"encoding/binary"
 
 	"github.com/cespare/xxhash/v2"
 	"github.com/cosi-project/runtime/api/v1alpha1"
 	"github.com/klauspost/compress/zstd"
 	"go.yaml.in/yaml/v4"
-	codes "google.golang.org/grpc/codes"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
-	status "google.golang.org/grpc/status"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"cleanslate.dev/cleanslate/api/omni"

@@ -2,20 +2,20 @@ package server
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"crypto/tls"
 	"errors"
 	"io/fs"
 	"maps"
 	"os"
 	"slices"
-	sync "sync"
+	"sync"
 	"syscall"
 	"time"
 
 	"github.com/siderolabs/gen/xslices"
-	codes "google.golang.org/grpc/codes"
-	status "google.golang.org/grpc/status"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"cleanslate.dev/cleanslate/api/omni"

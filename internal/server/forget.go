@@ -1,7 +1,7 @@
 package server
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"fmt"
 	"slices"

@@ -1,16 +1,16 @@
 package server
 
 import (
-	context "context"
+	"context"
 	"fmt"
 	"net"
 	"net/http"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-	grpc "google.golang.org/grpc"
-	codes "google.golang.org/grpc/codes"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	health "google.golang.org/grpc/health/grpc_health_v1"
-	status "google.golang.org/grpc/status"
+	"google.golang.org/grpc/status"
 )
 
 // healthService has only Check, which is all that probes use.

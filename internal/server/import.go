@@ -3,7 +3,7 @@ package server
 import (
 	"bytes"
 	"cmp"
-	context "context"
+	"context"
 	"errors"
 	"fmt"
 	"maps"

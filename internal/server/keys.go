@@ -1,7 +1,7 @@
 package server
 
 import (
-	context "context"
+	"context"
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/internal/service/auth"

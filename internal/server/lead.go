@@ -2,7 +2,7 @@ package server
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"fmt"
 
 	"github.com/cosi-project/runtime/pkg/controller"
@@ -11,7 +11,7 @@ import (
 	"github.com/cosi-project/runtime/pkg/state"
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
-	grpc "google.golang.org/grpc"
+	"google.golang.org/grpc"
 
 	"cleanslate.dev/cleanslate/controllers"
 	"cleanslate.dev/cleanslate/internal/domain/limit"

@@ -2,7 +2,7 @@ package server
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"

@@ -2,16 +2,16 @@ package server
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"errors"
 	"maps"
 	"slices"
 
 	"github.com/cosi-project/runtime/pkg/state"
 	clientconfig "github.com/siderolabs/talos/pkg/machinery/client/config"
-	codes "google.golang.org/grpc/codes"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
-	status "google.golang.org/grpc/status"
+	"google.golang.org/grpc/status"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"cleanslate.dev/cleanslate/api/client"

@@ -1,7 +1,7 @@
 package server
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"io"
 	"log"
@@ -11,7 +11,7 @@ import (
 
 	"github.com/soheilhy/cmux"
 	"golang.org/x/sync/errgroup"
-	grpc "google.golang.org/grpc"
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/test/bufconn"
 

@@ -2,12 +2,12 @@ package server
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"slices"
 	"strings"
 
-	codes "google.golang.org/grpc/codes"
-	status "google.golang.org/grpc/status"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"cleanslate.dev/cleanslate/api/pb"

@@ -1,12 +1,12 @@
 package server
 
 import (
-	context "context"
+	"context"
 
 	"go.uber.org/zap"
-	grpc "google.golang.org/grpc"
-	codes "google.golang.org/grpc/codes"
-	status "google.golang.org/grpc/status"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 )
 
 // recovery turns a handler's panic into the failure of one call. COSI's handlers panic on some malformed requests, and

@@ -2,7 +2,7 @@ package server
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -13,7 +13,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
-	grpc "google.golang.org/grpc"
+	"google.golang.org/grpc"
 
 	"cleanslate.dev/cleanslate/internal/service/auth"
 	"cleanslate.dev/cleanslate/internal/service/record"

@@ -3,7 +3,7 @@ package server
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,7 +12,7 @@ import (
 
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
-	grpc "google.golang.org/grpc"
+	"google.golang.org/grpc"
 	"k8s.io/utils/clock"
 
 	"cleanslate.dev/cleanslate/internal/infra/act"

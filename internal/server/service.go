@@ -1,11 +1,11 @@
 package server
 
 import (
-	context "context"
+	"context"
 
 	"github.com/cosi-project/runtime/pkg/state"
-	codes "google.golang.org/grpc/codes"
-	status "google.golang.org/grpc/status"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"k8s.io/utils/clock"
 
 	"cleanslate.dev/cleanslate/api/omni"

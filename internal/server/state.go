@@ -1,12 +1,12 @@
 package server
 
 import (
-	context "context"
+	"context"
 
 	"github.com/cosi-project/runtime/api/v1alpha1"
 	stateserver "github.com/cosi-project/runtime/pkg/state/protobuf/server"
-	codes "google.golang.org/grpc/codes"
-	status "google.golang.org/grpc/status"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"cleanslate.dev/cleanslate/internal/state/store"
 )

@@ -1,7 +1,7 @@
 package server
 
 import (
-	context "context"
+	"context"
 	"slices"
 
 	"github.com/cosi-project/runtime/api/v1alpha1"
@@ -9,8 +9,8 @@ import (
 	"github.com/cosi-project/runtime/pkg/resource/protobuf"
 	"github.com/cosi-project/runtime/pkg/safe"
 	"github.com/siderolabs/gen/xslices"
-	codes "google.golang.org/grpc/codes"
-	status "google.golang.org/grpc/status"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"cleanslate.dev/cleanslate/api/omni"

@@ -3,7 +3,7 @@
 package wipe
 
 import (
-	context "context"
+	"context"
 
 	"cleanslate.dev/cleanslate/internal/wipe/fault"
 	"cleanslate.dev/cleanslate/internal/wipe/scan"

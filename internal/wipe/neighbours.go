@@ -4,7 +4,7 @@ package wipe
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"slices"
 	"strings"
 

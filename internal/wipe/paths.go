@@ -3,7 +3,7 @@
 package wipe
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"fmt"
 	"slices"

@@ -3,10 +3,10 @@
 package wipe
 
 import (
-	context "context"
+	"context"
 	"fmt"
 	"slices"
-	sync "sync"
+	"sync"
 
 	"cleanslate.dev/cleanslate/internal/wipe/device"
 	"cleanslate.dev/cleanslate/internal/wipe/host"

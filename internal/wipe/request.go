@@ -4,7 +4,7 @@
 package wipe
 
 import (
-	context "context"
+	"context"
 
 	"cleanslate.dev/cleanslate/internal/wipe/device"
 	"cleanslate.dev/cleanslate/internal/wipe/event"

@@ -3,7 +3,7 @@
 package wipe
 
 import (
-	context "context"
+	"context"
 	"fmt"
 
 	"cleanslate.dev/cleanslate/internal/wipe/fault"

@@ -3,11 +3,11 @@
 package wipe
 
 import (
-	context "context"
+	"context"
 	"fmt"
 	"runtime/debug"
 	"slices"
-	sync "sync"
+	"sync"
 
 	"cleanslate.dev/cleanslate/internal/wipe/device"
 	"cleanslate.dev/cleanslate/internal/wipe/event"

@@ -3,9 +3,9 @@
 package wipe
 
 import (
-	context "context"
+	"context"
 	"errors"
-	sync "sync"
+	"sync"
 	"time"
 
 	"cleanslate.dev/cleanslate/internal/wipe/device"

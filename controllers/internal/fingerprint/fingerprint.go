@@ -2,7 +2,7 @@
 package fingerprint
 
 import (
-	context "context"
+	"context"
 	"fmt"
 	"maps"
 	"slices"

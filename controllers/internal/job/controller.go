@@ -3,10 +3,10 @@
 package job
 
 import (
-	context "context"
+	"context"
 	"maps"
 	"slices"
-	sync "sync"
+	"sync"
 
 	"github.com/cosi-project/runtime/pkg/controller"
 	"github.com/cosi-project/runtime/pkg/resource"

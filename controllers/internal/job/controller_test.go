@@ -1,7 +1,7 @@
 package job_test
 
 import (
-	context "context"
+	"context"
 	"fmt"
 	"testing"
 	"testing/synctest"

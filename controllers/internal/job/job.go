@@ -1,7 +1,7 @@
 package job
 
 import (
-	context "context"
+	"context"
 	"fmt"
 	"slices"
 
@@ -10,7 +10,7 @@ import (
 	"github.com/cosi-project/runtime/pkg/state"
 	"github.com/cosi-project/runtime/pkg/state/owned"
 	"go.uber.org/zap"
-	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
+	"google.golang.org/protobuf/types/known/timestamppb"
 	"k8s.io/utils/clock"
 
 	"cleanslate.dev/cleanslate/internal/state/store"

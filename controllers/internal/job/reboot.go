@@ -1,7 +1,7 @@
 package job
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"time"
 

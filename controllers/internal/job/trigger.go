@@ -1,7 +1,7 @@
 package job
 
 import (
-	context "context"
+	"context"
 
 	"github.com/cosi-project/runtime/pkg/controller"
 	"github.com/cosi-project/runtime/pkg/resource"

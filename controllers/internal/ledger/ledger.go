@@ -4,7 +4,7 @@ package ledger
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"slices"

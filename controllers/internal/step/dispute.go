@@ -1,7 +1,7 @@
 package step
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"slices"
 

@@ -3,7 +3,7 @@
 package step
 
 import (
-	context "context"
+	"context"
 
 	"github.com/cosi-project/runtime/pkg/resource"
 	"github.com/cosi-project/runtime/pkg/state"

@@ -1,7 +1,7 @@
 package node
 
 import (
-	context "context"
+	"context"
 
 	"cleanslate.dev/cleanslate/internal/domain/teardown"
 )

@@ -1,7 +1,7 @@
 package node
 
 import (
-	context "context"
+	"context"
 	"errors"
 
 	"github.com/siderolabs/gen/xslices"

@@ -4,7 +4,7 @@ package node
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"fmt"
 	"slices"
 

@@ -2,7 +2,7 @@
 package owed
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"slices"
 

@@ -1,7 +1,7 @@
 package release
 
 import (
-	context "context"
+	"context"
 
 	"cleanslate.dev/cleanslate/controllers/internal/fingerprint"
 	"cleanslate.dev/cleanslate/internal/domain/disk"

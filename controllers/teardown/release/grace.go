@@ -2,14 +2,14 @@ package release
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"slices"
 	"time"
 
 	"github.com/siderolabs/talos/pkg/machinery/config"
 	"google.golang.org/protobuf/proto"
-	durationpb "google.golang.org/protobuf/types/known/durationpb"
-	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"

@@ -1,7 +1,7 @@
 package release
 
 import (
-	context "context"
+	"context"
 
 	"github.com/cosi-project/runtime/pkg/resource"
 	"github.com/cosi-project/runtime/pkg/state"

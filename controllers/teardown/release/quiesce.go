@@ -1,7 +1,7 @@
 package release
 
 import (
-	context "context"
+	"context"
 	"maps"
 	"slices"
 	"strings"

@@ -2,7 +2,7 @@
 package release
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"maps"
 	"slices"

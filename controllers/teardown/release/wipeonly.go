@@ -1,7 +1,7 @@
 package release
 
 import (
-	context "context"
+	"context"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"

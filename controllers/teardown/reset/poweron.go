@@ -1,7 +1,7 @@
 package reset
 
 import (
-	context "context"
+	"context"
 	"errors"
 
 	"github.com/cosi-project/runtime/pkg/resource"

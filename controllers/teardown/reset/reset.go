@@ -2,7 +2,7 @@
 package reset
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"fmt"
 	"slices"

@@ -2,7 +2,7 @@ package reset
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"errors"
 	"time"
 

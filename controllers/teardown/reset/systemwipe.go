@@ -2,7 +2,7 @@ package reset
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"slices"

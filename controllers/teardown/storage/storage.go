@@ -2,7 +2,7 @@
 package storage
 
 import (
-	context "context"
+	"context"
 	"fmt"
 	"slices"
 	"time"

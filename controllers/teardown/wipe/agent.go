@@ -2,7 +2,7 @@ package wipe
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"errors"
 	"fmt"
 	"maps"

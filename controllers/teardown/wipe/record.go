@@ -1,7 +1,7 @@
 package wipe
 
 import (
-	context "context"
+	"context"
 	"crypto/sha256"
 	"fmt"
 

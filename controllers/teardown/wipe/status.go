@@ -1,7 +1,7 @@
 package wipe
 
 import (
-	context "context"
+	"context"
 	"errors"
 
 	"go.uber.org/zap"

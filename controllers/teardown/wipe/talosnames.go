@@ -1,7 +1,7 @@
 package wipe
 
 import (
-	context "context"
+	"context"
 	"strings"
 
 	"cleanslate.dev/cleanslate/internal/domain/disk"

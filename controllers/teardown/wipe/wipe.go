@@ -3,7 +3,7 @@ package wipe
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"errors"
 	"fmt"
 	"maps"

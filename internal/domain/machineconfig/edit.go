@@ -2,7 +2,7 @@ package machineconfig
 
 import (
 	"fmt"
-	reflect "reflect"
+	"reflect"
 
 	"github.com/siderolabs/talos/pkg/machinery/config"
 	"github.com/siderolabs/talos/pkg/machinery/config/encoder"

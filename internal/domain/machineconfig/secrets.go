@@ -6,7 +6,7 @@ import (
 	stdx509 "crypto/x509"
 	"errors"
 	"fmt"
-	sync "sync"
+	"sync"
 	"time"
 
 	"github.com/siderolabs/crypto/x509"

@@ -7,7 +7,7 @@ import (
 
 	"github.com/cosi-project/runtime/pkg/resource"
 	"google.golang.org/protobuf/proto"
-	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"

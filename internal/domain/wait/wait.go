@@ -11,7 +11,7 @@ import (
 
 	"github.com/siderolabs/gen/xslices"
 	"google.golang.org/protobuf/proto"
-	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"cleanslate.dev/cleanslate/api/pb"
 )

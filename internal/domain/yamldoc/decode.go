@@ -3,7 +3,7 @@ package yamldoc
 import (
 	"errors"
 	"maps"
-	reflect "reflect"
+	"reflect"
 	"slices"
 	"strings"
 

@@ -4,7 +4,7 @@ package realtalos_test
 
 import (
 	"bytes"
-	context "context"
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"

@@ -4,7 +4,7 @@ package act
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"net/http"
 	"strings"
 )

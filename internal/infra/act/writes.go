@@ -1,14 +1,14 @@
 package act
 
 import (
-	context "context"
+	"context"
 	"slices"
 	"strings"
 
 	"github.com/cosi-project/runtime/pkg/resource"
 	"github.com/cosi-project/runtime/pkg/state"
 	"google.golang.org/protobuf/proto"
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
 // Writes returns a state in which each write is an act that passes a hook. An update is named for what it changes.

@@ -3,7 +3,7 @@ package imagefactory
 
 import (
 	"bytes"
-	context "context"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,7 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	sync "sync"
+	"sync"
 	"time"
 
 	"cleanslate.dev/cleanslate/internal/domain/installer"

@@ -1,10 +1,10 @@
 package kube
 
 import (
-	context "context"
+	"context"
 	"slices"
 	"strings"
-	sync "sync"
+	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"

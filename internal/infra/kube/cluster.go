@@ -3,7 +3,7 @@ package kube
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"errors"
 	"fmt"
 	"k8s.io/utils/clock"

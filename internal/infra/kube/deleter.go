@@ -1,13 +1,13 @@
 package kube
 
 import (
-	context "context"
+	"context"
 	"fmt"
 	"slices"
-	sync "sync"
+	"sync"
 	"time"
 
-	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/durationpb"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"

@@ -1,7 +1,7 @@
 package kube
 
 import (
-	context "context"
+	"context"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"

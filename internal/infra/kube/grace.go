@@ -1,10 +1,10 @@
 package kube
 
 import (
-	context "context"
+	"context"
 	"slices"
 	"strings"
-	sync "sync"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"

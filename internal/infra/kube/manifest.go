@@ -2,7 +2,7 @@ package kube
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"fmt"
 	"slices"
 	"strings"

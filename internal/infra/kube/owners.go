@@ -2,10 +2,10 @@ package kube
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"fmt"
 	"slices"
-	sync "sync"
+	"sync"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"

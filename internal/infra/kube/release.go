@@ -2,7 +2,7 @@ package kube
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/siderolabs/gen/xslices"
-	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/durationpb"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"

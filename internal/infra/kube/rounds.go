@@ -1,7 +1,7 @@
 package kube
 
 import (
-	context "context"
+	"context"
 	"errors"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"

@@ -1,7 +1,7 @@
 package power
 
 import (
-	context "context"
+	"context"
 	"fmt"
 
 	"cleanslate.dev/cleanslate/internal/infra/act"

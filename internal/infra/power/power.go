@@ -2,7 +2,7 @@
 package power
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"net/netip"
 

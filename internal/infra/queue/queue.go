@@ -2,8 +2,8 @@
 package queue
 
 import (
-	context "context"
-	sync "sync"
+	"context"
+	"sync"
 	"time"
 )
 

@@ -1,8 +1,8 @@
 package queue_test
 
 import (
-	context "context"
-	sync "sync"
+	"context"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"

@@ -1,12 +1,12 @@
 package talos
 
 import (
-	context "context"
+	"context"
 	"path"
 	"slices"
 	"time"
 
-	grpc "google.golang.org/grpc"
+	"google.golang.org/grpc"
 
 	"cleanslate.dev/cleanslate/internal/infra/act"
 	"cleanslate.dev/cleanslate/internal/infra/queue"

@@ -1,7 +1,7 @@
 package talos
 
 import (
-	context "context"
+	"context"
 	"time"
 
 	"github.com/cosi-project/runtime/pkg/safe"

@@ -3,12 +3,12 @@ package talos
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
-	sync "sync"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -16,7 +16,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/siderolabs/talos/pkg/machinery/client"
 	"github.com/siderolabs/talos/pkg/machinery/resources/hardware"
-	grpc "google.golang.org/grpc"
+	"google.golang.org/grpc"
 
 	"cleanslate.dev/cleanslate/internal/infra/panics"
 	"cleanslate.dev/cleanslate/internal/infra/queue"

@@ -1,12 +1,12 @@
 package talos_test
 
 import (
-	context "context"
+	"context"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	codes "google.golang.org/grpc/codes"
+	"google.golang.org/grpc/codes"
 
 	"cleanslate.dev/cleanslate/internal/infra/talos"
 )

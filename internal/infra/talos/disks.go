@@ -2,7 +2,7 @@ package talos
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"path"
 	"regexp"
 	"slices"

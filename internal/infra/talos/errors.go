@@ -1,13 +1,13 @@
 package talos
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/siderolabs/talos/pkg/machinery/client"
-	codes "google.golang.org/grpc/codes"
+	"google.golang.org/grpc/codes"
 
 	"cleanslate.dev/cleanslate/internal/domain/machineconfig"
 )

@@ -1,7 +1,7 @@
 package talos
 
 import (
-	context "context"
+	"context"
 	"time"
 
 	"github.com/siderolabs/gen/xslices"

@@ -1,7 +1,7 @@
 package talos
 
 import (
-	context "context"
+	"context"
 	"fmt"
 	"github.com/siderolabs/talos/pkg/machinery/meta"
 	"google.golang.org/grpc/codes"

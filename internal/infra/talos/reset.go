@@ -1,7 +1,7 @@
 package talos
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"github.com/siderolabs/talos/pkg/machinery/client"
 	"time"

@@ -2,7 +2,7 @@ package talos
 
 import (
 	"bytes"
-	context "context"
+	"context"
 	"errors"
 	"io"
 	"slices"

@@ -1,9 +1,9 @@
 package talos
 
 import (
-	context "context"
+	"context"
 	"slices"
-	sync "sync"
+	"sync"
 	"sync/atomic"
 	"time"
 

@@ -1,7 +1,7 @@
 package talos_test
 
 import (
-	context "context"
+	"context"
 	"testing"
 	"time"
 

@@ -1,7 +1,7 @@
 package talos
 
 import (
-	context "context"
+	"context"
 	"fmt"
 	"slices"
 	"time"

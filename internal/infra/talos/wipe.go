@@ -1,14 +1,14 @@
 package talos
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"strings"
 
 	"github.com/siderolabs/gen/xslices"
 	"github.com/siderolabs/talos/pkg/machinery/api/machine"
 	"github.com/siderolabs/talos/pkg/machinery/api/storage"
-	codes "google.golang.org/grpc/codes"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"cleanslate.dev/cleanslate/api/pb"

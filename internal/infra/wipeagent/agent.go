@@ -10,7 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	sync "sync"
+	"sync"
 
 	"github.com/blang/semver/v4"
 

@@ -1,12 +1,12 @@
 package wipeagent
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"strings"
 	"syscall"
 
-	codes "google.golang.org/grpc/codes"
+	"google.golang.org/grpc/codes"
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/internal/domain/disk"

@@ -1,7 +1,7 @@
 package wipeagent
 
 import (
-	context "context"
+	"context"
 
 	"github.com/siderolabs/gen/xslices"
 

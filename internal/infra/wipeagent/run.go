@@ -2,7 +2,7 @@ package wipeagent
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/siderolabs/gen/xslices"
-	codes "google.golang.org/grpc/codes"
+	"google.golang.org/grpc/codes"
 
 	"cleanslate.dev/cleanslate/internal/domain/disk"
 	"cleanslate.dev/cleanslate/internal/infra/queue"

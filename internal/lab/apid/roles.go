@@ -1,13 +1,13 @@
 package apid
 
 import (
-	context "context"
+	"context"
 
 	"github.com/siderolabs/talos/pkg/machinery/role"
-	codes "google.golang.org/grpc/codes"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/peer"
-	status "google.golang.org/grpc/status"
+	"google.golang.org/grpc/status"
 )
 
 // ErrNotAuthorized is the refusal of a caller who lacks the role.

@@ -2,13 +2,13 @@ package apid
 
 import (
 	"errors"
-	sync "sync"
+	"sync"
 
 	"github.com/siderolabs/talos/pkg/machinery/api/common"
-	grpc "google.golang.org/grpc"
-	codes "google.golang.org/grpc/codes"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
-	status "google.golang.org/grpc/status"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 )
 

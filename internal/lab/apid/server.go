@@ -2,7 +2,7 @@
 package apid
 
 import (
-	context "context"
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -10,10 +10,10 @@ import (
 	"net"
 	"net/netip"
 	"slices"
-	sync "sync"
+	"sync"
 	"time"
 
-	grpc "google.golang.org/grpc"
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/protobuf/proto"
 

@@ -3,12 +3,12 @@
 package blocks
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	sync "sync"
+	"sync"
 	"time"
 
 	"github.com/blang/semver/v4"

@@ -3,7 +3,7 @@ package blocks
 import (
 	"bytes"
 	"cmp"
-	context "context"
+	"context"
 	"fmt"
 	"slices"
 

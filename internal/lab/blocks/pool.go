@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	sync "sync"
+	"sync"
 
 	"cleanslate.dev/cleanslate/internal/lab/drive"
 	"cleanslate.dev/cleanslate/internal/lab/lvm"

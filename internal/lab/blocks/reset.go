@@ -1,7 +1,7 @@
 package blocks
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"fmt"
 	"strings"

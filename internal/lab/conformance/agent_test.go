@@ -1,7 +1,7 @@
 package conformance_test
 
 import (
-	context "context"
+	"context"
 	"encoding/json"
 	"slices"
 	"testing"
@@ -9,7 +9,7 @@ import (
 	"github.com/siderolabs/gen/xslices"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	codes "google.golang.org/grpc/codes"
+	"google.golang.org/grpc/codes"
 
 	"cleanslate.dev/cleanslate/internal/domain/disk"
 	"cleanslate.dev/cleanslate/internal/infra/talos"

@@ -1,7 +1,7 @@
 package conformance_test
 
 import (
-	context "context"
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"testing"
@@ -13,7 +13,7 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	codes "google.golang.org/grpc/codes"
+	"google.golang.org/grpc/codes"
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/internal/domain/disk"

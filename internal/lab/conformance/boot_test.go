@@ -6,7 +6,7 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/client"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	codes "google.golang.org/grpc/codes"
+	"google.golang.org/grpc/codes"
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/internal/domain/disk"

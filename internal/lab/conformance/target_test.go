@@ -2,7 +2,7 @@ package conformance_test
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"crypto/tls"
 	"flag"
 	"os"

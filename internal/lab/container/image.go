@@ -11,7 +11,7 @@ import (
 	"io"
 	"path"
 	"slices"
-	sync "sync"
+	"sync"
 
 	"github.com/cespare/xxhash/v2"
 )

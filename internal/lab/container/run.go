@@ -1,7 +1,7 @@
 package container
 
 import (
-	context "context"
+	"context"
 	"fmt"
 	"io"
 	"os"

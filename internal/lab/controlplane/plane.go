@@ -2,7 +2,7 @@
 package controlplane
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"fmt"
 	"net"

@@ -1,7 +1,7 @@
 package controlplane
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"fmt"
 	"os"

@@ -2,7 +2,7 @@
 package drive
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"fmt"
 	"os"

@@ -11,7 +11,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
-	sync "sync"
+	"sync"
 
 	"go.yaml.in/yaml/v4"
 )

@@ -3,10 +3,10 @@
 package kubelet
 
 import (
-	context "context"
+	"context"
 	"maps"
 	"slices"
-	sync "sync"
+	"sync"
 	"sync/atomic"
 	"time"
 

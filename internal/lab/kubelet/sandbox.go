@@ -1,9 +1,9 @@
 package kubelet
 
 import (
-	context "context"
+	"context"
 	"fmt"
-	sync "sync"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"

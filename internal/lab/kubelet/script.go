@@ -1,7 +1,7 @@
 package kubelet
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"os"
 	"slices"

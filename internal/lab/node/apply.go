@@ -2,7 +2,7 @@ package node
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"errors"
 	"time"
 
@@ -10,8 +10,8 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/constants"
 	configres "github.com/siderolabs/talos/pkg/machinery/resources/config"
 	"go.uber.org/zap"
-	codes "google.golang.org/grpc/codes"
-	status "google.golang.org/grpc/status"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"cleanslate.dev/cleanslate/internal/lab/apid"
 	"cleanslate.dev/cleanslate/internal/lab/resources"

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	sync "sync"
+	"sync"
 
 	"cleanslate.dev/cleanslate/internal/lab/blocks"
 	"cleanslate.dev/cleanslate/internal/lab/drive"

@@ -1,12 +1,12 @@
 package node
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
-	sync "sync"
+	"sync"
 	"sync/atomic"
 	"time"
 

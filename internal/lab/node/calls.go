@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	sync "sync"
+	"sync"
 
 	"github.com/siderolabs/talos/pkg/machinery/api/machine"
 	"github.com/siderolabs/talos/pkg/machinery/api/storage"

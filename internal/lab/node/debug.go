@@ -1,7 +1,7 @@
 package node
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -11,8 +11,8 @@ import (
 
 	"github.com/siderolabs/talos/pkg/machinery/api/common"
 	"github.com/siderolabs/talos/pkg/machinery/api/machine"
-	codes "google.golang.org/grpc/codes"
-	status "google.golang.org/grpc/status"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"cleanslate.dev/cleanslate/internal/lab/container"
 )

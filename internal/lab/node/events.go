@@ -3,7 +3,7 @@ package node
 import (
 	"fmt"
 	"slices"
-	sync "sync"
+	"sync"
 	"time"
 
 	"github.com/siderolabs/talos/pkg/machinery/api/machine"

@@ -4,7 +4,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"compress/gzip"
-	context "context"
+	"context"
 	"errors"
 	"fmt"
 	"maps"

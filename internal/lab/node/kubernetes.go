@@ -1,12 +1,12 @@
 package node
 
 import (
-	context "context"
+	"context"
 	"fmt"
 	"maps"
 	"net/netip"
 	"path/filepath"
-	reflect "reflect"
+	"reflect"
 	"slices"
 	"strings"
 

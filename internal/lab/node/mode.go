@@ -1,13 +1,13 @@
 package node
 
 import (
-	reflect "reflect"
+	"reflect"
 
 	"github.com/blang/semver/v4"
 	"github.com/siderolabs/talos/pkg/machinery/api/machine"
 	"github.com/siderolabs/talos/pkg/machinery/config/types/v1alpha1"
-	codes "google.golang.org/grpc/codes"
-	status "google.golang.org/grpc/status"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"cleanslate.dev/cleanslate/internal/domain/machineconfig"
 )

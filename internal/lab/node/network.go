@@ -3,7 +3,7 @@ package node
 import (
 	"iter"
 	"slices"
-	sync "sync"
+	"sync"
 
 	"cleanslate.dev/cleanslate/internal/lab/controlplane"
 	"cleanslate.dev/cleanslate/internal/lab/factory"

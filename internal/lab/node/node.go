@@ -2,12 +2,12 @@
 package node
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"fmt"
 	"net/netip"
 	"os"
-	sync "sync"
+	"sync"
 	"sync/atomic"
 	"time"
 

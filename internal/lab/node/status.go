@@ -1,9 +1,9 @@
 package node
 
 import (
-	context "context"
+	"context"
 	"errors"
-	reflect "reflect"
+	"reflect"
 	"strings"
 
 	"github.com/cosi-project/runtime/pkg/safe"

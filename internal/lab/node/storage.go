@@ -1,7 +1,7 @@
 package node
 
 import (
-	context "context"
+	"context"
 
 	"github.com/cosi-project/runtime/pkg/safe"
 	"github.com/siderolabs/talos/pkg/machinery/api/storage"

@@ -1,7 +1,7 @@
 package provisioner
 
 import (
-	context "context"
+	"context"
 	"errors"
 
 	appsv1 "k8s.io/api/apps/v1"

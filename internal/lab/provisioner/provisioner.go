@@ -2,7 +2,7 @@
 package provisioner
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"fmt"
 	"time"

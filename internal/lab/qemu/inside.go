@@ -1,7 +1,7 @@
 package qemu
 
 import (
-	context "context"
+	"context"
 	"fmt"
 	"os"
 	"os/exec"

@@ -4,7 +4,7 @@ package qemu
 
 import (
 	"bytes"
-	context "context"
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"

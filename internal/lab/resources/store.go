@@ -2,10 +2,10 @@
 package resources
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"fmt"
-	reflect "reflect"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -24,8 +24,8 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/resources/perf"
 	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
 	timeres "github.com/siderolabs/talos/pkg/machinery/resources/time"
-	codes "google.golang.org/grpc/codes"
-	status "google.golang.org/grpc/status"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 )
 
 // New returns an empty state that defines the types which the lab serves.

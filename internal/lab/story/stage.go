@@ -2,7 +2,7 @@ package story
 
 import (
 	"bufio"
-	context "context"
+	"context"
 	"errors"
 	"fmt"
 	"io"

@@ -1,7 +1,7 @@
 package story
 
 import (
-	context "context"
+	"context"
 	"fmt"
 	"time"
 

@@ -1,7 +1,7 @@
 package metrics
 
 import (
-	context "context"
+	"context"
 	"maps"
 	"slices"
 	"time"

@@ -2,7 +2,7 @@
 package metrics
 
 import (
-	context "context"
+	"context"
 	"sync/atomic"
 
 	"github.com/cosi-project/runtime/pkg/resource"

@@ -1,13 +1,13 @@
 package web
 
 import (
-	context "context"
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
-	codes "google.golang.org/grpc/codes"
+	"google.golang.org/grpc/codes"
 )
 
 // refuse answers in the form of the gateway's own errors.

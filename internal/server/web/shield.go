@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"net/url"
 
-	codes "google.golang.org/grpc/codes"
+	"google.golang.org/grpc/codes"
 
 	"cleanslate.dev/cleanslate/internal/domain/limit"
 )

@@ -2,7 +2,7 @@
 package web
 
 import (
-	context "context"
+	"context"
 	"embed"
 	"errors"
 	"io"
@@ -10,7 +10,7 @@ import (
 	"net/http"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
-	grpc "google.golang.org/grpc"
+	"google.golang.org/grpc"
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"cleanslate.dev/cleanslate/api/openapi"

@@ -2,7 +2,7 @@ package admission
 
 import (
 	"bytes"
-	context "context"
+	"context"
 	"fmt"
 	"os"
 	"slices"

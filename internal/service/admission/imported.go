@@ -2,7 +2,7 @@ package admission
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"errors"
 	"slices"
 

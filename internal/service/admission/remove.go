@@ -1,7 +1,7 @@
 package admission
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"fmt"
 	"net/url"

@@ -1,7 +1,7 @@
 package audit
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"k8s.io/utils/clock"
 	"testing"
@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap/zaptest"
-	grpc "google.golang.org/grpc"
+	"google.golang.org/grpc"
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"

@@ -1,14 +1,14 @@
 package audit
 
 import (
-	context "context"
+	"context"
 	"slices"
 	"strings"
 
 	"github.com/cosi-project/runtime/api/v1alpha1"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/proto"
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"cleanslate.dev/cleanslate/api/client"
 	"cleanslate.dev/cleanslate/api/managementpb"

@@ -1,7 +1,7 @@
 package auth
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"k8s.io/utils/clock"
 	"sync/atomic"
@@ -9,8 +9,8 @@ import (
 
 	pgpcrypto "github.com/ProtonMail/gopenpgp/v2/crypto"
 	"github.com/siderolabs/go-api-signature/pkg/pgp"
-	codes "google.golang.org/grpc/codes"
-	status "google.golang.org/grpc/status"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"cleanslate.dev/cleanslate/api/pb"
 )

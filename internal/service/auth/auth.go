@@ -2,7 +2,7 @@
 package auth
 
 import (
-	context "context"
+	"context"
 	"strings"
 
 	"cleanslate.dev/cleanslate/api/pb"

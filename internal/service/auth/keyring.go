@@ -2,17 +2,17 @@ package auth
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"fmt"
 	"regexp"
 	"slices"
-	sync "sync"
+	"sync"
 
 	"github.com/cosi-project/runtime/pkg/safe"
 	"github.com/cosi-project/runtime/pkg/state"
-	codes "google.golang.org/grpc/codes"
-	status "google.golang.org/grpc/status"
-	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/timestamppb"
 	"k8s.io/utils/clock"
 
 	"cleanslate.dev/cleanslate/api/pb"

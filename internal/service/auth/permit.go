@@ -1,12 +1,12 @@
 package auth
 
 import (
-	context "context"
+	"context"
 	"path"
 
-	grpc "google.golang.org/grpc"
-	codes "google.golang.org/grpc/codes"
-	status "google.golang.org/grpc/status"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"cleanslate.dev/cleanslate/api/pb"

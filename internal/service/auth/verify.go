@@ -1,14 +1,14 @@
 package auth
 
 import (
-	context "context"
+	"context"
 
 	"github.com/cosi-project/runtime/api/v1alpha1"
 	"github.com/siderolabs/go-api-signature/pkg/message"
-	grpc "google.golang.org/grpc"
-	codes "google.golang.org/grpc/codes"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
-	status "google.golang.org/grpc/status"
+	"google.golang.org/grpc/status"
 )
 
 func (k *Keyring) verify(ctx context.Context, method string) (*account, error) {

@@ -1,7 +1,7 @@
 package connect
 
 import (
-	context "context"
+	"context"
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"

@@ -1,7 +1,7 @@
 package connect
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"fmt"
 

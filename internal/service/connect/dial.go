@@ -3,7 +3,7 @@ package connect
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"

@@ -1,9 +1,9 @@
 package connect
 
 import (
-	context "context"
+	"context"
 	"errors"
-	sync "sync"
+	"sync"
 
 	"google.golang.org/protobuf/proto"
 

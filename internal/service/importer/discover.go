@@ -2,7 +2,7 @@
 package importer
 
 import (
-	context "context"
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"
@@ -13,13 +13,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	sync "sync"
+	"sync"
 
 	"github.com/siderolabs/talos/pkg/machinery/client"
 	clientconfig "github.com/siderolabs/talos/pkg/machinery/client/config"
 	"github.com/siderolabs/talos/pkg/machinery/config"
 	"golang.org/x/sync/errgroup"
-	codes "google.golang.org/grpc/codes"
+	"google.golang.org/grpc/codes"
 
 	"cleanslate.dev/cleanslate/internal/domain/machineconfig"
 	"cleanslate.dev/cleanslate/internal/infra/kube"

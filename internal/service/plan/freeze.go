@@ -2,7 +2,7 @@ package plan
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"fmt"
 	"slices"
 	"strings"

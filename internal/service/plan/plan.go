@@ -2,7 +2,7 @@
 package plan
 
 import (
-	context "context"
+	"context"
 	"fmt"
 	"slices"
 

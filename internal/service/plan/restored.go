@@ -1,7 +1,7 @@
 package plan
 
 import (
-	context "context"
+	"context"
 	"slices"
 
 	"cleanslate.dev/cleanslate/api/pb"

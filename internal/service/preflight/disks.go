@@ -2,7 +2,7 @@ package preflight
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"fmt"
 	"slices"
 	"strings"

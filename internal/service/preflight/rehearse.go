@@ -1,7 +1,7 @@
 package preflight
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"slices"
 

@@ -1,11 +1,11 @@
 package progress
 
 import (
-	context "context"
+	"context"
 	"fmt"
 	"strconv"
 
-	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/internal/domain/clusterspec"

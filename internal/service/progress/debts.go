@@ -2,7 +2,7 @@ package progress
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"maps"
 	"slices"
 

@@ -1,7 +1,7 @@
 package progress
 
 import (
-	context "context"
+	"context"
 	"maps"
 
 	"cleanslate.dev/cleanslate/api/omni"

@@ -1,7 +1,7 @@
 package progress
 
 import (
-	context "context"
+	"context"
 	"strings"
 
 	"cleanslate.dev/cleanslate/api/pb"

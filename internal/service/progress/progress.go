@@ -3,7 +3,7 @@ package progress
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"fmt"
 	"maps"
 	"slices"

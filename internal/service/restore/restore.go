@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/cosi-project/runtime/pkg/resource"
-	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"

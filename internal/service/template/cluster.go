@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/blang/semver/v4"
-	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/omnipb"

@@ -2,7 +2,7 @@ package template
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"maps"
 	"slices"
 	"strconv"
@@ -10,7 +10,7 @@ import (
 
 	"github.com/cosi-project/runtime/pkg/resource"
 	"go.yaml.in/yaml/v4"
-	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/omnipb"

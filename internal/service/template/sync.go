@@ -2,7 +2,7 @@ package template
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"slices"
 
 	"github.com/cosi-project/runtime/pkg/resource"

@@ -1,7 +1,7 @@
 package query
 
 import (
-	context "context"
+	"context"
 
 	"github.com/cosi-project/runtime/pkg/resource"
 	"github.com/cosi-project/runtime/pkg/safe"

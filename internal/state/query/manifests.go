@@ -1,7 +1,7 @@
 package query
 
 import (
-	context "context"
+	"context"
 	"fmt"
 	"slices"
 

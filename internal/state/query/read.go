@@ -2,10 +2,10 @@
 package query
 
 import (
-	context "context"
+	"context"
 	"fmt"
 	"slices"
-	sync "sync"
+	"sync"
 
 	"github.com/cosi-project/runtime/pkg/controller"
 	"github.com/cosi-project/runtime/pkg/controller/generic"

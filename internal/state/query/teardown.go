@@ -1,7 +1,7 @@
 package query
 
 import (
-	context "context"
+	"context"
 	"slices"
 
 	"github.com/cosi-project/runtime/pkg/resource"

@@ -1,7 +1,7 @@
 package replica
 
 import (
-	context "context"
+	"context"
 	"encoding/json"
 	"errors"
 	"sync/atomic"

@@ -2,7 +2,7 @@ package store
 
 import (
 	"bufio"
-	context "context"
+	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"

@@ -1,10 +1,10 @@
 package store
 
 import (
-	context "context"
+	"context"
 	"encoding/binary"
 	"fmt"
-	sync "sync"
+	"sync"
 	"syscall"
 
 	"github.com/cosi-project/runtime/pkg/resource"

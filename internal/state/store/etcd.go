@@ -1,7 +1,7 @@
 package store
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,8 +14,8 @@ import (
 	"github.com/cosi-project/state-etcd/pkg/state/impl/etcd"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
-	codes "google.golang.org/grpc/codes"
-	status "google.golang.org/grpc/status"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 )
 
 const (

@@ -2,7 +2,7 @@ package store
 
 import (
 	"bytes"
-	context "context"
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"

@@ -3,7 +3,7 @@ package store
 import (
 	"slices"
 	"strings"
-	sync "sync"
+	"sync"
 
 	"github.com/cosi-project/runtime/pkg/resource"
 	"github.com/cosi-project/runtime/pkg/state"

@@ -3,7 +3,7 @@ package store
 import (
 	"github.com/cosi-project/runtime/pkg/resource"
 	"google.golang.org/protobuf/proto"
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
 // shareUnchanged has a new version use the old one's memory for the parts of its spec that are the same. The history may keep

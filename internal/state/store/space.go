@@ -1,7 +1,7 @@
 package store
 
 import (
-	context "context"
+	"context"
 
 	"github.com/cosi-project/runtime/pkg/resource"
 	"github.com/cosi-project/runtime/pkg/state"

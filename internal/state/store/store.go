@@ -2,11 +2,11 @@
 package store
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
-	sync "sync"
+	"sync"
 	"sync/atomic"
 
 	"github.com/cosi-project/runtime/pkg/resource"

@@ -6,7 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	sync "sync"
+	"sync"
 	"testing"
 
 	"github.com/cosi-project/runtime/pkg/resource"

@@ -1,7 +1,7 @@
 package store
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"fmt"
 

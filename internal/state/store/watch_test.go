@@ -1,7 +1,7 @@
 package store
 
 import (
-	context "context"
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"path/filepath"

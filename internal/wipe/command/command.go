@@ -5,7 +5,7 @@ package command
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"errors"
 	"fmt"
 	"io"

@@ -4,7 +4,7 @@ package command
 
 import (
 	"bufio"
-	context "context"
+	"context"
 	"errors"
 	"fmt"
 	"io"

@@ -3,8 +3,8 @@
 package device
 
 import (
-	sync "sync"
-	unsafe "unsafe"
+	"sync"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )

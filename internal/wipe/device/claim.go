@@ -3,7 +3,7 @@
 package device
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"

@@ -3,10 +3,10 @@
 package device
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"io/fs"
-	unsafe "unsafe"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 

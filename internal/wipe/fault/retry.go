@@ -1,7 +1,7 @@
 package fault
 
 import (
-	context "context"
+	"context"
 	"time"
 
 	"cleanslate.dev/cleanslate/internal/wipe/event"

@@ -1,7 +1,7 @@
 package salvage_test
 
 import (
-	context "context"
+	"context"
 	"testing"
 	"time"
 

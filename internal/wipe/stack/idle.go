@@ -3,7 +3,7 @@
 package stack
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"fmt"
 	"os"

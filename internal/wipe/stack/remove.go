@@ -3,11 +3,11 @@
 package stack
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"fmt"
 	"os"
-	unsafe "unsafe"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 

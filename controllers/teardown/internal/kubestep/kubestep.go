@@ -2,15 +2,15 @@
 package kubestep
 
 import (
-	context "context"
+	"context"
 	"errors"
-	reflect "reflect"
+	"reflect"
 	"slices"
 	"time"
 
 	"github.com/cosi-project/runtime/pkg/resource"
 	"google.golang.org/protobuf/proto"
-	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"

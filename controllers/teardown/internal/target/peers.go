@@ -1,7 +1,7 @@
 package target
 
 import (
-	context "context"
+	"context"
 	"fmt"
 	"slices"
 

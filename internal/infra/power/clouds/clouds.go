@@ -2,7 +2,7 @@
 package clouds
 
 import (
-	context "context"
+	"context"
 
 	"cleanslate.dev/cleanslate/internal/infra/power"
 	"cleanslate.dev/cleanslate/internal/infra/power/ec2"

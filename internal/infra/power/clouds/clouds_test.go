@@ -1,7 +1,7 @@
 package clouds_test
 
 import (
-	context "context"
+	"context"
 	"os"
 	"path/filepath"
 	"strings"

@@ -3,7 +3,7 @@ package ec2
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"errors"
 	"fmt"
 	"regexp"

@@ -1,7 +1,7 @@
 package ec2_test
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"net/http"
 	"net/http/httptest"

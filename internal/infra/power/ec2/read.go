@@ -1,7 +1,7 @@
 package ec2
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"net/netip"
 	"slices"

@@ -2,7 +2,7 @@ package openstack
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"

@@ -1,7 +1,7 @@
 package openstack
 
 import (
-	context "context"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"

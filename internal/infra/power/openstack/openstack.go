@@ -3,7 +3,7 @@ package openstack
 
 import (
 	"cmp"
-	context "context"
+	"context"
 	"fmt"
 	"time"
 

@@ -1,12 +1,12 @@
 package openstack
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"maps"
 	"net/url"
 	"slices"
-	sync "sync"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 

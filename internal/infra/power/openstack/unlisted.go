@@ -3,7 +3,7 @@ package openstack
 import (
 	"cmp"
 	"slices"
-	sync "sync"
+	"sync"
 
 	"cleanslate.dev/cleanslate/internal/infra/power"
 )

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	sync "sync"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"

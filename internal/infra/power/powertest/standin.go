@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	sync "sync"
+	"sync"
 	"testing"
 	"time"
 )

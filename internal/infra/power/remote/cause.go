@@ -1,7 +1,7 @@
 package remote
 
 import (
-	context "context"
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"

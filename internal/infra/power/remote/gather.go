@@ -1,11 +1,11 @@
 package remote
 
 import (
-	context "context"
+	"context"
 	"errors"
 	"slices"
 	"strings"
-	sync "sync"
+	"sync"
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/internal/infra/panics"

@@ -2,8 +2,8 @@
 package remote
 
 import (
-	context "context"
-	sync "sync"
+	"context"
+	"sync"
 	"time"
 
 	"cleanslate.dev/cleanslate/internal/infra/panics"
