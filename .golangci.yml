@@ -94,6 +94,8 @@ linters:
     rules:
       - linters: [forbidigo]
         path-except: ^(controllers|internal/(domain|service|server|infra/kube))/
+      - linters: [unparam] # a test's helpers and table rows share one signature
+        path: _test\.go$
       # Others judge a certificate by their own clocks.
       - linters: [forbidigo]
         path: _test\.go$|^internal/domain/machineconfig/secrets\.go$|^internal/service/connect/dial\.go$

@@ -25,7 +25,6 @@ import (
 	_ "cleanslate.dev/cleanslate/api/resources" // so that State returns typed resources
 )
 
-
 // MaxMessageSize is the largest request or reply, in bytes.
 const MaxMessageSize = 32 << 20
 

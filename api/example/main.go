@@ -14,7 +14,6 @@ import (
 	"cleanslate.dev/cleanslate/api/pb"
 )
 
-
 func main() {
 	if err := run(context.Background()); err != nil {
 		fmt.Fprintln(os.Stderr, "error:", err)

@@ -10,7 +10,6 @@ import (
 	"cleanslate.dev/cleanslate/api/omnipb"
 )
 
-
 // ClusterType is the resource type of Cluster.
 const ClusterType = "Clusters.omni.sidero.dev"
 

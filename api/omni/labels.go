@@ -1,6 +1,5 @@
 package omni
 
-
 // Namespaces, as omnictl knows them.
 const (
 	DefaultNamespace   = "default"

@@ -10,7 +10,6 @@ import (
 	"cleanslate.dev/cleanslate/api/internal/kind"
 )
 
-
 var definitions = []meta.ResourceDefinitionSpec{
 	kind.Register(&Cluster{}),
 	kind.Register(&MachineSet{}),

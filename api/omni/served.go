@@ -10,7 +10,6 @@ import (
 	"cleanslate.dev/cleanslate/api/omnipb"
 )
 
-
 // ClusterMachineType is the resource type of ClusterMachine.
 const ClusterMachineType = "ClusterMachines.omni.sidero.dev"
 

@@ -3,7 +3,6 @@ package openapi
 
 import _ "embed"
 
-
 // JSON is the description, in OpenAPI 2.
 //
 //go:embed cleanslate.swagger.json

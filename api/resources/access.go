@@ -9,7 +9,6 @@ import (
 	"cleanslate.dev/cleanslate/api/pb"
 )
 
-
 // AccessKeyType is the resource type of AccessKey.
 const AccessKeyType = "AccessKeys.cleanslate.dev"
 

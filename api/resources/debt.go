@@ -9,7 +9,6 @@ import (
 	"cleanslate.dev/cleanslate/api/pb"
 )
 
-
 // DebtType is the resource type of Debt.
 const DebtType = "Debts.cleanslate.dev"
 

@@ -9,7 +9,6 @@ import (
 	"cleanslate.dev/cleanslate/api/pb"
 )
 
-
 // ManifestSyncType is the resource type of ManifestSync.
 const ManifestSyncType = "ManifestSyncs.cleanslate.dev"
 

@@ -9,7 +9,6 @@ import (
 	"cleanslate.dev/cleanslate/api/pb"
 )
 
-
 // FenceType is the resource type of Fence.
 const FenceType = "Fences.cleanslate.dev"
 

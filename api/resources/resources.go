@@ -11,7 +11,6 @@ import (
 	"cleanslate.dev/cleanslate/api/omni"
 )
 
-
 // Namespaces. The API does not serve SecretNamespace.
 const (
 	DefaultNamespace = omni.DefaultNamespace

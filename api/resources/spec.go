@@ -7,7 +7,6 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-
 // Spec makes a protobuf message the spec of a resource. Unlike COSI's own wrapper, it prints in protobuf's
 // JSON mapping, where enums have names and times can be read.
 type Spec[T any, P protobuf.Spec[T]] struct {

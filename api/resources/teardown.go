@@ -9,7 +9,6 @@ import (
 	"cleanslate.dev/cleanslate/api/pb"
 )
 
-
 // TeardownRequestType is the resource type of TeardownRequest.
 const TeardownRequestType = "TeardownRequests.cleanslate.dev"
 

@@ -8,7 +8,6 @@ import (
 	"github.com/cosi-project/runtime/pkg/resource/typed"
 )
 
-
 // Define describes a resource type.
 func Define(typ resource.Type, namespace resource.Namespace, columns ...meta.PrintColumn) meta.ResourceDefinitionSpec {
 	return meta.ResourceDefinitionSpec{Type: typ, DefaultNamespace: namespace, PrintColumns: columns}

@@ -63,8 +63,7 @@ func leaveEtcd(ctx context.Context, j *job.Job, res *resources.NodeStep) (*teard
 		return nil, err
 	}
 
-	switch {
-	case debt != nil || power.IsOff(seen) || seen.Mode == pb.MachineMode_MACHINE_MODE_MAINTENANCE:
+	if debt != nil || power.IsOff(seen) || seen.Mode == pb.MachineMode_MACHINE_MODE_MAINTENANCE {
 		return removeMember(ctx, j, others, seen.EtcdMember)
 	}
 

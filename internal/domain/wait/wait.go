@@ -113,7 +113,7 @@ func (e Error) Error() string { return e.Blocker(nil, time.Time{}).WaitsFor }
 
 // Is tells whether two waits have the same reason.
 func (e Error) Is(other error) bool {
-	wait, ok := other.(*Error) //nolint:errorlint // errors.Is has unwrapped it
+	wait, ok := other.(*Error)
 
 	return ok && wait.Reason == e.Reason
 }

@@ -73,7 +73,7 @@ func sameSlot(a, b *pb.DiskIdentity) bool { return disk.IsWeak(a) && disk.Matche
 func alike(drives disk.Drives, ways ...likeness) (groups []disk.Drives) {
 	for _, like := range ways {
 		for _, d := range drives {
-			group := disk.Drives(xslices.Filter(drives, func(other *disk.Drive) bool { return like(d.Identity, other.Identity) }))
+			group := xslices.Filter(drives, func(other *disk.Drive) bool { return like(d.Identity, other.Identity) })
 
 			if len(group) > 1 && slices.ContainsFunc(group, ownable) && !slices.ContainsFunc(groups, func(g disk.Drives) bool { return slices.Equal(g, group) }) {
 				groups = append(groups, group)

@@ -108,10 +108,10 @@ func (s *scanner) claimDDFCopy(v *volume, h ddfHeader, base, unit int64) {
 	const firstSection, configuration, lastSection = 192, 216, 248
 
 	s.claim(v, stageLocator, base, unit)
-	s.claimWide(v, stageCopy, Range{scaled(h.order.Uint64(h.data[120:]), unit), scaled(h.order.Uint32(h.data[116:]), unit)})
+	s.claimWide(v, Range{scaled(h.order.Uint64(h.data[120:]), unit), scaled(h.order.Uint32(h.data[116:]), unit)})
 
 	for field := firstSection; field <= lastSection; field += 8 {
-		s.claimWide(v, stageCopy, h.section(field, base, unit))
+		s.claimWide(v, h.section(field, base, unit))
 	}
 
 	records, size := h.section(configuration, base, unit), scaled(h.order.Uint16(h.data[134:]), unit)

@@ -92,7 +92,7 @@ func (s *scanner) probeExt(v *volume) {
 		s.claim(v, when, offset, extSize)
 
 		if extFormat(sb) == "jbd" {
-			s.claimWide(v, stageCopy, Range{0, g.size})
+			s.claimWide(v, Range{0, g.size})
 		}
 
 		// A backup can be older than the journal, or name one that was replaced. Its map may then be overwritten by now.

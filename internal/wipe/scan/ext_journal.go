@@ -97,7 +97,7 @@ func (j extJournal) extents(node []byte, maxHeight int) bool {
 		}
 
 		start := scaled(uint64(le.Uint16(entry[6:]))<<32|uint64(le.Uint32(entry[8:])), j.blockSize)
-		j.claimWide(j.on, stageCopy, Range{start, length * j.blockSize})
+		j.claimWide(j.on, Range{start, length * j.blockSize})
 	}
 
 	return sound
@@ -108,7 +108,7 @@ func (j extJournal) pointers(list []byte, height int) bool {
 	var run Range
 
 	// Adjacent blocks are claimed together, as a journal can have more of them than a scan may claim ranges.
-	defer func() { j.claimWide(j.on, stageCopy, run) }()
+	defer func() { j.claimWide(j.on, run) }()
 
 	for pointer := range slices.Chunk(list, 4) {
 		switch at := scaled(le.Uint32(pointer), j.blockSize); {
@@ -122,7 +122,7 @@ func (j extJournal) pointers(list []byte, height int) bool {
 		case at == run.End():
 			run.Length += j.blockSize
 		default:
-			j.claimWide(j.on, stageCopy, run)
+			j.claimWide(j.on, run)
 			run = Range{at, j.blockSize}
 		}
 	}

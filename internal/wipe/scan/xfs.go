@@ -49,7 +49,7 @@ func (s *scanner) probeXFS(v *volume) {
 		} else if !followed[g] {
 			followed[g] = true
 
-			s.claimWide(v, stageCopy, g.log)
+			s.claimWide(v, g.log)
 			s.claimXFSGroups(v, g)
 		}
 	}

@@ -30,7 +30,7 @@ func (s *scanner) probeXFSLog(v *volume) {
 	for at := int64(0); at < xfsMaxRecord; at += sector {
 		if record := head[at:]; isXFSLogRecord(record) {
 			s.found(v, Structure{Format: "xfs_external_log", UUID: uuidOf(record[304:])})
-			s.claimWide(v, stageCopy, Range{0, xfsMaxLog})
+			s.claimWide(v, Range{0, xfsMaxLog})
 			s.claim(v, stagePrimary, at, sector)
 
 			return
