@@ -96,7 +96,7 @@ func printReport(w io.Writer, report *pb.TeardownReportSpec) {
 	}
 
 	if report.StorageOutcome != "" {
-		say(w, "\nVolumes (%s)", report.StorageOutcome)
+		say(w, "\nVolumes: %s", report.StorageOutcome)
 	}
 
 	if len(report.Volumes) > 0 {

@@ -55,7 +55,7 @@ func (a *app) token() *cobra.Command {
 }
 
 func (a *app) ui() *cobra.Command {
-	command := &cobra.Command{Use: "ui", Short: "Print a link that signs one browser in to the server's page", Args: arguments(0, 0)}
+	command := &cobra.Command{Use: "ui", Short: "Print a link that signs one browser in to the web UI", Args: arguments(0, 0)}
 	describe := withToken(command, 12*time.Hour)
 
 	command.RunE = a.online(func(ctx context.Context, c *client.Client, _ []string) error {

@@ -85,7 +85,7 @@ func TestAnOldCopyOfTheStateWritesNothingToAMachineThatHasMovedOn(t *testing.T) 
 	unchanged, changes := r.pin(worker, "sdb"), r.changes()
 
 	old.serveAnywhere()
-	assert.Contains(t, old.awaitStatus("your word on machine "+worker), "newer than this copy of the state")
+	assert.Contains(t, old.awaitStatus("your decision on machine "+worker), "newer than this copy of the state")
 	assert.Contains(t, old.fails("machine", "add", r.spec.Machines[1].Address), "WIPE of the disk with serial B")
 
 	for _, id := range []string{worker, controlPlane} {
@@ -122,7 +122,7 @@ func TestAnOldCopyOfTheStateLeavesAMachineAloneThatHasJoinedTheSameClusterAgain(
 
 	old.serveAnywhere()
 	old.ok("teardown", "release", "test", "backup")
-	assert.Contains(t, old.awaitStatus("waits for your word on machine "+worker), "newer than this copy of the state")
+	assert.Contains(t, old.awaitStatus("waits for your decision on machine "+worker), "newer than this copy of the state")
 	assert.False(t, k.node(worker).Spec.Unschedulable)
 	untouched()
 }

@@ -49,7 +49,7 @@ func TestARestoredServerWipesNothingOnItsOwnAndNothingOnAMachineThatHasServedAno
 	restored.awaitStatus("cleanslate teardown resume test")
 	restored.ok("teardown", "resume", "test")
 
-	restored.awaitStatus("your word on machine " + worker)
+	restored.awaitStatus("your decision on machine " + worker)
 	r.eventually(func(c *assert.CollectT) { assert.True(c, r.lab.Machine(secondWorker).InMaintenance()) })
 	r.freeOfLVM(secondWorker, "sdb")
 	assert.Len(t, r.lab.Machine(worker).Calls(), calls)
@@ -57,7 +57,7 @@ func TestARestoredServerWipesNothingOnItsOwnAndNothingOnAMachineThatHasServedAno
 	assert.Contains(t, restored.fails("machine", "add", r.spec.Machines[1].Address), "--trust-backup")
 
 	restored.ok("teardown", "abandon", "test", worker, "--yes")
-	r.eventually(func(c *assert.CollectT) { assert.Contains(c, restored.ok("owed"), "your word on machine") })
+	r.eventually(func(c *assert.CollectT) { assert.Contains(c, restored.ok("owed"), "your decision on machine") })
 	restored.ok("machine", "write-off", worker, "--yes")
 	r.eventually(func(c *assert.CollectT) { assert.True(c, restored.isGone()) })
 	restored.ok("machine", "add", r.spec.Machines[1].Address)
@@ -106,7 +106,7 @@ func TestARestoredServerPlansWithAWarningAndWipesOnceItsBackupIsTrusted(t *testi
 
 	finish := r.startDeleting()
 
-	r.awaitStatus("your word on machine " + worker)
+	r.awaitStatus("your decision on machine " + worker)
 	r.ok("machine", "add", r.spec.Machines[1].Address, "--trust-backup")
 	assert.Len(t, wipesOf(finish()), 1)
 	r.freeOfLVM(worker, "sdb")

@@ -103,7 +103,7 @@ func payDebt(ctx context.Context, j *job.Job, records ledger.Ledger) error {
 	// A machine that was written off may still run its pods.
 	if debt.WrittenOffBy == "" {
 		if err = deleteOldNode(ctx, j, debt); err != nil {
-			err = wait.OldNode.Because(err).Try(wait.Advise("mend the cluster "+debt.Cluster), wait.WriteOffMachine(j.ID))
+			err = wait.OldNode.Because(err).Try(wait.Advise("repair the cluster "+debt.Cluster), wait.WriteOffMachine(j.ID))
 
 			if err := change(func(s *pb.DebtSpec) { s.Blocker = j.Blocker(s.Blocker, err) }); err != nil {
 				return err

@@ -13,13 +13,13 @@ var (
 	MachineBusy = define(Reason{
 		Name: "MachineBusy", Message: "the machine to settle: it is %s", EndedBy: Machine,
 		Help: "Talos is installing, upgrading, rebooting or resetting, and would drop a call.",
-	}, Advise("none is needed while it gets further"), Talosctl("to watch it", "dashboard"))
+	}, Advise("wait, as long as it makes progress"), Talosctl("to watch it", "dashboard"))
 	MachineDisputed = define(Reason{
-		Name: "MachineDisputed", Message: "your word on machine %s", EndedBy: Person, NeedsOperator: true,
+		Name: "MachineDisputed", Message: "your decision on machine %s", EndedBy: Person, NeedsOperator: true,
 		Help: "The machine's mark, STATE partition or disks contradict the server's state, so nothing is written to it.",
 	})
 	MachineRestored = define(Reason{
-		Name: "MachineRestored", Message: "your word on machine %s, after the restore", NeedsOperator: true,
+		Name: "MachineRestored", Message: "your decision on machine %s, after the restore", NeedsOperator: true,
 		Help: "The state comes from a backup, and the machine may have served another cluster since.",
 	}, ForRestored()...)
 	MachineRebooting = define(Reason{

@@ -31,7 +31,7 @@ var (
 	RemovalRefused = define(Reason{
 		Name: "RemovalRefused", Message: "a surplus machine to be allowed to leave", EndedBy: Person, NeedsOperator: true,
 		Help: "The set is to shrink, and the machine that would go cannot.",
-	}, Advise("mend the cause"), Advise("or raise the size again and sync"))
+	}, Advise("fix the cause"), Advise("or raise the size again and sync"))
 	ConfigInvalid = define(Reason{
 		Name: "ConfigInvalid", Message: "a valid configuration", EndedBy: Person, Private: true, NeedsOperator: true,
 		Help: "Talos, or the server's own check, refuses the machine's configuration.",
@@ -43,7 +43,7 @@ var (
 	ConfigPending = define(Reason{
 		Name: "ConfigPending", Message: "the machine to take its configuration",
 		Help: "A configuration has been sent, and the machine does not run it yet.",
-	}, Advise("none is needed while it gets further"), Talosctl("to watch it", "dashboard"))
+	}, Advise("wait, as long as it makes progress"), Talosctl("to watch it", "dashboard"))
 	NotAMember = define(Reason{
 		Name: "NotAMember", Message: "the machine to answer as a member",
 		Help: "It is in maintenance mode, although it has been sent its configuration.",
@@ -51,7 +51,7 @@ var (
 	ChangeRebooting = define(Reason{
 		Name: "ChangeRebooting", Message: "machine %s to reboot with its new configuration",
 		Help: "The change needs a reboot, and the machine does not answer meanwhile.",
-	}, Advise("none is needed while it reboots"), Advise("if it stays away, look at its console"), &Remedy{Action: pb.RemedyAction_REMEDY_ACTION_ADD_MACHINE, Advice: "if it has moved"})
+	}, Advise("wait while it reboots"), Advise("if it stays away, look at its console"), &Remedy{Action: pb.RemedyAction_REMEDY_ACTION_ADD_MACHINE, Advice: "if it has moved"})
 	NotReady = define(Reason{
 		Name: "NotReady", Message: "Talos to be ready: it is %s",
 		Help: "The machine runs its configuration, and Talos lists conditions that are not met.",
@@ -79,7 +79,7 @@ var (
 	WipeEnding = define(Reason{
 		Name: "WipeEnding", Message: "a wipe that has begun to end",
 		Help: "The declarations changed while a disk was being wiped on joining.",
-	}, Advise("none is needed"))
+	}, Advise("wait"))
 	NoInstaller = define(Reason{
 		Name: "NoInstaller", Message: "an installer that it can use", EndedBy: Person, Private: true, NeedsOperator: true,
 		Help: "The Talos version, extensions and kernel arguments cannot be turned into an installer image.",
@@ -95,11 +95,11 @@ var (
 	Upgrading = define(Reason{
 		Name: "Upgrading", Message: "machine %s to install %s",
 		Help: "Talos is upgrading itself.",
-	}, Advise("none is needed"), Talosctl("to see how far it is", "dmesg", "--follow"))
+	}, Advise("wait"), Talosctl("to see how far it is", "dmesg", "--follow"))
 	UpgradeRebooting = define(Reason{
 		Name: "UpgradeRebooting", Message: "machine %s to reboot into Talos v%s",
 		Help: "It has been sent the upgrade, and does not answer meanwhile.",
-	}, Advise("none is needed while it reboots"), Advise("if it stays away, look at its console"))
+	}, Advise("wait while it reboots"), Advise("if it stays away, look at its console"))
 	UpgradeUnfinished = define(Reason{
 		Name: "UpgradeUnfinished", Message: "machine %s to finish its upgrade",
 		Help: "A teardown does not start on a machine that is about to reboot.",

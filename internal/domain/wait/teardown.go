@@ -33,7 +33,7 @@ var (
 	HookRunning = define(Reason{
 		Name: "HookRunning", Message: "Job %s to end",
 		Help: "A hook's Job is at work.",
-	}, Advise("none is needed while it gets further"))
+	}, Advise("wait, as long as it makes progress"))
 	HookFailed = define(Reason{
 		Name: "HookFailed", Message: "a decision: Job %s failed", NeedsOperator: true,
 		Help: "A hook has failed or timed out, and is not run again unasked.",

@@ -18,7 +18,7 @@ func powerNotes(planned *pb.MachinePlan, machine *pb.MachineSpec) []string {
 	case machine.GetDispute() != nil:
 		notes = append(notes, "is left alone until it is taken over or abandoned: "+machine.Dispute.Found)
 	case power.Unreachable(machine):
-		notes = append(notes, "did not answer when the plan was made: its disks are shown as last seen, and the teardown waits for it")
+		notes = append(notes, "did not answer when the plan was made, so the plan has its disks as they were last seen")
 	}
 
 	switch {
