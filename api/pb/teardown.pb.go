@@ -661,9 +661,13 @@ type TeardownRequestSpec struct {
 	Forget bool `protobuf:"varint,4,opt,name=forget,proto3" json:"forget,omitempty"`
 	// The plan that is carried out, with its hooks' jobs: the one that was approved or, where none needs to be, the one that
 	// was made when the teardown opened.
-	Fixed         *TeardownSpec `protobuf:"bytes,5,opt,name=fixed,proto3" json:"fixed,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Fixed *TeardownSpec `protobuf:"bytes,5,opt,name=fixed,proto3" json:"fixed,omitempty"`
+	// The start of the digest of the plan that was last agreed to. A caller that comes back finds its report by it.
+	PlanDigest string `protobuf:"bytes,6,opt,name=plan_digest,json=planDigest,proto3" json:"plan_digest,omitempty"`
+	// The plan that started the teardown showed that Kubernetes does not answer, and so promised no drain.
+	KubernetesUnreachable bool `protobuf:"varint,7,opt,name=kubernetes_unreachable,json=kubernetesUnreachable,proto3" json:"kubernetes_unreachable,omitempty"`
+	unknownFields         protoimpl.UnknownFields
+	sizeCache             protoimpl.SizeCache
 }
 
 func (x *TeardownRequestSpec) Reset() {
@@ -729,6 +733,20 @@ func (x *TeardownRequestSpec) GetFixed() *TeardownSpec {
 		return x.Fixed
 	}
 	return nil
+}
+
+func (x *TeardownRequestSpec) GetPlanDigest() string {
+	if x != nil {
+		return x.PlanDigest
+	}
+	return ""
+}
+
+func (x *TeardownRequestSpec) GetKubernetesUnreachable() bool {
+	if x != nil {
+		return x.KubernetesUnreachable
+	}
+	return false
 }
 
 // Volume is a PersistentVolume or a VolumeSnapshotContent.
@@ -2725,7 +2743,7 @@ const file_cleanslate_v1_teardown_proto_rawDesc = "" +
 	"\x06resume\x18\b \x01(\bR\x06resume\x12\x18\n" +
 	"\aapprove\x18\t \x01(\bR\aapprove\x12\x14\n" +
 	"\x05retry\x18\n" +
-	" \x01(\tR\x05retry\"\xbd\x02\n" +
+	" \x01(\tR\x05retry\"\x95\x03\n" +
 	"\x13TeardownRequestSpec\x12!\n" +
 	"\frequested_by\x18\x01 \x01(\tR\vrequestedBy\x128\n" +
 	"\n" +
@@ -2733,7 +2751,10 @@ const file_cleanslate_v1_teardown_proto_rawDesc = "" +
 	"amendments\x12M\n" +
 	"\tconfirmed\x18\x03 \x01(\v2/.cleanslate.v1.TeardownRequestSpec.ConfirmationR\tconfirmed\x12\x16\n" +
 	"\x06forget\x18\x04 \x01(\bR\x06forget\x121\n" +
-	"\x05fixed\x18\x05 \x01(\v2\x1b.cleanslate.v1.TeardownSpecR\x05fixed\x1a/\n" +
+	"\x05fixed\x18\x05 \x01(\v2\x1b.cleanslate.v1.TeardownSpecR\x05fixed\x12\x1f\n" +
+	"\vplan_digest\x18\x06 \x01(\tR\n" +
+	"planDigest\x125\n" +
+	"\x16kubernetes_unreachable\x18\a \x01(\bR\x15kubernetesUnreachable\x1a/\n" +
 	"\fConfirmation\x12\x1f\n" +
 	"\vowned_disks\x18\x01 \x03(\tR\n" +
 	"ownedDisks\"\xe7\x01\n" +

@@ -160,7 +160,7 @@ func TestAMachineThatADeletionGoesOnWithoutStaysOwedAndIsReportedSo(t *testing.T
 
 			lost := r.report().Machines[1]
 			assert.NotEqual(t, pb.StepResult_STEP_RESULT_DONE, lost.Result)
-			assert.Len(t, teardown.Shortfalls(&pb.Plan{}, &pb.TeardownReportSpec{Machines: []*pb.MachineReport{lost}}), 2, "its wipe and its reset")
+			assert.Len(t, teardown.Shortfalls(&pb.TeardownReportSpec{Machines: []*pb.MachineReport{lost}}), 2, "its wipe and its reset")
 		})
 	}
 }

@@ -80,7 +80,7 @@ func (c reconciler) report(ctx context.Context, t teardown.Teardown, chain teard
 	}
 
 	c.Log.Info("teardown finished", zap.String("cluster", c.ID), zap.String("machine", t.Plan.Machine), zap.String("teardown", t.ID),
-		zap.Strings("undone", teardown.Shortfalls(t.Plan, report)))
+		zap.Strings("undone", teardown.Shortfalls(report)))
 
 	return c.Ensure(ctx, res)
 }

@@ -86,8 +86,14 @@ func (a *app) machineWriteOff() *cobra.Command {
 			return err
 		}
 
+		question, outcome := "Leave the data on machine %s, and drop the credentials that open it?", "it will not be wiped, and each disk's record says so.\n"+
+			"If it comes back, it may still have its configuration: reset it by hand, and delete its Node if its cluster still exists."
+		if len(owed) > 0 && owed[0].Debt.Interrupted != "" {
+			question, outcome = "Leave the reset of machine %s unverified, and drop the credentials that open it?", "its reset will not be verified. Its report says what was wiped."
+		}
+
 		// For a debt that does not exist, the server has the words.
-		if err = a.confirm(ctx, *yes || len(owed) == 0, fmt.Sprintf("Leave the data on machine %s, and drop the credentials that open it?", machine)); err != nil {
+		if err = a.confirm(ctx, *yes || len(owed) == 0, fmt.Sprintf(question, machine)); err != nil {
 			return err
 		}
 
@@ -98,8 +104,7 @@ func (a *app) machineWriteOff() *cobra.Command {
 
 		_, err = c.WriteOffDebt(ctx, request)
 		if err == nil {
-			say(a.Out, "machine %s is written off: it will not be wiped, and each disk's record says so", machine)
-			say(a.Out, "If it comes back, it still has its configuration: reset it by hand, and delete its Node if its cluster lives.")
+			say(a.Out, "machine %s is written off: %s", machine, outcome)
 		}
 
 		return err

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/siderolabs/gen/xslices"
@@ -39,7 +40,7 @@ func (a *app) deleteCluster() *cobra.Command {
 	flags.BoolVarP(&d.yes, "yes", "y", false, "do not ask")
 	flags.StringVar(&d.digest, "plan", "", "the `DIGEST` that --dry-run has shown: carry out that plan without asking, and refuse any other")
 	flags.BoolVar(&d.noWait, "no-wait", false, "return once the deletion has started")
-	flags.BoolVar(&d.ignoreNotFound, "ignore-not-found", false, "succeed if there is no such cluster, unless its wipes are still owed")
+	flags.BoolVar(&d.ignoreNotFound, "ignore-not-found", false, "succeed if there is no such cluster, unless its deletion left something undone")
 	flags.BoolVar(&d.request.DeleteVolumes, "run-storage-finalizers", false, `delete the claims and their volumes, as "volumes: delete" does`)
 	flags.BoolVar(&d.request.RemoveDeadWebhooks, "remove-dead-webhooks", false, `remove a webhook that blocks that, as "deadWebhooks: remove" does`)
 	d.timeout = durationFlag(command, "timeout", 0, "stop waiting after this long, and exit 4; the deletion goes on")
@@ -53,8 +54,8 @@ func (a *app) deleteCluster() *cobra.Command {
 		d.request.Cluster = args[0]
 
 		planned, err := c.PlanTeardown(ctx, d.request)
-		if status.Code(err) == codes.NotFound && d.ignoreNotFound {
-			return a.ignoreAbsent(ctx, c, args[0], err)
+		if status.Code(err) == codes.NotFound && (d.ignoreNotFound || d.digest != "") {
+			return a.alreadyGone(ctx, c, d, err)
 		}
 
 		if err != nil {
@@ -150,16 +151,20 @@ func (a *app) showOutcome(ctx context.Context, c *client.Client, plan *pb.Plan) 
 
 	say(a.narration(), "")
 
-	if err = a.show(found.Report, func() { printReport(a.Out, found.Report) }); err != nil {
+	return a.endWith(found.Report)
+}
+
+func (a *app) endWith(report *pb.TeardownReportSpec) error {
+	if err := a.show(report, func() { printReport(a.Out, report) }); err != nil {
 		return err
 	}
 
-	return checkDone(plan, found.Report)
+	return checkDone(report)
 }
 
-// ignoreAbsent ends the deletion of a cluster that does not exist. A pipeline that runs again must not take owed wipes for done.
-func (a *app) ignoreAbsent(ctx context.Context, c *client.Client, cluster string, refusal error) error {
-	gone := &pb.WatchClusterResponse{Cluster: cluster, Phase: pb.ClusterPhase_CLUSTER_PHASE_GONE}
+// alreadyGone ends the deletion of a cluster that does not exist. A pipeline that runs again gets the outcome that it missed.
+func (a *app) alreadyGone(ctx context.Context, c *client.Client, d deletion, refusal error) error {
+	cluster := d.request.Cluster
 
 	// In its last moment, a cluster has no plan and no tasks.
 	last, err := snapshot(ctx, c, cluster)
@@ -168,6 +173,19 @@ func (a *app) ignoreAbsent(ctx context.Context, c *client.Client, cluster string
 	}
 
 	if len(last.GetTasks()) > 0 {
+		return refusal
+	}
+
+	found, err := c.GetReport(ctx, &pb.GetReportRequest{Cluster: cluster})
+	if err != nil && status.Code(err) != codes.NotFound {
+		return err
+	}
+
+	if agreed := found.GetReport().GetRequest().GetPlanDigest(); agreed != "" && strings.HasPrefix(d.digest, agreed) {
+		return a.endWith(found.Report)
+	}
+
+	if !d.ignoreNotFound {
 		return refusal
 	}
 
@@ -180,14 +198,11 @@ func (a *app) ignoreAbsent(ctx context.Context, c *client.Client, cluster string
 		return fmt.Errorf("%w: the wipes or the reset of %s; see `cleanslate owed`", errUndone, count(len(owed), "machine"))
 	}
 
-	found, err := c.GetReport(ctx, &pb.GetReportRequest{Cluster: cluster})
-	if err != nil && status.Code(err) != codes.NotFound {
-		return err
+	if len(found.GetShortfalls()) > 0 {
+		return fmt.Errorf("%w; see `cleanslate report %s`", checkDone(found.Report), cluster)
 	}
 
-	if len(found.GetShortfalls()) > 0 {
-		say(a.Err, "warning: the last teardown of cluster %s left something undone; see `cleanslate report %[1]s`", cluster)
-	}
+	gone := &pb.WatchClusterResponse{Cluster: cluster, Phase: pb.ClusterPhase_CLUSTER_PHASE_GONE}
 
 	return a.show(gone, func() { say(a.Out, "cluster %s does not exist, so there is nothing to delete", cluster) })
 }

@@ -50,10 +50,10 @@ func exitCode(err error) int {
 }
 
 // checkDone returns errUndone, with the first few of the things that a report shows as undone.
-func checkDone(shown *pb.Plan, report *pb.TeardownReportSpec) error {
+func checkDone(report *pb.TeardownReportSpec) error {
 	const named = 5
 
-	undone := teardown.Shortfalls(shown, report)
+	undone := teardown.Shortfalls(report)
 	if len(undone) == 0 {
 		return nil
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/siderolabs/gen/xslices"
@@ -70,8 +69,8 @@ func printReport(w io.Writer, report *pb.TeardownReportSpec) {
 	say(w, "%s at %s, in %s, at the request of %s", what, finished.Format(time.RFC3339),
 		finished.Sub(report.Started.AsTime()).Round(100*time.Millisecond), cmp.Or(report.Request.GetRequestedBy(), "an unrecorded client"))
 
-	if undone := teardown.Undone(report); len(undone) > 0 {
-		say(w, "  LEFT UNDONE: %s", strings.Join(undone, ", "))
+	for _, undone := range teardown.Shortfalls(report) {
+		say(w, "  LEFT UNDONE: %s", names.In(undone))
 	}
 
 	for _, amendment := range report.Request.GetAmendments() {

@@ -140,6 +140,8 @@ func TestAReportFollowsWhatBecomesOfItsDebts(t *testing.T) {
 	assert.Regexp(t, `NOT WIPED +serial C, 32 MiB +written off by admin\n +record test-`, shown)
 	assert.Regexp(t, `NOT WIPED +system volume STATE +written off by admin`, shown)
 	assert.NotContains(t, shown, "owed")
+	assert.Contains(t, shown, "LEFT UNDONE: the wipe of the disk with serial C")
+	assert.Equal(t, "LeftUndone", r.jsonError("delete", "cluster", "test", "--ignore-not-found").Code, "a disk keeps its data")
 	assert.Equal(t, stored, r.ok("get", "teardownreports", "-o", "yaml"))
 
 	var report pb.TeardownReportSpec
@@ -175,7 +177,9 @@ func TestAPipelineDeletesOnlyThePlanThatItHasShown(t *testing.T) {
 	assert.Len(t, waiting.Waits, 1)
 
 	r.ok("teardown", "release", "test", "backup")
-	r.ok("delete", "cluster", "test", "--plan", plan.Digest, "--ignore-not-found")
+	r.ok("delete", "cluster", "test", "--plan", plan.Digest)
+	assert.Contains(t, r.ok("delete", "cluster", "test", "--plan", plan.Digest), "Cluster test was deleted", "a pipeline that comes back late gets the report")
+	assert.Equal(t, "NotFound", r.jsonError("delete", "cluster", "test", "--plan", "another").Code)
 	assert.Contains(t, r.ok("delete", "cluster", "test", "--ignore-not-found"), "does not exist")
 	assert.Equal(t, "NotFound", r.jsonError("delete", "cluster", "test", "--yes").Code)
 }

@@ -156,7 +156,7 @@ func TestThePageSaysWhoAnswersAtANewAddressAndWhatWasLeftUndone(t *testing.T) {
 	page.sees("1 disk wiped. Left undone: hook-check.")
 	page.picture("undone")
 	finish()
-	assert.Contains(t, r.ok("report", "test"), "LEFT UNDONE: hook-check")
+	assert.Contains(t, r.ok("report", "test"), "LEFT UNDONE: the step hook-check")
 }
 
 func TestThePageDrawsAThousandMachinesAPageAtATimeWithThroughputAndTimeLeft(t *testing.T) {

@@ -27,14 +27,15 @@ func TestAMachineWhoseSystemIsWipedDoesNotWaitForTalosToUnmountIt(t *testing.T) 
 
 	report := r.deleteCluster()
 
-	assert.Regexp(t, `^in maintenance mode; shut down on request; it is stopped`, machineIn(report, worker).Outcome)
+	assert.Regexp(t, `^its system volumes are wiped; shut down on request; it is stopped`, machineIn(report, worker).Outcome)
+	assert.Zero(t, r.calls(worker, "Reboot", ""), "it might have fetched its configuration again")
+	assert.Equal(t, 1, r.calls(controlPlane, "Reboot", "force"))
 	assert.Equal(t, []string{"stop"}, c.asked(worker))
 	assert.Regexp(t, `META talosmeta\]$`, r.disks(controlPlane)["SYS0"].Content)
 
 	for _, id := range []string{controlPlane, worker} {
 		assert.Zero(t, r.calls(id, "Reset", ""))
 		assert.Equal(t, 1, r.calls(id, "MetaDelete", ""), "the next STATE would be encrypted as the last one was")
-		assert.Equal(t, 1, r.calls(id, "Reboot", "force"))
 	}
 }
 
@@ -165,7 +166,7 @@ func TestAnInstanceIsNotDoneUntilItsProviderSaysSoAndItsLeavingNeedsApproval(t *
 
 	c.Move(instanceOf(secondWorker), "running", "stopping")
 	r.awaitPower(secondWorker, power.Stopped)
-	r.once(worker, "Reboot", func(handle func() error) error {
+	r.once(worker, "MetaDelete", func(handle func() error) error {
 		c.Fail(powertest.BadCredentials)
 
 		return handle()
@@ -187,7 +188,7 @@ func TestAnInstanceIsNotDoneUntilItsProviderSaysSoAndItsLeavingNeedsApproval(t *
 
 	report := finish()
 
-	assert.Contains(t, machineIn(report, worker).Outcome, "in maintenance mode; shut down on request; its instance is deleted")
+	assert.Contains(t, machineIn(report, worker).Outcome, "its system volumes are wiped; shut down on request; its instance is deleted")
 	assert.Contains(t, machineIn(report, secondWorker).Outcome, "found stopped, so not reset; its instance is deleted")
 	assert.Equal(t, []string{"delete"}, c.asked(secondWorker))
 }

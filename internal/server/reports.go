@@ -94,7 +94,7 @@ func (s *service) GetReport(ctx context.Context, request *pb.GetReportRequest) (
 
 	notes, err := s.sinceReport(ctx, report)
 
-	return &pb.GetReportResponse{Id: id, Report: report, Notes: notes, Undone: teardown.Undone(report), Shortfalls: teardown.Shortfalls(&pb.Plan{}, report)}, err
+	return &pb.GetReportResponse{Id: id, Report: report, Notes: notes, Undone: teardown.Undone(report), Shortfalls: teardown.Shortfalls(report)}, err
 }
 
 func errNoReport(of string) error {

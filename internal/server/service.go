@@ -42,7 +42,7 @@ func refusal(err error) error { return status.Error(codes.FailedPrecondition, er
 func findCluster(ctx context.Context, r query.Reader, name string) (*omni.Cluster, error) {
 	cluster, err := query.Find[*omni.Cluster](ctx, r, name)
 	if err == nil && cluster == nil {
-		return nil, status.Errorf(codes.NotFound, "cluster %q not found; see `cleanslate get clusters`", name)
+		return nil, status.Errorf(codes.NotFound, "cluster %q not found; see `cleanslate get clusters` or, if it was deleted, `cleanslate report`", name)
 	}
 
 	return cluster, err

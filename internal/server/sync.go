@@ -92,7 +92,7 @@ func (s *service) fixRemovals(ctx context.Context, removals []*pb.TeardownSpec, 
 			continue
 		}
 
-		if err := s.confirm(ctx, teardown.Teardown{TeardownSpec: planned, ID: planned.Plan.Teardown}, &pb.Amendment{Approve: approved}); err != nil {
+		if err := s.confirm(ctx, teardown.Teardown{TeardownSpec: planned, ID: planned.Plan.Teardown}, &pb.Amendment{Approve: approved}, false); err != nil {
 			return err
 		}
 	}

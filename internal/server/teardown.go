@@ -128,7 +128,8 @@ func (s *service) StartTeardown(ctx context.Context, request *pb.StartTeardownRe
 		return nil, refusal(errors.New("the plan's digest is missing; take it from PlanTeardown"))
 	}
 
-	if err = s.checkVolumes(ctx, request, incarnation.Id); err != nil {
+	surveyed, err := s.checkVolumes(ctx, request, incarnation.Id)
+	if err != nil {
 		return nil, err
 	}
 
@@ -142,28 +143,32 @@ func (s *service) StartTeardown(ctx context.Context, request *pb.StartTeardownRe
 			return errPlanChanged
 		}
 
-		return s.confirm(ctx, t, amendmentOf(request.Planned))
+		return s.confirm(ctx, t, amendmentOf(request.Planned), surveyed.VolumesUnknown)
 	})
 }
 
-// checkVolumes asks Kubernetes, and so must not hold the guard.
-func (s *service) checkVolumes(ctx context.Context, request *pb.StartTeardownRequest, incarnation string) error {
+// checkVolumes asks Kubernetes, and so must not hold the guard. It returns the plan with what it has found.
+func (s *service) checkVolumes(ctx context.Context, request *pb.StartTeardownRequest, incarnation string) (*pb.Plan, error) {
 	shown, err := s.plan(ctx, request.Planned, incarnation)
-	if err != nil || !strings.HasPrefix(request.PlanDigest, shown.Plan.Digest) {
-		if err != nil {
-			return err
-		}
+	if err != nil {
+		return nil, err
+	}
 
-		return errPlanChanged
+	if !strings.HasPrefix(request.PlanDigest, shown.Plan.Digest) {
+		return nil, errPlanChanged
+	}
+
+	t, err := query.LoadTeardown(ctx, s.state, shown.ID)
+	if err != nil {
+		return nil, err
 	}
 
 	// A teardown that is deleting volumes changes them itself, and whoever only joins in agrees to nothing new.
-	t, err := query.LoadTeardown(ctx, s.state, shown.ID)
-	if err != nil || (t.TeardownSpec != nil && t.Approved() && t.Storage().Volumes == shown.Plan.Storage.Volumes) {
-		return err
+	if t.TeardownSpec != nil && t.Approved() && t.Storage().Volumes == shown.Plan.Storage.Volumes {
+		return shown.Plan, nil
 	}
 
-	return s.resurvey(ctx, shown.Plan, request.PlanDigest)
+	return shown.Plan, s.resurvey(ctx, shown.Plan, request.PlanDigest)
 }
 
 func (s *service) resurvey(ctx context.Context, planned *pb.Plan, shown string) error {
@@ -176,7 +181,7 @@ func (s *service) resurvey(ctx context.Context, planned *pb.Plan, shown string) 
 }
 
 // confirm stores the plan that the caller has agreed to, as the one to carry out. It is for use within Exclusive.
-func (s *service) confirm(ctx context.Context, t teardown.Teardown, amendment *pb.Amendment) error {
+func (s *service) confirm(ctx context.Context, t teardown.Teardown, amendment *pb.Amendment, kubernetesUnreachable bool) error {
 	var changed error
 
 	err := s.guard.Request(ctx, t.Plan.Cluster, t.ID, func(spec *pb.TeardownRequestSpec) {
@@ -185,6 +190,10 @@ func (s *service) confirm(ctx context.Context, t teardown.Teardown, amendment *p
 			changed = errPlanChanged
 
 			return
+		}
+
+		if spec.PlanDigest = t.Plan.Digest; spec.Fixed == nil {
+			spec.KubernetesUnreachable = kubernetesUnreachable
 		}
 
 		spec.Confirmed, spec.Fixed = teardown.Confirm(t.Plan), cmp.Or(spec.Fixed, teardown.Fix(t.TeardownSpec))

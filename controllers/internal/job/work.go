@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,7 +45,7 @@ func (c *Controller) work(ctx context.Context, j *Job) {
 		}
 
 		began := j.Now()
-		err := c.run(placed, j)
+		err := failureOf(c.run(placed, j))
 
 		leave()
 
@@ -120,4 +121,22 @@ func (j *Job) LogPanic(err error) {
 	if caught, ok := errors.AsType[*panics.Error](err); ok {
 		j.Log.Error("panic", zap.String("value", caught.Value), zap.ByteString("stack", caught.Stack))
 	}
+}
+
+// failureOf takes ErrAgain out of joined errors if any other is among them, so that it hides no failure.
+func failureOf(err error) error {
+	joined, ok := err.(interface{ Unwrap() []error })
+	if !ok || !errors.Is(err, ErrAgain) {
+		return err
+	}
+
+	var failures []error
+
+	for _, one := range joined.Unwrap() {
+		if one = failureOf(one); !errors.Is(one, ErrAgain) {
+			failures = append(failures, one)
+		}
+	}
+
+	return cmp.Or(errors.Join(failures...), ErrAgain)
 }

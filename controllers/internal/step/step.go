@@ -62,7 +62,7 @@ func Wipe(ctx context.Context, j *job.Job, member resource.Resource, disks []str
 
 		return false, nil
 	default:
-		return true, nil
+		return chain.Wiped(disks...), nil
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/siderolabs/talos/pkg/machinery/constants"
 	"google.golang.org/grpc/codes"
 
 	"cleanslate.dev/cleanslate/api/pb"
@@ -20,12 +19,17 @@ import (
 // talos.UnmountTimeout, fails to drop the partition, and reboots whatever was asked. Where the agent has wiped every system
 // volume, this file does without that reset.
 
-// systemIsWiped tells whether the agent has left Talos's reset nothing to erase.
-func (r *reset) systemIsWiped() bool {
+// systemIsWiped tells whether the agent has left nothing to erase to a reset of these volumes.
+func (r *reset) systemIsWiped(volumes []string) bool {
 	wipes := r.spec.System.GetWipes()
 
-	return slices.ContainsFunc(wipes, func(w *pb.Wipe) bool { return w.Identity.PartitionLabel == constants.StatePartitionLabel }) &&
-		!slices.ContainsFunc(wipes, func(w *pb.Wipe) bool { return w.Finished == nil })
+	for _, label := range volumes {
+		if !slices.ContainsFunc(wipes, func(w *pb.Wipe) bool { return w.Identity.PartitionLabel == label }) {
+			return false
+		}
+	}
+
+	return !slices.ContainsFunc(wipes, func(w *pb.Wipe) bool { return w.Finished == nil })
 }
 
 // forceAfter is how long the machine may take on its way down.
@@ -39,7 +43,7 @@ func (r *reset) forceAfter() time.Duration {
 
 // call takes the machine down, to come back in maintenance mode or to stay off.
 func (r *reset) call(ctx context.Context, node *talos.Node, volumes []string, powerOff bool) error {
-	if !r.systemIsWiped() {
+	if !r.systemIsWiped(volumes) {
 		return node.Reset(ctx, volumes, powerOff)
 	}
 

@@ -156,7 +156,7 @@ func (r *reset) advance(ctx context.Context, send resetCall) (*teardown.Outcome,
 
 	// Another reset would end the same way.
 	if r.spec.Call.GetFromBootId() != boot && r.spec.System.GetBootId() != boot && drives.Erased(r.spec.Erasing) {
-		return teardown.Done(describeReconfigured(drives, r.chain, wiped)), nil
+		return describeReconfigured(drives, r.chain, wiped), nil
 	}
 
 	// A partition that was wiped gives its space back.
@@ -249,12 +249,12 @@ func (r *reset) send(ctx context.Context, node *talos.Node, boot string, drives 
 }
 
 // describeReconfigured words the end of a machine that came back from its reset with a configuration from elsewhere.
-func describeReconfigured(drives disk.Drives, chain teardown.Chain, wiped []string) string {
-	outcome := "reset, but not in maintenance mode: it has fetched a configuration again, from its platform or from talos.config="
+func describeReconfigured(drives disk.Drives, chain teardown.Chain, wiped []string) *teardown.Outcome {
+	outcome := teardown.Done("reset, but not in maintenance mode: it has fetched a configuration again, from its platform or from talos.config=")
 
 	for _, id := range wiped {
 		if drive, err := drives.Find(chain.Owned[id].GetIdentity()); err == nil && !drive.IsBlank() {
-			outcome += fmt.Sprintf("; %s was wiped, and now shows %s", drive, drive.Content())
+			outcome = outcome.ButNot(fmt.Sprintf("blank: %s was wiped, and now shows %s", drive, drive.Content()))
 		}
 	}
 

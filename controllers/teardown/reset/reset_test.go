@@ -112,6 +112,7 @@ func TestTalosResetIsLeftOutOnlyIfSTATEAndEveryOtherVolumeIsWiped(t *testing.T) 
 		"no wipe":             {nil, false, false},
 		"none could begin":    {[]*pb.Wipe{volume("EPHEMERAL", &pb.Wipe{Failure: "no agent"}), volume("STATE", &pb.Wipe{Failure: "no agent"})}, false, false},
 		"STATE is not listed": {[]*pb.Wipe{wiped("EPHEMERAL")}, false, true},
+		"EPHEMERAL is not":    {[]*pb.Wipe{wiped("STATE")}, false, true},
 		"STATE has begun":     {[]*pb.Wipe{wiped("EPHEMERAL"), volume("STATE", &pb.Wipe{Started: now})}, false, true},
 		"another has failed":  {[]*pb.Wipe{volume("ETCD", &pb.Wipe{Started: now, Failure: "I/O"}), wiped("EPHEMERAL"), wiped("STATE")}, false, true},
 		"all are wiped":       {[]*pb.Wipe{wiped("EPHEMERAL"), wiped("STATE")}, true, true},
@@ -123,7 +124,7 @@ func TestTalosResetIsLeftOutOnlyIfSTATEAndEveryOtherVolumeIsWiped(t *testing.T) 
 			want += talos.UnmountTimeout
 		}
 
-		assert.Equal(t, c.leftOut, r.systemIsWiped(), name)
+		assert.Equal(t, c.leftOut, r.systemIsWiped([]string{"STATE", "EPHEMERAL"}), name)
 		assert.Equal(t, want, r.forceAfter(), name)
 	}
 }
@@ -149,5 +150,16 @@ func TestASystemVolumeThatTheResetDidNotWipeIsOnRecordAsNotWiped(t *testing.T) {
 		assert.Equal(t, spec.SystemVolumes[i], signed.GetIdentity().GetPartitionLabel())
 		assert.Nil(t, signed.GetFinished())
 		assert.NotEmpty(t, signed.GetFailure())
+	}
+}
+
+func TestAWipedDiskThatAFetchedConfigurationHasFilledAgainIsLeftUndone(t *testing.T) {
+	t.Parallel()
+
+	blank := dataDisk("sdb", &pb.Content{})
+	chain := teardown.Chain{Owned: map[string]*pb.OwnedDiskSpec{"disk": {Identity: disk.IdentityOf(blank)}}}
+
+	for want, seen := range map[pb.StepResult]*pb.Disk{done: blank, notDone: dataDisk("sdb", &pb.Content{Format: "xfs"})} {
+		assert.Equal(t, want, describeReconfigured(disk.Group([]*pb.Disk{seen}), chain, []string{"disk"}).Result)
 	}
 }

@@ -151,9 +151,17 @@ func (s *shutdown) ask(ctx context.Context) (*teardown.Outcome, error) {
 }
 
 func (s *shutdown) askTalos(ctx context.Context, node *talos.Node, volumes []string) error {
-	// Talos would take minutes to stop, and its provider need not wait for that.
-	if s.systemIsWiped() && s.hasInstance() {
-		return s.call(ctx, node, volumes, false)
+	// Nothing is left for a reset to do, and on another boot the instance might fetch its configuration again.
+	if s.systemIsWiped(volumes) && s.hasInstance() {
+		if err := node.ForgetStateEncryption(ctx); err != nil {
+			return err
+		}
+
+		if err := s.change(ctx, func(spec *pb.MachineResetSpec) { spec.Seen = "its system volumes are wiped" }); err != nil {
+			return err
+		}
+
+		return job.ErrAgain
 	}
 
 	// Without time to wait, the power would be cut in mid-reset. And a cloud may delete an instance whose guest halts.

@@ -59,7 +59,7 @@ func TestAReportClaimsOfADebtOnlyWhatIsOnRecord(t *testing.T) {
 				return teardown.WhyNotWiped(w)
 			}))
 			assert.Equal(t, c.since.Open, current.Abandoned)
-			assert.Equal(t, c.complete, len(teardown.Shortfalls(&pb.Plan{}, &pb.TeardownReportSpec{Machines: []*pb.MachineReport{current}})) == 0)
+			assert.Equal(t, c.complete, len(teardown.Shortfalls(&pb.TeardownReportSpec{Machines: []*pb.MachineReport{current}})) == 0)
 			assert.True(t, proto.Equal(before, stored))
 		})
 	}

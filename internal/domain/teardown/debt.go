@@ -37,6 +37,8 @@ func Closed(debt *pb.DebtSpec) bool {
 // Owing words a debt.
 func Owing(debt *pb.DebtSpec) string {
 	switch {
+	case debt.WrittenOffBy != "" && debt.Interrupted != "":
+		return debt.Interrupted + "; NOT seen in maintenance mode: written off by " + debt.WrittenOffBy
 	case debt.WrittenOffBy != "":
 		return "NOT wiped or reset: written off by " + debt.WrittenOffBy
 	case debt.Gone != "" || debt.InstanceGone != "":

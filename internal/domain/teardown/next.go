@@ -23,7 +23,8 @@ const (
 	KindStorage
 	// KindNode is done in node, by the action that is registered there under the step's name.
 	KindNode
-	// KindMachine is done in the folder of the step's name. Each machine goes through these steps at its own pace.
+	// KindMachine is done in the folder of the step's name. Each machine goes through these steps at its own pace, so no other
+	// row may stand between them.
 	KindMachine
 )
 

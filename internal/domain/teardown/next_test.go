@@ -337,3 +337,18 @@ func TestAPlansDigestChangesWithWhatIsDestroyedAndNotWithADisksName(t *testing.T
 		assert.NotEqual(t, same, digest(change), name)
 	}
 }
+
+// Next treats these steps as one, so a row between them would run after all three.
+func TestTheStepsOfEachMachineStandTogetherAndAlikeInBothTables(t *testing.T) {
+	t.Parallel()
+
+	ofMachine := func(step teardown.Step) bool { return step.Kind == teardown.KindMachine }
+
+	for _, table := range [][]teardown.Step{teardown.ClusterSteps, teardown.RemovalSteps} {
+		rows := table[slices.IndexFunc(table, ofMachine):]
+
+		require.GreaterOrEqual(t, len(rows), 3)
+		assert.Equal(t, []string{teardown.StepRelease, teardown.StepWipe, teardown.StepReset}, []string{rows[0].Name, rows[1].Name, rows[2].Name})
+		assert.False(t, slices.ContainsFunc(rows[3:], ofMachine), "controllers/internal/step starts no other")
+	}
+}

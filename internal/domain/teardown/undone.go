@@ -22,7 +22,9 @@ func Undone(report *pb.TeardownReportSpec) []string {
 	}
 
 	for _, step := range report.Steps {
-		note(step.Action, step.Step.GetResult())
+		if !wasHopeless(report, step) {
+			note(step.Action, step.Step.GetResult())
+		}
 	}
 
 	note(StepStorage, report.StorageResult)
@@ -37,13 +39,11 @@ func Undone(report *pb.TeardownReportSpec) []string {
 }
 
 // Shortfalls words all that a plan promised and its teardown has left undone: steps, wipes and machines.
-func Shortfalls(shown *pb.Plan, report *pb.TeardownReportSpec) []string {
+func Shortfalls(report *pb.TeardownReportSpec) []string {
 	var all []string
 
 	for _, name := range Undone(report) {
-		if name != StepDrain || !drainWasHopeless(shown, report) {
-			all = append(all, "the step "+name)
-		}
+		all = append(all, "the step "+name)
 	}
 
 	for _, machine := range report.Machines {
@@ -66,11 +66,10 @@ func Shortfalls(shown *pb.Plan, report *pb.TeardownReportSpec) []string {
 	return all
 }
 
-// drainWasHopeless tells whether a cluster's drain found Kubernetes as unreachable as its plan had shown it. That plan promised none.
-func drainWasHopeless(shown *pb.Plan, report *pb.TeardownReportSpec) bool {
-	return shown.VolumesUnknown && report.Machine == "" && slices.ContainsFunc(report.Steps, func(s *pb.NodeStepSpec) bool {
-		return s.Action == StepDrain && s.Step.GetResult() == pb.StepResult_STEP_RESULT_NOT_DONE
-	})
+// wasHopeless tells whether a step is a cluster's drain that found Kubernetes as unreachable as its plan had shown it. That plan promised none.
+func wasHopeless(report *pb.TeardownReportSpec, step *pb.NodeStepSpec) bool {
+	return report.Request.GetKubernetesUnreachable() && report.Machine == "" &&
+		step.Action == StepDrain && step.Step.GetResult() == pb.StepResult_STEP_RESULT_NOT_DONE
 }
 
 // WarnOfUnmanagedNode words a Node that a teardown leaves alone.

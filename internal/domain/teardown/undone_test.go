@@ -24,13 +24,16 @@ func TestEachBrokenPromiseOfAPlanIsAShortfall(t *testing.T) {
 		}
 	}
 
-	assert.Empty(t, teardown.Shortfalls(&pb.Plan{}, whole()))
+	assert.Empty(t, teardown.Shortfalls(whole()))
 
 	undrained := whole()
 	undrained.Steps[0].Step.Result = pb.StepResult_STEP_RESULT_NOT_DONE
 
-	assert.Empty(t, teardown.Shortfalls(&pb.Plan{VolumesUnknown: true}, undrained), "the plan showed that")
-	assert.Equal(t, []string{"the step drain"}, teardown.Shortfalls(&pb.Plan{}, undrained))
+	assert.Equal(t, []string{"the step drain"}, teardown.Shortfalls(undrained))
+
+	undrained.Request = &pb.TeardownRequestSpec{KubernetesUnreachable: true}
+
+	assert.Empty(t, teardown.Shortfalls(undrained), "the plan showed that")
 
 	for _, c := range []struct {
 		spoil func(*pb.TeardownReportSpec)
@@ -47,7 +50,8 @@ func TestEachBrokenPromiseOfAPlanIsAShortfall(t *testing.T) {
 		{func(r *pb.TeardownReportSpec) { r.Machines[0].ResetOwed = true }, "the reset of machine m"},
 	} {
 		report := whole()
+		report.Request = undrained.Request
 		c.spoil(report)
-		assert.Equal(t, []string{c.want}, teardown.Shortfalls(&pb.Plan{VolumesUnknown: true}, report))
+		assert.Equal(t, []string{c.want}, teardown.Shortfalls(report))
 	}
 }

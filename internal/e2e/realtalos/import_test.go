@@ -61,7 +61,7 @@ func TestAnImportedMachineThatFetchesItsConfigurationIsResetOnce(t *testing.T) {
 
 	report, records := r.report()
 	assert.Contains(t, report.Machines[0].Outcome, "has fetched a configuration again")
-	assert.Equal(t, []string{"drain"}, teardown.Undone(report), "nothing shows that an imported cluster never ran a pod")
+	assert.Empty(t, teardown.Shortfalls(report), "the plan showed that Kubernetes does not answer")
 	assert.Len(t, records, 1)
 	assert.Zero(t, r.count(m, "nvme0n1", "LABELONE", "XFSB"))
 	unchanged()

@@ -75,6 +75,9 @@ func machineTasks(plan *pb.Plan, chain teardown.Chain) []*pb.Task {
 
 		if debt := chain.Debts[machine.Id]; debt.GetOwed() {
 			tasks = []*pb.Task{{Step: teardown.StepAbandon, Machine: machine.Id, State: pb.TaskState_TASK_STATE_DONE, Detail: teardown.Owing(debt), Unwiped: true}}
+			if debt.Interrupted != "" {
+				tasks[0].Step = teardown.StepReset
+			}
 		}
 
 		if machine.ControlPlane {

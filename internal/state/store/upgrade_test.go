@@ -140,6 +140,6 @@ func TestAMachineThatAReportWentOnWithoutIsNeverLoadedAsDone(t *testing.T) {
 		report := storetest.Get(t, st, resources.NewTeardownReport, id)
 
 		assert.True(t, proto.Equal(want, report.Machines[0]), "%s: %s", id, report.Machines[0])
-		assert.NotEmpty(t, teardown.Shortfalls(&pb.Plan{}, report), id)
+		assert.NotEmpty(t, teardown.Shortfalls(report), id)
 	}
 }

@@ -64,7 +64,7 @@ declare namespace API {
   interface ShutdownPolicy { after: After; timeout?: string }
   interface Hook { name: string; when: string; namespace: string; job: string; timeout?: string; continueOnFailure: boolean }
   interface Amendment { by: string; at?: string; deleteVolumes: boolean; removeDeadWebhooks: boolean; skip: string; release: string; pause: boolean; resume: boolean; approve: boolean; retry: string }
-  interface TeardownRequestSpec { requestedBy: string; amendments: Amendment[]; confirmed?: TeardownRequestSpec_Confirmation; forget: boolean; fixed?: TeardownSpec }
+  interface TeardownRequestSpec { requestedBy: string; amendments: Amendment[]; confirmed?: TeardownRequestSpec_Confirmation; forget: boolean; fixed?: TeardownSpec; planDigest: string; kubernetesUnreachable: boolean }
   interface TeardownRequestSpec_Confirmation { ownedDisks: string[] }
   interface Volume { name: string; uid: string; claim: string; driver: string; handle: string; size: string; fate: VolumeFate; note: string; snapshot: boolean }
   interface MachinePlan { id: string; controlPlane: boolean; disks: DiskSummary[]; drain?: DrainPolicy; joined: boolean; set: string; maxLeaving: number; shutdown?: ShutdownPolicy; providerId: string; systemVolumes: string[]; systemWipe: WipeMethod; hostname: string }
