@@ -78,7 +78,7 @@ func TestAClusterIsDeletedOnThePageByKeyboardAcrossARestart(t *testing.T) {
 	archive()
 
 	page.choose("Records")
-	page.sees("1 to 2 of 2")
+	page.sees("1 to 6 of 6")
 	page.fill("Search the records", "large")
 	page.choose(regexp.MustCompile(`test-[0-9a-f]{12}`).FindString(page.sees("1 to 1 of 1")))
 	page.sees("every byte zeroed and read back", "Clear")
@@ -141,7 +141,7 @@ func TestThePageSaysWhoAnswersAtANewAddressAndWhatWasLeftUndone(t *testing.T) {
 	finish, page := r.startDeletingLeavingUndone(), r.browse(r.ok("ui"))
 
 	page.choose("test")
-	page.sees("is not run again")
+	page.sees("Retry hook-check")
 	require.NoError(t, r.lab.Machine(worker).PowerOff())
 	page.confirm("Skip hook-check")
 	page.sees("hook-check: left undone")

@@ -99,7 +99,7 @@ func TestOneUnreachableMachineIsNamedAndOwesItsWipeAndAnotherAtItsAddressIsNotTo
 
 	finish := r.startDeletingLeavingUndone()
 
-	assert.Contains(t, r.awaitStatus("its power is unknown"), "cleanslate machine confirm stopped "+worker)
+	assert.Contains(t, r.awaitStatus("cleanslate machine confirm stopped "+worker), "its power is unknown")
 	r.eventually(func(c *assert.CollectT) { assert.True(c, r.lab.Machine(secondWorker).InMaintenance()) })
 	r.freeOfLVM(secondWorker, "sdb")
 
