@@ -105,7 +105,8 @@ func TestAReportFollowsWhatBecomesOfItsDebts(t *testing.T) {
 
 	require.NoError(t, r.lab.Machine(worker).PowerOff())
 	require.NoError(t, r.lab.Machine(secondWorker).PowerOff())
-	assert.Contains(t, r.awaitStatus("join of node-1 waits for machine node-1 to answer"), "cluster test is degraded")
+	r.awaitStatus("join of node-1 waits for machine node-1 to answer")
+	r.awaitStatus("cluster test is degraded")
 
 	timedOut := r.run("status", "test", "--wait", "300ms")
 	assert.Equal(t, 4, timedOut.code, timedOut.err)
