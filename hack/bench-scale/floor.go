@@ -24,15 +24,12 @@ const mostAtOnce = 256
 // bare is a client with no store, no plan and no record.
 type bare struct {
 	credentials *tls.Config
-	program     *wipeagent.Agent
+	agent       *wipeagent.Agent
 	config      []byte
 }
 
 func newBare() (bare, error) {
-	var (
-		b    bare
-		errs [4]error
-	)
+	var b bare
 
 	secrets, err := machineconfig.NewSecrets(lab.DefaultTalos)
 	if err != nil {
@@ -44,14 +41,21 @@ func newBare() (bare, error) {
 		return b, err
 	}
 
-	if cfg, errs[0] = machineconfig.WithInstallDisk(cfg, "/dev/sda"); errs[0] == nil {
-		b.config, errs[1] = machineconfig.Encode(cfg)
+	if cfg, err = machineconfig.WithInstallDisk(cfg, "/dev/sda"); err != nil {
+		return b, err
 	}
 
-	b.credentials, errs[2] = secrets.TalosTLS()
-	b.program, errs[3] = wipeagent.NewBuilds("bin").For(lab.DefaultTalos, runtime.GOARCH, nil)
+	if b.config, err = machineconfig.Encode(cfg); err != nil {
+		return b, err
+	}
 
-	return b, cmp.Or(errs[:]...)
+	if b.credentials, err = secrets.TalosTLS(); err != nil {
+		return b, err
+	}
+
+	b.agent, err = wipeagent.NewBuilds("bin").For(lab.DefaultTalos, runtime.GOARCH, nil)
+
+	return b, err
 }
 
 func (s scene) bestFloor(ctx context.Context) (time.Duration, error) {
@@ -125,7 +129,7 @@ func dataDrives(ctx context.Context, node *talos.Node) (disk.Drives, error) {
 	return xslices.Filter(disk.Group(disks).Hardware(), func(d *disk.Drive) bool { return !d.IsSystem() }), err
 }
 
-// prepare configures a machine, and brings it the program, as joining a cluster does. It is not timed.
+// prepare configures a machine, and brings it the agent, as joining a cluster does. It is not timed.
 func (b bare) prepare(ctx context.Context, m lab.MachineSpec) error {
 	node, err := await(ctx, m, nil)
 	if err != nil {
@@ -147,7 +151,7 @@ func (b bare) prepare(ctx context.Context, m lab.MachineSpec) error {
 
 	drives, err := dataDrives(ctx, node)
 	if err == nil {
-		_, err = b.program.Scan(ctx, node, drives)
+		_, err = b.agent.Scan(ctx, node, drives)
 	}
 
 	return err
@@ -175,29 +179,43 @@ func (b bare) tearDown(ctx context.Context, m lab.MachineSpec) error {
 		return err
 	}
 
-	for _, partition := range disk.Group(disks).SystemPartitions() {
+	system := disk.Group(disks).SystemPartitions()
+
+	for _, partition := range system {
 		if err = b.wipe(ctx, node, disk.Drives{partition}, true); err != nil {
 			return err
 		}
 	}
 
+	if err = node.ForgetStateEncryption(ctx); err != nil {
+		return err
+	}
+
 	// A machine can go down before its reply is out.
-	if err = node.Reset(ctx, disk.Drives(nil).ToReset(), false); err != nil && !talos.Unanswered(err) {
+	if err = node.ForceReboot(ctx); err != nil && !talos.Unanswered(err) {
 		return err
 	}
 
 	back, err := await(ctx, m, nil)
-	if err == nil {
-		back.Close()
+	if err != nil {
+		return err
 	}
 
-	return err
+	defer back.Close()
+
+	for _, partition := range system {
+		if err = back.DropPartition(ctx, partition.Name()); err != nil {
+			return err
+		}
+	}
+
+	return nil
 }
 
 func (b bare) wipe(ctx context.Context, node *talos.Node, drives disk.Drives, mounted bool) error {
 	request := wipeagent.Request{Mounted: mounted, Targets: xslices.Map(drives, func(d *disk.Drive) wipeagent.Target { return wipeagent.Target{Drive: d} })}
 
-	return b.program.Wipe(ctx, node, request, func(_ int, e event.Event) error {
+	return b.agent.Wipe(ctx, node, request, func(_ int, e event.Event) error {
 		if e.Failed != nil {
 			return errors.New(e.Failed.Message)
 		}
