@@ -57,8 +57,8 @@ func (s *scanner) claim(v *volume, when stage, offset, length int64) bool {
 }
 
 // claimWide is claim for a long range, such as a log, which is rounded out to whole stripes.
-func (s *scanner) claimWide(v *volume, r Range) bool {
-	return s.cover(rank{v.depth, stageCopy}, v, r)
+func (s *scanner) claimWide(v *volume, r Range) {
+	s.cover(rank{v.depth, stageCopy}, v, r)
 }
 
 func (s *scanner) claimAt(when rank, at place, length int64) bool {
