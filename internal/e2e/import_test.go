@@ -5,6 +5,7 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -111,7 +112,7 @@ func TestAClusterOfOursIsForgottenUntouchedButNotInMidTeardown(t *testing.T) {
 	assert.Empty(t, refused.out)
 	r.create(template)
 
-	before := r.changes()
+	before := map[string]int{controlPlane: len(r.lab.Machine(controlPlane).Calls()), worker: len(r.lab.Machine(worker).Calls())}
 
 	assert.Contains(t, r.fails("forget", "test"), "--yes")
 
@@ -122,11 +123,18 @@ func TestAClusterOfOursIsForgottenUntouchedButNotInMidTeardown(t *testing.T) {
 	require.NoError(t, err, out)
 
 	for _, id := range []string{controlPlane, worker} {
-		calls := r.lab.Machine(id).Calls()
-		assert.Equal(t, "MetaWrite", calls[len(calls)-1].Method)
+		var written []string
+
+		// A scan that the last sync has started only reads.
+		for _, call := range r.lab.Machine(id).Calls()[before[id]:] {
+			if call.Method != "Import" && !strings.Contains(call.Detail, "scan") {
+				written = append(written, call.Method)
+			}
+		}
+
+		assert.Equal(t, []string{"MetaWrite"}, slices.Compact(written), "its mark is released, and nothing else is changed")
 	}
 
-	assert.Equal(t, before+2, r.changes(), "each machine's mark is released")
 	assert.JSONEq(t, "[]", r.ok("get", "owneddisks", "-o", "json"))
 
 	// No class takes what was let go, until it is added again.

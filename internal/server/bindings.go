@@ -57,7 +57,10 @@ func (s *service) isBound(ctx context.Context, name string) (bool, error) {
 			return false, err
 		}
 
-		if debt == nil && bound.GetDeclarations() != member.Declarations() && !power.Unreachable(machine) && !object.IsTearingDown(member.Node) {
+		// A machine is unreachable for a moment while it is imported, or takes a configuration.
+		away := power.Unreachable(machine) && s.clock.Since(machine.ModeSince.AsTime()) > bindingTime
+
+		if debt == nil && bound.GetDeclarations() != member.Declarations() && !away && !object.IsTearingDown(member.Node) {
 			return false, nil
 		}
 	}
