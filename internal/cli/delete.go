@@ -93,16 +93,39 @@ func printDeletion(w io.Writer, names naming.Names, plan *pb.Plan) {
 	say(w, "\nPlan digest: %s", plan.Digest)
 }
 
-func (a *app) carryOut(ctx context.Context, c *client.Client, plan *pb.Plan, d deletion) error {
-	printDeletion(a.narration(), loadNames(ctx, c), plan)
+// start shows a plan, and starts it once it is agreed to. The plan of a cluster that is still being made can change in between.
+// With --yes, the new one is then shown and started, unless --plan has named the only one that may run.
+func (a *app) start(ctx context.Context, c *client.Client, plan *pb.Plan, d deletion) (*pb.Plan, error) {
+	const tries = 3
 
-	question := fmt.Sprintf("Delete cluster %s and wipe %s? This cannot be undone.", plan.Cluster, disksToWipe(plan))
-	if err := a.confirm(ctx, d.yes || d.digest != "", question); err != nil {
-		return err
+	for try := 1; ; try++ {
+		printDeletion(a.narration(), loadNames(ctx, c), plan)
+
+		question := fmt.Sprintf("Delete cluster %s and wipe %s? This cannot be undone.", plan.Cluster, disksToWipe(plan))
+		if err := a.confirm(ctx, d.yes || d.digest != "", question); err != nil {
+			return nil, err
+		}
+
+		// The server compares the digest, since a teardown that is under way changes its volumes itself.
+		_, refusal := c.StartTeardown(ctx, &pb.StartTeardownRequest{Planned: d.request, PlanDigest: cmp.Or(d.digest, plan.Digest)})
+		if status.Code(refusal) != codes.FailedPrecondition || !d.yes || d.digest != "" || try == tries {
+			return plan, refusal
+		}
+
+		next, err := c.PlanTeardown(ctx, d.request)
+		if err != nil || next.Plan.Teardown != plan.Teardown || next.Plan.Digest == plan.Digest {
+			return nil, refusal
+		}
+
+		say(a.narration(), "\nThe plan has changed before it could start.\n")
+
+		plan = next.Plan
 	}
+}
 
-	// The server compares the digest, since a teardown that is under way changes its volumes itself.
-	if _, err := c.StartTeardown(ctx, &pb.StartTeardownRequest{Planned: d.request, PlanDigest: cmp.Or(d.digest, plan.Digest)}); err != nil {
+func (a *app) carryOut(ctx context.Context, c *client.Client, plan *pb.Plan, d deletion) error {
+	plan, err := a.start(ctx, c, plan, d)
+	if err != nil {
 		return err
 	}
 
