@@ -82,8 +82,17 @@ func boot(t *testing.T) *guest {
 
 	g.out = bufio.NewReader(out)
 	g.answer(t)
+	g.run(t, "basename $(readlink /sys/block/vdf/device) >/tmp/vdf")
+	g.switchVDF(t, "unbind")
 
 	return g
+}
+
+// switchVDF binds or unbinds the disk whose labels cannot be read. While it is there, it may be the missing member of any group.
+func (g *guest) switchVDF(t *testing.T, to string) {
+	t.Helper()
+
+	g.run(t, "cat /tmp/vdf >/sys/bus/virtio/drivers/virtio_blk/"+to)
 }
 
 // disks makes the images and returns QEMU's arguments. Only the NVMe disk discards, or offloads zeroing.

@@ -152,6 +152,9 @@ func (g *guest) discardAndOffload(t *testing.T) {
 }
 
 func (g *guest) badSectorFails(t *testing.T) {
+	g.switchVDF(t, "bind")
+	defer g.switchVDF(t, "unbind")
+
 	o := g.wipe(t, "quick /dev/vda /dev/vdd /dev/vde /dev/vdf --full /dev/vdd --full /dev/vde")
 
 	require.EqualValues(t, badSector, o.failed(t, "/dev/vdd", event.CauseMedium, "cannot read").Offset)

@@ -46,7 +46,7 @@ func (r *run) checkUnshared(ctx context.Context, j *job, elsewhere func() []sigh
 
 		for _, other := range elsewhere() {
 			if other.unread {
-				return fault.Shared("its group or array %q lacks members, and %s, which may be one, cannot be read; mend or remove that disk",
+				return fault.Shared("its group or array %q lacks members, and %s, which may be one, cannot be read; repair or remove that disk",
 					cmp.Or(own.Label, own.UUID), other.on.Node())
 			}
 
