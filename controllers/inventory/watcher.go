@@ -33,9 +33,14 @@ func NewWatcher(holder string) *job.Controller {
 }
 
 func watch(ctx context.Context, j *job.Job, holder string) error {
+	before, err := query.Lookup(ctx, query.NoCopy(j), resources.NewMachine, j.ID)
+	if err != nil {
+		return err
+	}
+
 	node, err := connect.Dial(ctx, j, j.ID)
 	if err != nil {
-		return miss(ctx, j, holder, err)
+		return miss(ctx, j, holder, before, err)
 	}
 
 	defer node.Close()
@@ -45,7 +50,7 @@ func watch(ctx context.Context, j *job.Job, holder string) error {
 }
 
 // miss stores that a machine is unreachable or in dispute, and keeps all else that is known of it. It passes the cause on.
-func miss(ctx context.Context, j *job.Job, holder string, cause error) error {
+func miss(ctx context.Context, j *job.Job, holder string, before *pb.MachineSpec, cause error) error {
 	_, unreachable := errors.AsType[*connect.UnreachableError](cause)
 	disputed, inDispute := errors.AsType[*connect.DisputeError](cause)
 
@@ -54,6 +59,11 @@ func miss(ctx context.Context, j *job.Job, holder string, cause error) error {
 	}
 
 	if err := job.Change(ctx, j, resources.NewMachine, j.ID, func(m *pb.MachineSpec) {
+		// `machine add` has seen the machine since, and may have settled the dispute.
+		if before != nil && m.Sighting != before.Sighting {
+			return
+		}
+
 		setMode(m, pb.MachineMode_MACHINE_MODE_UNREACHABLE, j.Now())
 		m.Stage, m.Ready, m.UnmetConditions, m.Dispute = "", false, nil, nil
 
@@ -147,7 +157,7 @@ func accept(ctx context.Context, j *job.Job, node *talos.Node, holder string, di
 		}
 
 		if found.Dispute != nil {
-			return miss(ctx, j, holder, connect.NewDisputeError(ctx, j, j.ID, found.Dispute))
+			return miss(ctx, j, holder, found.Expected.Machine, connect.NewDisputeError(ctx, j, j.ID, found.Dispute))
 		}
 
 		err = job.Change(ctx, j, resources.NewMachine, j.ID, func(m *pb.MachineSpec) {
