@@ -10,8 +10,8 @@ import (
 // Go lets garbage grow as large as all that is in use. A large fleet's memory is mostly its state, so there garbage gets only a share of
 // that. A limit in bytes would also count the gaps in the heap, and have it collected nearly all the time.
 const (
-	garbageBytes              = 32 << 20
-	leastPercent, mostPercent = 25, 100
+	garbageBytes              = 64 << 20
+	leastPercent, mostPercent = 45, 100
 )
 
 // boundGarbage runs for as long as the process does, unless the user has a setting of their own.

@@ -15,36 +15,20 @@ import (
 // A wipe and a reset change a machine many times over, and read it themselves. One look within this time covers all of that.
 const whileErased = 10 * time.Second
 
-// awaitChange returns what is to be read again of a machine, or nothing once the watch has ended or the machine is no longer registered.
-func awaitChange(ctx context.Context, j *job.Job, watch *talos.Watch) (changed talos.Aspect) {
-	var due <-chan time.Time
+// takeChanges returns what is to be read again of a machine. While that can wait, it gathers more.
+func takeChanges(ctx context.Context, j *job.Job, watch *talos.Watch) talos.Aspect {
+	changed := watch.Take()
 
-	for {
-		select {
-		case <-watch.Ended():
-			return 0
-		case <-due:
-			return changed
-		case <-watch.Changed():
-			changed |= watch.Take()
-		case <-j.Changed:
-			if machine, err := query.Lookup(ctx, query.Latest(j), resources.NewMachine, j.ID); machine == nil && err == nil {
-				return 0
-			}
-		}
-
-		switch {
-		case changed == 0:
-		case !isBeingErased(ctx, j):
-			return changed
-		case due == nil:
-			due = j.After(whileErased)
-		}
+	for until := j.Now().Add(whileErased); changed != 0 && j.Now().Before(until) && !watch.HasEnded() && canWait(ctx, j, changed); {
+		j.Pause(ctx, until.Sub(j.Now()), j.Changed)
+		changed |= watch.Take()
 	}
+
+	return changed
 }
 
-// isBeingErased tells whether a machine is between the release of its disks and the end of its reset.
-func isBeingErased(ctx context.Context, j *job.Job) bool {
+// canWait holds between the release of a machine's disks and the end of its reset, and for the configuration that the release sends.
+func canWait(ctx context.Context, j *job.Job, changed talos.Aspect) bool {
 	release, _ := query.Find[*resources.DiskRelease](ctx, query.Latest(j), j.ID) // in doubt, it is looked at
 	reset, _ := query.Lookup(ctx, query.Latest(j), resources.NewMachineReset, j.ID)
 
@@ -52,5 +36,5 @@ func isBeingErased(ctx context.Context, j *job.Job) bool {
 		return !teardown.Finished(reset.Step) && reset.Shutdown == nil
 	}
 
-	return release != nil && resources.TeardownOf(release) != "" && teardown.Finished(object.Spec(release).Step)
+	return release != nil && resources.TeardownOf(release) != "" && (changed == talos.AspectConfig || teardown.Finished(object.Spec(release).Step))
 }

@@ -2,6 +2,7 @@
 package inventory
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
 	"cleanslate.dev/cleanslate/internal/domain/mark"
+	"cleanslate.dev/cleanslate/internal/infra/panics"
 	"cleanslate.dev/cleanslate/internal/infra/power"
 	"cleanslate.dev/cleanslate/internal/infra/queue"
 	"cleanslate.dev/cleanslate/internal/infra/talos"
@@ -34,50 +36,72 @@ const (
 func NewWatcher(holder string) *job.Controller {
 	looks := queue.New(looksAtOnce)
 
+	var boots job.Memory[watchedBoot]
+
 	return job.New(job.Spec{
 		Name:    "MachineWatcher",
 		Keys:    []resource.Type{resources.MachineType, resources.MachineConfigType, omni.ClusterMachineType, resources.MachineResetType},
 		Outputs: []resource.Type{resources.MachineType},
 		Run: func(ctx context.Context, j *job.Job) error {
-			return (&watcher{Job: j, holder: holder, looks: looks, withdraw: func() {}}).run(ctx)
+			w := &watcher{Job: j, holder: holder, looks: looks, watchedBoot: cmp.Or(boots.Take(j), &watchedBoot{end: func() {}})}
+
+			// After a panic too, the next run starts with a new watch.
+			err := panics.Catch(func() error { return w.run(ctx) })
+			if err != nil || w.changes == nil {
+				w.end()
+			} else {
+				boots.Keep(j, w.watchedBoot)
+			}
+
+			return err
 		},
 	})
 }
 
-// watcher follows one boot of a machine. Between two looks it holds no connection but the watch's.
-type watcher struct {
-	*job.Job
-
-	holder   string
-	looks    *queue.Queue
-	changes  *talos.Watch
-	withdraw func()
-	seen     *observation
+// watchedBoot is all that a machine takes between two looks: no goroutine, and no connection but the watch's.
+type watchedBoot struct {
+	// changes is nil for a machine that is not registered.
+	changes *talos.Watch
+	end     func()
+	seen    *observation
 	// dialledAt is the sighting that the machine had when it was dialled.
 	dialledAt uint64
 	settled   bool
 }
 
+// watcher is one run.
+type watcher struct {
+	*job.Job
+	*watchedBoot
+
+	holder string
+	looks  *queue.Queue
+}
+
 func (w *watcher) run(ctx context.Context) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer func() { w.withdraw() }()
+	changed := talos.AllAspects
 
-	for changed := talos.AllAspects; changed != 0; changed = awaitChange(ctx, w.Job, w.changes) {
-		turn, leave := w.looks.Enter(ctx)
-		began := w.Now()
-		err := w.look(turn, changed)
+	if w.changes != nil {
+		changed = takeChanges(ctx, w.Job, w.changes)
 
-		// Without a watch, the machine is not registered.
-		if leave(); err != nil || w.changes == nil {
-			return err
+		switch machine, err := query.Lookup(ctx, query.Latest(w), resources.NewMachine, w.ID); {
+		case machine == nil || w.changes.HasEnded():
+			return cmp.Or(err, job.ErrAgain)
+		case changed == 0:
+			return nil
 		}
+	}
 
-		// Changes come in bursts, and the busier the server is, the more of them one look covers.
+	turn, leave := w.looks.Enter(ctx)
+	began := w.Now()
+	err := w.look(turn, changed)
+
+	// Changes come in bursts, and the busier the server is, the more of them one look covers.
+	if leave(); err == nil && w.changes != nil {
 		w.Pause(ctx, min(2*w.Since(began), time.Second), nil)
 	}
 
-	return job.ErrAgain
+	return err
 }
 
 func (w *watcher) look(ctx context.Context, changed talos.Aspect) error {
@@ -119,9 +143,16 @@ func (w *watcher) begin(ctx context.Context) error {
 
 	defer node.Close()
 
-	w.withdraw, w.dialledAt = node.Share(), before.Sighting
+	life, end := context.WithCancel(ctx)
+	withdraw := node.Share()
+	context.AfterFunc(life, withdraw) // for the server's end
 
-	if w.changes, err = node.Watch(ctx); err != nil {
+	w.dialledAt, w.end = before.Sighting, func() {
+		end()
+		withdraw()
+	}
+
+	if w.changes, err = node.Watch(life, w.Wake); err != nil {
 		return err
 	}
 

@@ -3,6 +3,7 @@ package teardown
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/siderolabs/gen/xslices"
 
@@ -39,6 +40,9 @@ func (c reconciler) advanceChanged(ctx context.Context, t teardown.Teardown, kno
 	if known == nil || known.teardown != t {
 		return false, nil
 	}
+
+	// A machine's changes come several at once, and among many machines one run may as well cover those.
+	c.Rest = min(time.Duration(len(known.planned))*100*time.Microsecond, 100*time.Millisecond)
 
 	for _, id := range c.Changes.Machines() {
 		err = errors.Join(err, c.advanceOne(ctx, known, known.planned[id]))

@@ -40,6 +40,7 @@ func NewController(agents *wipeagent.Builds) *job.Controller {
 		Run:           func(ctx context.Context, j *job.Job) error { return reconcile(ctx, j, agents, &memory) },
 		StateOnly:     true,
 		ClusterScoped: true,
+		Urgent:        true,
 	})
 }
 

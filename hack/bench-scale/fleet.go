@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -40,6 +41,18 @@ type fleet struct {
 
 	api  *client.Client
 	spec lab.Spec
+	// calls counts what the machines have been asked.
+	calls atomic.Int64
+}
+
+func (f *fleet) callsSince(before int64) float64 {
+	return float64(f.calls.Load()-before) / float64(f.machines)
+}
+
+func (f *fleet) count(_ string, handle func() error) error {
+	f.calls.Add(1)
+
+	return handle()
 }
 
 func (s setting) play(ctx context.Context, play func(context.Context, *fleet) error) (err error) {
@@ -82,6 +95,10 @@ func (s setting) play(ctx context.Context, play func(context.Context, *fleet) er
 	}
 
 	defer func() { err = errors.Join(err, f.Close()) }()
+
+	for _, m := range f.spec.Machines {
+		f.Machine(m.UUID).Intercept(f.count)
+	}
 
 	return story.Play(ctx, "", io.Discard, func(ctx context.Context, stage *story.Stage) (err error) {
 		if f.api, err = stage.Client(); err != nil {

@@ -23,7 +23,7 @@ import (
 // atWork is how many machines the bare client calls at once. One that reboots does not count.
 const atWork = 32
 
-// bare is a client with no store, no plan, no record and no watch. It does to a machine what a teardown does.
+// bare is a client with no store, no plan and no record. It does to a machine what a teardown does.
 type bare struct {
 	*fleet
 
@@ -32,6 +32,8 @@ type bare struct {
 	// configs are those that the server has given the machines.
 	configs map[string][]byte
 	places  chan struct{}
+	// unchecked leaves out what the server reads to be sure of a machine, and to know how it is.
+	unchecked bool
 }
 
 // newBare needs a fleet that is a cluster.
@@ -68,7 +70,7 @@ func (b bare) measure(ctx context.Context) (time.Duration, error) {
 		return 0, err
 	}
 
-	began := time.Now()
+	began, before := time.Now(), b.calls.Load()
 
 	for _, machines := range [][]lab.MachineSpec{workers, controlPlanes} {
 		if err := each(ctx, 8*atWork, machines, b.tearDown); err != nil {
@@ -77,7 +79,7 @@ func (b bare) measure(ctx context.Context) (time.Duration, error) {
 	}
 
 	took := time.Since(began)
-	fmt.Printf("  the bare client: %.1f s\n", took.Seconds())
+	fmt.Printf("  the bare client%s: %.1f s, and %.0f calls a machine\n", map[bool]string{true: " without checks"}[b.unchecked], took.Seconds(), b.callsSince(before))
 
 	return took, b.checkDone(b.spec.Machines)
 }
@@ -152,6 +154,10 @@ func (b bare) tearDown(ctx context.Context, m lab.MachineSpec) error {
 
 	defer node.Close()
 
+	if err = b.read(ctx, node, onReturn...); err != nil {
+		return err
+	}
+
 	// As in a teardown, the disks are seen to be blank, and each partition to be gone.
 	for i := 0; err == nil && i <= len(system); i++ {
 		if _, _, err = drivesOf(ctx, node); err == nil && i < len(system) {
@@ -159,7 +165,7 @@ func (b bare) tearDown(ctx context.Context, m lab.MachineSpec) error {
 		}
 	}
 
-	return err
+	return errors.Join(err, b.read(ctx, node, afterReset...))
 }
 
 // erase takes a machine up to its reboot, and returns its system volumes.
@@ -171,7 +177,10 @@ func (b bare) erase(ctx context.Context, m lab.MachineSpec) (disk.Drives, error)
 
 	defer node.Close()
 
-	if err = stopWorkloads(ctx, node); err != nil {
+	ctx, endWatch := context.WithCancel(ctx)
+	defer endWatch()
+
+	if err = errors.Join(b.read(ctx, node, beforeRelease...), stopWorkloads(ctx, node), b.read(ctx, node, readConfig)); err != nil {
 		return nil, err
 	}
 
@@ -180,7 +189,8 @@ func (b bare) erase(ctx context.Context, m lab.MachineSpec) (disk.Drives, error)
 		_, err = node.InUse(ctx, xslices.Map(data, (*disk.Drive).Name)...)
 	}
 
-	if err = errors.Join(err, b.wipe(ctx, node, data, false), node.WriteMeta(ctx, meta.UserReserved3, "released")); err != nil {
+	err = errors.Join(err, b.read(ctx, node, beforeWipe...), b.wipe(ctx, node, data, false), b.read(ctx, node, beforeReset...))
+	if err = errors.Join(err, node.WriteMeta(ctx, meta.UserReserved3, "released")); err != nil {
 		return nil, err
 	}
 

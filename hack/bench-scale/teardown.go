@@ -12,9 +12,15 @@ import (
 
 // figures are those of one teardown.
 type figures struct {
-	wall, floor time.Duration
+	// floor and unchecked are the bare client's, with and without the server's checks.
+	wall, floor, unchecked time.Duration
 	gauges
 	peak float64
+}
+
+func (got figures) judgeTime(limit float64) {
+	judge("time, x the bare client's", got.wall.Seconds()/got.floor.Seconds(), limit)
+	fmt.Printf("  %-44s %8.2f\n", "the same, if that checks nothing", got.wall.Seconds()/got.unchecked.Seconds())
 }
 
 func (f *fleet) tearDown(ctx context.Context) (got figures, err error) {
@@ -23,7 +29,7 @@ func (f *fleet) tearDown(ctx context.Context) (got figures, err error) {
 		return got, err
 	}
 
-	began := time.Now()
+	began, calls := time.Now(), f.calls.Load()
 
 	if err = f.Each(ctx, []string{"delete", "cluster", "bench", "--yes"}); err != nil {
 		return got, err
@@ -39,7 +45,8 @@ func (f *fleet) tearDown(ctx context.Context) (got figures, err error) {
 		written = "writes uncounted, since the server stepped down and led again" // each term counts from zero
 	}
 
-	fmt.Printf("  torn down in %.1f s, with %.1f s of the server's CPU and %.0f MB at most; %s\n", got.wall.Seconds(), got.cpu, got.peak/1e6, written)
+	fmt.Printf("  torn down in %.1f s, with %.0f calls a machine, %.1f s of the server's CPU and %.0f MB at most; %s\n",
+		got.wall.Seconds(), f.callsSince(calls), got.cpu, got.peak/1e6, written)
 
 	return got, errors.Join(err, gaugesErr, f.checkDone(f.spec.Machines))
 }
@@ -66,8 +73,13 @@ func (s setting) measure(ctx context.Context, floor bool, afterwards ...func(con
 			}
 		}
 
-		if err = f.StopServer(); err == nil && floor {
-			got.floor, err = client.measure(ctx)
+		if err = f.StopServer(); err != nil || !floor {
+			return err
+		}
+
+		if got.floor, err = client.measure(ctx); err == nil {
+			client.unchecked = true
+			got.unchecked, err = client.measure(ctx)
 		}
 
 		return err
@@ -84,7 +96,7 @@ func playTeardown(ctx context.Context) error {
 		return err
 	}
 
-	judge("time, x the bare client's", onFile.wall.Seconds()/onFile.floor.Seconds(), 1.15)
+	onFile.judgeTime(1.15)
 	judge("store writes a machine", onFile.writes/float64(s.machines), 30)
 	judge("server's peak memory, MB", onFile.peak/1e6, 300)
 
@@ -137,7 +149,7 @@ func playLarge(ctx context.Context) error {
 
 	large, err := s.measure(ctx, true)
 	if err == nil {
-		judge("time, x the bare client's", large.wall.Seconds()/large.floor.Seconds(), 1.5)
+		large.judgeTime(1.5)
 		judge("server's CPU, x that of a tenth", large.cpu/small.cpu, 11)
 		judge("server's peak memory, MB", large.peak/1e6, 1500)
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/siderolabs/gen/xslices"
 	"github.com/stretchr/testify/assert"
@@ -260,6 +261,16 @@ func TestAMachineWithoutASystemDiskIsRetiredByTalosAndSaysThatItIsStillOn(t *tes
 	assert.Zero(t, r.nonZero(controlPlane, "sda"))
 	assert.Empty(t, r.record(done.Wipes[0]).Nist_800_88)
 	assert.Zero(t, r.sent())
+}
+
+func TestARetirementThatIsInterruptedOnItsSystemDiskGoesOnWithoutAReboot(t *testing.T) {
+	r := newRig(t, withWorker(dataDisk("sdb", "B")))
+	r.dieBeforeRecord(2, "machine", "retire", worker)
+	time.Sleep(time.Second) // for Talos to probe the disk, and cease to show it as its own
+	r.restart()
+
+	assert.Empty(t, r.wiping(0, "machine", "wipe-status", worker, "--wait", "2m").Shortfalls)
+	assert.Zero(t, r.nonZero(worker, "sda"))
 }
 
 func TestARetirementThatLosesPowerOnItsSystemDiskGoesOnFromAnISOAndClaimsLess(t *testing.T) {

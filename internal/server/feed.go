@@ -11,7 +11,6 @@ import (
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/internal/domain/clusterspec"
-	"cleanslate.dev/cleanslate/internal/domain/object"
 	"cleanslate.dev/cleanslate/internal/service/progress"
 	"cleanslate.dev/cleanslate/internal/state/query"
 	"cleanslate.dev/cleanslate/internal/state/store"
@@ -39,37 +38,18 @@ func (all *feeds) subscribe(ctx context.Context, st store.View, cluster string) 
 
 	if len(all.open) == 0 {
 		ctx, all.stop = context.WithCancel(context.WithoutCancel(ctx))
-		events := make(chan []state.Event)
+		// No event is an error, since the store never cuts off a watch of the server's own.
+		if err := query.Follow(ctx, st, progress.Inputs, func(event state.Event) { all.pass(ctx, query.Latest(st), event) }); err != nil {
+			all.stop()
 
-		for _, typ := range progress.Inputs {
-			if err := st.WatchKindAggregated(ctx, object.Kind(typ), events); err != nil {
-				all.stop()
-
-				return nil, err
-			}
+			return nil, err
 		}
-
-		go all.follow(ctx, query.Latest(st), events)
 	}
 
 	f := &feed{all: all, cluster: cluster, news: make(chan struct{}, 1)}
 	all.open = append(all.open, f)
 
 	return f, nil
-}
-
-// follow gets no error, since the store never cuts off a watch of the server's own.
-func (all *feeds) follow(ctx context.Context, r query.Reader, events <-chan []state.Event) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case batch := <-events:
-			for _, event := range batch {
-				all.pass(ctx, r, event)
-			}
-		}
-	}
 }
 
 // pass leaves out only the feeds of clusters that an event is known not to concern.

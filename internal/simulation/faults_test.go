@@ -205,8 +205,12 @@ func (s *schedule) withPower(m *machine, name string, f func()) {
 }
 
 func (s *schedule) reboot(m *machine) {
-	// It fails if the machine has just gone down by itself.
-	s.withPower(m, rebooted, func() { _ = m.Reboot(true) })
+	s.withPower(m, rebooted, func() {
+		// A machine that has just gone down by itself is off.
+		if m.IsOn() {
+			s.must(m.Reboot(true))
+		}
+	})
 }
 
 func (s *schedule) cutPower(m *machine) {

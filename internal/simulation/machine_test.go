@@ -39,6 +39,7 @@ type machine struct {
 	disks               []*disk
 
 	controlPlane, member bool
+	retiring             bool
 	// mayReset is set once the operator has asked for something that ends in a reset.
 	mayReset bool
 	// reserved keeps faults away from its power, and lost is set while it is off for good, as far as the operator knows.

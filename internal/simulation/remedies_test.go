@@ -30,6 +30,10 @@ func (s *schedule) attend(ctx context.Context, api *client.Client, state string,
 		switch m := s.machine(task.Machine); task.Blocker.Reason {
 		case "MachineUnreachable":
 			s.reachWorker(m)
+
+			if m.cannotBoot() && task.Step != "power-off" {
+				s.bootFromISO(m)
+			}
 		case "StateNotErased":
 			s.leaveISO(ctx, api, m)
 		case "UpgradeRolledBack":
@@ -54,12 +58,22 @@ func (s *schedule) take(ctx context.Context, api *client.Client, m *machine, rem
 		err = startTeardown(ctx, api, remedy.PlanTeardown)
 	case remedy.WriteOffDisk != nil && m != nil && m.quick.removed && strings.Contains(remedy.WriteOffDisk.Id, ".quick."):
 		_, err = api.WriteOffDisk(ctx, remedy.WriteOffDisk)
+	case remedy.ConfirmPower.GetState() == pb.PowerState_POWER_STATE_STOPPED && m.cannotBoot():
+		_, err = api.ConfirmPower(ctx, remedy.ConfirmPower)
+	case remedy.AddMachine.GetTakeOver() && m != nil && m.retiring && m.interrupted:
+		remedy.AddMachine.Address = m.address
+		_, err = api.AddMachine(ctx, remedy.AddMachine)
 	case (remedy.AddMachine.GetTakeOver() || remedy.AddMachine.GetTrustBackup()) && s.operator.restored:
 		remedy.AddMachine.Address, remedy.AddMachine.TrustBackup = m.address, true
 		_, err = api.AddMachine(ctx, remedy.AddMachine)
 	}
 
 	return err
+}
+
+// cannotBoot tells whether a fault has taken the power of a machine whose retirement had come to its system disk.
+func (m *machine) cannotBoot() bool {
+	return m != nil && m.retiring && m.interrupted && !m.reserved && !m.IsOn()
 }
 
 // reachWorker boots a worker from an ISO that is running, but has no API because its control plane has been reset.

@@ -149,7 +149,7 @@ func (s *schedule) retire(cluster) {
 		d.asked = true
 	}
 
-	m.mayReset = true
+	m.mayReset, m.retiring = true, true
 
 	s.disturb(3)
 	s.request(&pb.PlanWipeRequest{Machine: m.uuid, Retire: true, Method: pb.WipeMethod_WIPE_METHOD_QUICK})

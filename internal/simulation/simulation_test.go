@@ -28,6 +28,7 @@ var (
 	firstSeed = flag.Uint64("first-seed", 1, "the seed of the first schedule")
 	seeds     = flag.Uint64("seeds", 100, "the number of schedules")
 	share     = flag.String("share", "0/1", "play only part `I/N` of the seeds, counted from 0")
+	only      = flag.String("scenario", "", "play only the seeds of the scenario with this name")
 	tracing   = flag.Bool("trace", false, "print each schedule's trace, and the servers' logs")
 	digests   = flag.Bool("digests", false, "print each schedule's digest")
 	replays   = flag.Uint64("replays", 16, "the number of schedules that are played again")
@@ -73,12 +74,19 @@ func TestSchedules(t *testing.T) {
 	require.NoError(t, err)
 	require.Less(t, part, parts)
 
-	first := *firstSeed + *seeds*part/parts
-	count := *firstSeed + *seeds*(part+1)/parts - first
+	var chosen []uint64
+
+	for seed := *firstSeed + *seeds*part/parts; seed < *firstSeed+*seeds*(part+1)/parts; seed++ {
+		if *only == "" || scenarioOf(seed).name == *only {
+			chosen = append(chosen, seed)
+		}
+	}
+
+	require.NotEmpty(t, chosen)
+
 	covered, failed, began := map[string]int{}, 0, cpuTime()
 
-	for i := range count {
-		seed := first + i
+	for i, seed := range chosen {
 		r := run(t, seed)
 
 		for name := range r.covered {
@@ -96,8 +104,8 @@ func TestSchedules(t *testing.T) {
 			fmt.Printf("seed %d fails; see its trace with `make replay SEED=%d`\n\t%s\n", seed, seed, strings.Join(r.violations, "\n\t"))
 		}
 
-		if (i+1)%250 == 0 || i+1 == count {
-			fmt.Printf("seeds %d to %d: %d passed, %d failed, %.3f s of CPU each\n", first, seed, int(i+1)-failed, failed, (cpuTime()-began).Seconds()/float64(i+1))
+		if (i+1)%250 == 0 || i+1 == len(chosen) {
+			fmt.Printf("seeds %d to %d: %d passed, %d failed, %.3f s of CPU each\n", chosen[0], seed, i+1-failed, failed, (cpuTime()-began).Seconds()/float64(i+1))
 		}
 	}
 
@@ -105,7 +113,7 @@ func TestSchedules(t *testing.T) {
 		fmt.Printf("%7d %s\n", covered[name], name)
 	}
 
-	if count < 100 {
+	if len(chosen) < 100 || *only != "" {
 		return
 	}
 

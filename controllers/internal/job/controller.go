@@ -9,8 +9,10 @@ import (
 
 	"github.com/cosi-project/runtime/pkg/controller"
 	"github.com/cosi-project/runtime/pkg/resource"
+	"github.com/cosi-project/runtime/pkg/state"
 	"go.uber.org/zap"
 
+	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/internal/state/query"
 	"cleanslate.dev/cleanslate/internal/state/store"
 )
@@ -27,10 +29,14 @@ type Spec struct {
 	// Keys are the types whose IDs are keys.
 	Keys    []resource.Type
 	Outputs []resource.Type
+	// Needs may name one of the Keys, if a run has nothing to do without that resource. No run is then started for a key that lacks it.
+	Needs resource.Type
 	// StateOnly is set if Run changes nothing but the state. It then does not wait for the disk.
 	StateOnly bool
 	// ClusterScoped is set if each key is a cluster, each of whose machines asks for runs. A run is then told which have, and rests afterwards.
 	ClusterScoped bool
+	// Urgent keeps that rest short, for a controller that the machines wait for.
+	Urgent bool
 	// Queued is set if each key is a machine that a run may call, and the watcher's news of it start runs. Only so many such
 	// runs go on at once, of all controllers together. They wait before they read anything, so that none acts on an old intent.
 	Queued bool
@@ -40,7 +46,7 @@ type Spec struct {
 type Controller struct {
 	spec   Spec
 	view   store.View
-	access access
+	access controller.ReaderWriter
 	owner  *Dispatcher
 
 	// mu guards the keys that are awake, and what their triggers have reported.
@@ -83,10 +89,16 @@ func (c *Controller) notice(ctx context.Context, md controller.ReducedResourceMe
 
 // Wake has a key run, or run once more if it is at work.
 func (c *Controller) Wake(ctx context.Context, key resource.ID) {
+	idle := c.spec.Needs != "" && c.lacks(ctx, key)
+
 	c.mu.Lock()
 	defer c.mu.Unlock()
 
 	t := c.awake[key]
+	if ctx.Err() != nil || (t == nil && idle) {
+		return
+	}
+
 	if t == nil {
 		c.awake[key] = &task{controller: c, key: key, changed: make(chan struct{}, 1), delay: minDelay}
 		c.awake[key].start(ctx)
@@ -102,6 +114,12 @@ func (c *Controller) Wake(ctx context.Context, key resource.ID) {
 	if c.spec.Queued {
 		c.owner.backlog.hurry(t)
 	}
+}
+
+func (c *Controller) lacks(ctx context.Context, key resource.ID) bool {
+	_, err := c.view.NoCopy().NoSync().Get(ctx, resource.NewMetadata(resources.DefaultNamespace, c.spec.Needs, key, resource.VersionUndefined))
+
+	return state.IsNotFoundError(err)
 }
 
 func (c *Controller) noteChange(key resource.ID, md controller.ReducedResourceMetadata) {

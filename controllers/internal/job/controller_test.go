@@ -67,3 +67,33 @@ func TestATriggerStartsARunWhetherItsKeyIsAsleepOrAtWork(t *testing.T) {
 		assert.Equal(t, []int{0, 3, 4}, debtsSeen)
 	})
 }
+
+func TestAKeyThatLacksWhatItNeedsGetsNoRunAndNoneWakesAfterTheEnd(t *testing.T) {
+	st := storetest.Open(t)
+	ctx, end := context.WithCancel(t.Context())
+
+	var jobs []*job.Job
+
+	c := job.New(job.Spec{Name: "Test", Needs: resources.DebtType, Run: func(_ context.Context, j *job.Job) error {
+		jobs = append(jobs, j)
+
+		return nil
+	}})
+	dispatcher := job.NewDispatcher(st, clock.RealClock{}, zap.NewNop(), c)
+
+	require.NoError(t, st.Create(ctx, resources.NewDebt("owed")))
+	c.Wake(ctx, "free")
+	c.Wake(ctx, "owed")
+	dispatcher.Wait()
+	require.Len(t, jobs, 1)
+	assert.Equal(t, "owed", jobs[0].ID)
+
+	jobs[0].Wake()
+	dispatcher.Wait()
+	assert.Len(t, jobs, 2)
+
+	end()
+	jobs[0].Wake()
+	dispatcher.Wait()
+	assert.Len(t, jobs, 2)
+}

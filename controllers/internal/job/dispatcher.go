@@ -122,5 +122,12 @@ func (c *Controller) runBackground(ctx context.Context) {
 	}
 }
 
-// Wait returns once no key is awake.
-func (d *Dispatcher) Wait() { d.running.Wait() }
+// Wait returns once no key is awake. If the context has ended, none wakes afterwards.
+func (d *Dispatcher) Wait() {
+	for _, c := range d.all {
+		c.mu.Lock()   // whoever has it is about to start a run
+		c.mu.Unlock() //nolint:staticcheck // see above
+	}
+
+	d.running.Wait()
+}

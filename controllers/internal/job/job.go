@@ -27,7 +27,9 @@ type Job struct {
 	Log *zap.Logger
 	// Changed signals a change of an input. A run that receives from it must read its inputs again.
 	Changed <-chan struct{}
-	ID      resource.ID
+	// Wake has the key run again. It is for news from outside the state, and may be called after this run has ended.
+	Wake func()
+	ID   resource.ID
 	// Changes is what the triggers of a cluster-scoped run have reported since the run before. It leaves out the types of the keys.
 	Changes query.Changes
 	// Rest may be set by a cluster-scoped run, as the least pause after it.

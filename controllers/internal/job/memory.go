@@ -2,12 +2,12 @@ package job
 
 import "sync"
 
-// Memory keeps what a cluster-scoped run has worked out, for the next run to go on from. Nothing may depend on it but speed.
+// Memory keeps what a run has worked out, for the next run of its key to go on from. A run that gets nothing starts over.
 type Memory[T any] struct {
 	kept sync.Map
 }
 
-// Take returns what the key's last run has kept, if only single machines have changed since, and else nil. It is forgotten either
+// Take returns what the key's last run has kept, unless more than single machines of a cluster have changed since. It is forgotten either
 // way, so a run that fails leaves nothing to build on.
 func (m *Memory[T]) Take(j *Job) *T {
 	if kept, known := m.kept.LoadAndDelete(j.ID); known && !j.Changes.Whole {

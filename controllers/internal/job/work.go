@@ -24,6 +24,8 @@ const (
 	maxDelay = 5 * time.Second
 )
 
+const urgentRest = 200 * time.Millisecond
+
 var (
 	// ErrAgain asks for another run. It is no failure.
 	ErrAgain = errors.New("again")
@@ -68,6 +70,8 @@ func (t *task) work(ctx, placed context.Context, leave func()) {
 	}
 
 	c, j := t.controller, t.controller.newJob(t.key, t.changed)
+	key := t.key
+	j.Wake = func() { c.Wake(ctx, key) }
 	began := j.Now()
 	err := failureOf(c.run(placed, j))
 
@@ -130,7 +134,12 @@ func (c *Controller) run(ctx context.Context, j *Job) error {
 	j.LogPanic(err)
 
 	if c.spec.ClusterScoped && !errors.Is(err, ErrAgainAtOnce) {
-		j.Pause(ctx, max(query.Throttle(j.Since(began)), j.Rest), nil)
+		rest := query.Throttle(j.Since(began))
+		if c.spec.Urgent {
+			rest = min(rest, urgentRest)
+		}
+
+		j.Pause(ctx, max(rest, j.Rest), nil)
 	}
 
 	return err

@@ -32,6 +32,7 @@ func NewController(signer *record.Signer) *job.Controller {
 	return job.New(job.Spec{
 		Name:     "Debt",
 		Keys:     []resource.Type{resources.DebtType, omni.MachineSetNodeType, resources.MachineType, resources.PowerOnType, resources.WipeRequestType},
+		Needs:    resources.DebtType,
 		Triggers: job.On(job.ItsMachine, step.DebtTypes...),
 		Outputs:  append([]resource.Type{resources.DebtType, resources.MachineType, resources.WipeRecordType, resources.PowerOnType}, step.DebtTypes...),
 		Run: func(ctx context.Context, j *job.Job) error {

@@ -1,6 +1,7 @@
 package release
 
 import (
+	"bytes"
 	"context"
 	"maps"
 	"slices"
@@ -38,10 +39,6 @@ func (r *release) quiesce(ctx context.Context) error {
 		if err := r.stopWorkloads(ctx, live); err != nil {
 			return err
 		}
-
-		if live, err = r.node.Config(ctx); err != nil || !machineconfig.IsQuiet(live) {
-			return wait.WorkloadsStopping
-		}
 	}
 
 	// No pod outlives a reboot, and under this configuration none starts.
@@ -68,6 +65,7 @@ func (r *release) quiesce(ctx context.Context) error {
 	return nil
 }
 
+// stopWorkloads returns nil if the machine has its new configuration at once, to the letter. Otherwise the next run reads what it has.
 func (r *release) stopWorkloads(ctx context.Context, live config.Provider) error {
 	idle, err := machineconfig.Quiesce(live)
 	if err != nil {
@@ -84,7 +82,15 @@ func (r *release) stopWorkloads(ctx context.Context, live config.Provider) error
 		return err
 	}
 
-	return r.node.Apply(ctx, text)
+	if err = r.node.Apply(ctx, text); err != nil {
+		return err
+	}
+
+	if now, err := r.node.ConfigText(ctx); err != nil || !bytes.Equal(now, text) {
+		return wait.WorkloadsStopping
+	}
+
+	return nil
 }
 
 // giveUp returns the last resort for each of the machine's disks.

@@ -36,6 +36,7 @@ func NewController(agents *wipeagent.Builds, rebootTimeout time.Duration) *job.C
 	return job.New(job.Spec{
 		Name:     "DiskRelease",
 		Keys:     []resource.Type{resources.DiskReleaseType, resources.MachineType, resources.DebtType},
+		Needs:    resources.DiskReleaseType,
 		Triggers: job.On(job.ItsMachine, resources.OwnedDiskType).With(job.ItsMembers, resources.TeardownRequestType),
 		Queued:   true,
 		Outputs:  []resource.Type{resources.MachineType, resources.DiskReleaseType, resources.OwnedDiskType},
@@ -60,11 +61,6 @@ type release struct {
 }
 
 func releaseDisks(ctx context.Context, j *job.Job, agents *wipeagent.Builds, rebootTimeout time.Duration) error {
-	// Each news of each machine comes here, and few machines are being released.
-	if started, err := query.Lookup(ctx, query.NoCopy(j), resources.NewDiskRelease, j.ID); started == nil {
-		return err
-	}
-
 	chain, err := query.LoadChain(ctx, query.NoCopy(j), query.OnMachine(j.ID))
 	if err != nil || chain.Releases[j.ID] == nil {
 		return err
@@ -185,7 +181,7 @@ func (r *release) held(ctx context.Context, owed []string) (map[string]*disk.Dri
 		}
 
 		// The wipe agent shuts its file systems down itself.
-		if r.chain.Owned[id].Requested.GetSystem() && drive.RunsTalos() {
+		if (r.chain.Owned[id].Requested.GetSystem() && drive.RunsTalos()) || (r.forAgent && target.IsSystemBegun(r.chain, id)) {
 			continue
 		}
 
@@ -246,6 +242,13 @@ func (r *release) rebooted() bool { return r.spec.Reboot != nil && r.spec.Reboot
 
 // reboot stores what it is about to do, and does it. After too many boots it returns giveUp instead.
 func (r *release) reboot(ctx context.Context, unlabel map[string]*disk.Drive, giveUp error) error {
+	for _, id := range slices.Sorted(maps.Keys(r.spec.Disks)) {
+		if target.IsSystemBegun(r.chain, id) {
+			return wait.DiskBusy.About(id).Note("the machine is not rebooted, since its system disk is partly erased").
+				Try(wait.Advise("boot it from an ISO or the network"), wait.GiveUpDisk(id))
+		}
+	}
+
 	act := step.NextBoot(r.spec.Reboot, r.boot, r.Now())
 	if act == nil {
 		return giveUp

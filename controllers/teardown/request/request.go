@@ -29,6 +29,7 @@ func NewController() *job.Controller {
 	return job.New(job.Spec{
 		Name:     "WipeRequest",
 		Keys:     []resource.Type{resources.WipeRequestType, resources.DebtType, omni.ClusterMachineType},
+		Needs:    resources.WipeRequestType,
 		Triggers: job.On(ofRequest, resources.DiskWipeType, resources.OwnedDiskType),
 		Outputs: []resource.Type{
 			resources.WipeRequestType, resources.DebtType, resources.ClusterSecretType, resources.OwnedDiskType, resources.DiskWipeType, resources.MachineType,

@@ -23,6 +23,7 @@ func NewPowerOn(provider power.Provider) *job.Controller {
 	return job.New(job.Spec{
 		Name:     "PowerOn",
 		Keys:     []resource.Type{resources.PowerOnType, resources.MachineType, resources.DebtType},
+		Needs:    resources.PowerOnType,
 		Triggers: job.On(job.ItsSteps(resources.PowerOnType), resources.TeardownRequestType),
 		Outputs:  []resource.Type{resources.PowerOnType},
 		Run: func(ctx context.Context, j *job.Job) error {

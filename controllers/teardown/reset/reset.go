@@ -40,6 +40,7 @@ func NewController(agents *wipeagent.Builds, signer *record.Signer, provider pow
 	return job.New(job.Spec{
 		Name:     "MachineReset",
 		Keys:     []resource.Type{resources.MachineResetType, resources.MachineType, resources.DebtType},
+		Needs:    resources.MachineResetType,
 		Triggers: job.On(job.ItsMachine, resources.DiskWipeType).With(job.ItsMembers, resources.TeardownRequestType),
 		Queued:   true,
 		Outputs:  []resource.Type{resources.MachineResetType, resources.MachineType, resources.WipeRecordType},

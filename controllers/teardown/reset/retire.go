@@ -2,12 +2,15 @@ package reset
 
 import (
 	"context"
+	"errors"
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/controllers/internal/job"
 	"cleanslate.dev/cleanslate/controllers/internal/step"
 	"cleanslate.dev/cleanslate/internal/domain/teardown"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
 	"cleanslate.dev/cleanslate/internal/infra/power"
+	"cleanslate.dev/cleanslate/internal/service/connect"
 )
 
 // retire has Talos power off a machine whose disks are erased, and that has no BMC or instance. Nothing but its silence follows.
@@ -26,9 +29,11 @@ func (s *shutdown) retire(ctx context.Context) (*teardown.Outcome, error) {
 
 	node, _, err := job.Dial(ctx, s.Job, s.ID)
 
-	switch {
+	switch unreachable, _ := errors.AsType[*connect.UnreachableError](err); {
 	case err != nil && s.spec.Shutdown.GetAsked() != nil:
 		return nil, s.await(err)
+	case unreachable != nil:
+		return nil, unreachable.WaitWith([]*wait.Remedy{wait.ConfirmStopped("it cannot boot again, so make sure that it is off, and run", s.ID)})
 	case err != nil:
 		return nil, err
 	}

@@ -194,7 +194,7 @@ func (w *agentWipe) claim(ctx context.Context, node *talos.Node, id string, driv
 		method = pb.WipeMethod_WIPE_METHOD_FULL
 	}
 
-	w.request.Mounted = w.request.Mounted || drive.RunsTalos()
+	w.request.Mounted = w.request.Mounted || drive.RunsTalos() || target.IsSystemBegun(w.chain, id)
 
 	t := wipeagent.Target{Drive: drive, Method: method}
 	if t.Overwrites() && spec.Wipe.Size == drive.Size() {

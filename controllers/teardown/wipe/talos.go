@@ -173,12 +173,16 @@ func (w *talosWipe) awaitBlank(ctx context.Context, drive *disk.Drive) error {
 	watchCtx, cancel := context.WithTimeout(ctx, probeTime)
 	defer cancel()
 
-	changes, err := w.node.Watch(watchCtx)
+	changed := make(chan struct{}, 1)
+
+	changes, err := w.node.Watch(watchCtx, talos.Signal(changed))
 	if err != nil {
 		return err
 	}
 
-	for open := true; ; open = changes.Next() != 0 {
+	for ; ; <-changed {
+		open := !changes.HasEnded()
+
 		disks, err := w.node.Disks(ctx)
 		if err != nil {
 			return err

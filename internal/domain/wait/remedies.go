@@ -96,7 +96,7 @@ func ForUnreachableInTeardown(cluster, machine string, powerKnown bool) []*Remed
 
 // ForOwed returns the remedies for a machine that is owed a wipe and does not answer.
 func ForOwed() []*Remedy {
-	return []*Remedy{Advise("power it on"), Advise("if it then has no API, as a worker without its control plane, boot it into maintenance mode")}
+	return []*Remedy{Advise("power it on"), Advise("if it then has no API, as a worker without its control plane or a machine with a partly erased system disk, boot it into maintenance mode")}
 }
 
 // EraseState is the remedy for a machine that is owed its reset, and that has no API when it boots from its system disk.

@@ -16,7 +16,8 @@ var (
 // tlsConfig shows the machine's certificate to seen, before it is verified.
 func (r Route) tlsConfig(seen func(*x509.Certificate)) *tls.Config {
 	config := cmp.Or(r.Credentials.Clone(), &tls.Config{})
-	config.InsecureSkipVerify = true // verify takes its place
+	config.ServerName = SAN(r.Address) // for a proxy that routes by it
+	config.InsecureSkipVerify = true   // verify takes its place
 	config.VerifyConnection = func(state tls.ConnectionState) error {
 		seen(state.PeerCertificates[0])
 

@@ -14,9 +14,9 @@ import (
 	"cleanslate.dev/cleanslate/internal/domain/machineconfig"
 )
 
-// Config reads the configuration in force. It does without COSI's client, which would refuse the documents of a later
+// ConfigText reads the configuration in force. It does without COSI's client, which would refuse the documents of a later
 // Talos, and quote them in its error.
-func (n *Node) Config(ctx context.Context) (config.Provider, error) {
+func (n *Node) ConfigText(ctx context.Context) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 
@@ -32,7 +32,17 @@ func (n *Node) Config(ctx context.Context) (config.Provider, error) {
 		return nil, fmt.Errorf("reading the configuration: %w", err)
 	}
 
-	cfg, err := machineconfig.Load(spec.GetYamlMarshalled())
+	return spec.GetYamlMarshalled(), nil
+}
+
+// Config is ConfigText, parsed.
+func (n *Node) Config(ctx context.Context) (config.Provider, error) {
+	text, err := n.ConfigText(ctx)
+	if err != nil {
+		return nil, err
+	}
+
+	cfg, err := machineconfig.Load(text)
 	if err != nil {
 		return nil, fmt.Errorf("reading the configuration: %w", err)
 	}

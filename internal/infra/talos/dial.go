@@ -104,7 +104,7 @@ func connect(ctx context.Context, id string, routes []Route) (*Node, error) {
 				<-waiting.Done()
 			}
 
-			node, err := panics.Result(func() (*Node, error) { return route.open(ctx, id, dialOnce(turn), leave) })
+			node, err := panics.Result(func() (*Node, error) { return route.open(ctx, turn, id, leave) })
 			attempts <- attempt{node, err, route.Address}
 		}()
 	}
@@ -137,33 +137,40 @@ func connect(ctx context.Context, id string, routes []Route) (*Node, error) {
 }
 
 // open calls shaken once the machine has done its part of the handshake, since what follows only waits.
-func (r Route) open(ctx context.Context, want string, dial dialer, shaken func()) (*Node, error) {
+func (r Route) open(ctx, turn context.Context, want string, shaken func()) (*Node, error) {
 	if ctx.Err() != nil {
 		return nil, fmt.Errorf("%s: %w", r.Address, errNoAnswer)
 	}
 
-	conn := &connection{route: r, users: 1}
+	// A machine that is down is tried often, and gRPC's client would cost much more than the refusal.
+	tcp, err := dialTCP(ctx, turn, r.Address)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", r.Address, explainTCP(err))
+	}
+
+	conn := &connection{route: r, tcp: tcp, users: 1}
 
 	credentials := r.tlsConfig(func(certificate *x509.Certificate) {
 		shaken()
 		conn.unnamed.Store(!names(certificate, r.Address))
 	})
 
-	noteRemote := func(ctx context.Context, address string) (net.Conn, error) {
-		tcp, err := dial(ctx, address)
-		if err == nil {
-			conn.remote = address
+	var used atomic.Bool
+
+	once := func(context.Context, string) (net.Conn, error) {
+		if used.Swap(true) {
+			return nil, errConnectionLost
 		}
 
-		return tcp, err
+		return tcp, nil
 	}
 
 	c, err := client.New(ctx, client.WithEndpoints(r.Address), client.WithTLSConfig(credentials),
-		client.WithGRPCDialOptions(grpc.WithContextDialer(noteRemote), grpc.WithDisableServiceConfig(),
+		client.WithGRPCDialOptions(grpc.WithContextDialer(once), grpc.WithDisableServiceConfig(),
 			grpc.WithChainUnaryInterceptor(announce), grpc.WithChainStreamInterceptor(openStream),
 			grpc.WithReadBufferSize(0), grpc.WithWriteBufferSize(bufferSize)))
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", r.Address, err)
+		return nil, fmt.Errorf("%s: %w", r.Address, errors.Join(err, tcp.Close()))
 	}
 
 	conn.client = c
@@ -202,30 +209,15 @@ func (n *Node) identify(ctx context.Context, want string) error {
 	return nil
 }
 
-type dialer func(context.Context, string) (net.Conn, error)
+// dialTCP lends out its turn to shake hands while the address is unreachable.
+func dialTCP(ctx, turn context.Context, address string) (net.Conn, error) {
+	// A machine whose power is cut closes no connection. This way it is missed within half a minute.
+	dialer := net.Dialer{KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 10 * time.Second, Interval: 5 * time.Second, Count: 3}}
 
-// dialOnce lends out its turn to shake hands while the address is unreachable.
-func dialOnce(turn context.Context) dialer {
-	var used atomic.Bool
+	queue.Await(turn)
+	defer queue.Answered(turn)
 
-	return func(ctx context.Context, address string) (net.Conn, error) {
-		if used.Load() {
-			return nil, errConnectionLost
-		}
-
-		// A machine whose power is cut closes no connection. This way it is missed within half a minute.
-		tcp := net.Dialer{KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 10 * time.Second, Interval: 5 * time.Second, Count: 3}}
-
-		queue.Await(turn)
-		defer queue.Answered(turn)
-
-		conn, err := tcp.DialContext(ctx, "tcp", address)
-		if err == nil && used.Swap(true) {
-			return nil, errors.Join(errConnectionLost, conn.Close())
-		}
-
-		return conn, err
-	}
+	return dialer.DialContext(ctx, "tcp", address)
 }
 
 // Realm is that of the route by which the machine was reached.

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"strings"
+	"syscall"
 
 	"github.com/siderolabs/talos/pkg/machinery/client"
 	"google.golang.org/grpc/codes"
@@ -64,18 +66,26 @@ func failed(call string, err error) error {
 	return e
 }
 
+func explainTCP(err error) error {
+	if _, unresolved := errors.AsType[*net.DNSError](err); unresolved {
+		return errNoSuchHost
+	}
+
+	if errors.Is(err, syscall.ECONNREFUSED) {
+		return errRefused
+	}
+
+	return errNoAnswer
+}
+
 func explainDial(err error) error {
 	switch text := err.Error(); {
-	case strings.Contains(text, "connection refused"):
-		return errRefused
 	case strings.Contains(text, "does not look like a TLS handshake"):
 		return errors.New("not a usable Talos API: it has no TLS")
 	case strings.Contains(text, errClock.Error()), strings.Contains(text, "tls: expired certificate"):
 		return errClock
 	case strings.Contains(text, errOtherCluster.Error()), strings.Contains(text, "tls:"), strings.Contains(text, "server preface"), strings.Contains(text, "write tcp"):
 		return errOtherCluster
-	case strings.Contains(text, "name resolver"), strings.Contains(text, "zero addresses"):
-		return errNoSuchHost
 	case Unanswered(err):
 		return errNoAnswer
 	default:

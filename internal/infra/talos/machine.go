@@ -70,6 +70,10 @@ func (n *Node) Version(ctx context.Context) (tag, arch string, err error) {
 }
 
 func (n *Node) version(ctx context.Context) (*machine.Version, error) {
+	if known := n.knownVersion.Load(); known != nil {
+		return known, nil
+	}
+
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 
@@ -82,12 +86,23 @@ func (n *Node) version(ctx context.Context) (*machine.Version, error) {
 		return nil, failed("reading the version", err)
 	}
 
+	n.knownVersion.Store(reply.Messages[0])
+
 	return reply.Messages[0], nil
 }
 
 // BootID reads what tells this boot from all others. Only a configured machine answers.
 func (n *Node) BootID(ctx context.Context) (string, error) {
-	return n.read(ctx, "the boot ID", "/proc/sys/kernel/random/boot_id")
+	if known := n.knownBootID.Load(); known != nil {
+		return *known, nil
+	}
+
+	id, err := n.read(ctx, "the boot ID", "/proc/sys/kernel/random/boot_id")
+	if err == nil {
+		n.knownBootID.Store(&id)
+	}
+
+	return id, err
 }
 
 // FetchesConfig tells whether the kernel command line names a configuration, which Talos fetches whenever STATE has none.

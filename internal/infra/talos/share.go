@@ -3,11 +3,13 @@ package talos
 import (
 	"container/list"
 	"context"
+	"net"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/siderolabs/talos/pkg/machinery/api/machine"
 	"github.com/siderolabs/talos/pkg/machinery/client"
 
 	"cleanslate.dev/cleanslate/internal/infra/queue"
@@ -24,14 +26,19 @@ const (
 type connection struct {
 	client *client.Client
 	route  Route
-	// remote is the route's address as it was resolved.
-	remote string
+	tcp    net.Conn
 	users  int
 	// unnamed is set if the machine's certificate lacks the route's address.
 	unnamed atomic.Bool
 	// metaLoaded is set once Talos has been seen to have read its META partition.
 	metaLoaded atomic.Bool
+	// These hold for all of a boot, and so are read once.
+	knownVersion atomic.Pointer[machine.Version]
+	knownBootID  atomic.Pointer[string]
 }
+
+// remote is the route's address as it was resolved.
+func (c *connection) remote() string { return c.tcp.RemoteAddr().String() }
 
 // share is a route to a machine on which connections are used again.
 type share struct {
@@ -178,6 +185,6 @@ func (c *connection) leave() {
 	shared.Unlock()
 
 	if last {
-		_ = c.client.Close() // nothing is buffered, and there is nobody to tell
+		_, _ = c.client.Close(), c.tcp.Close() // nothing is buffered, and there is nobody to tell
 	}
 }

@@ -68,19 +68,20 @@ func TestAWatchTellsOfAChangedDiskAndEndsWithTheBoot(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 
-	watch, err := node.Watch(ctx)
+	news := make(chan struct{}, 1)
+
+	watch, err := node.Watch(ctx, talos.Signal(news))
 	require.NoError(t, err)
 	require.NoError(t, running.Machine(id).CreateVolumeGroup("vg", "sdb"))
 
-	for changed := talos.Aspect(0); changed&talos.AspectDisks == 0; {
-		changed = watch.Next()
-		require.NotZero(t, changed)
+	for <-news; watch.Take()&talos.AspectDisks == 0; <-news {
+		require.False(t, watch.HasEnded())
 	}
 
 	require.NoError(t, running.Machine(id).PowerOff())
 
-	for watch.Next() != 0 {
-		continue
+	for !watch.HasEnded() {
+		<-news
 	}
 
 	assert.NoError(t, ctx.Err())
@@ -90,7 +91,7 @@ func TestAWatchGivesConnectionsToItsOwnBootOnly(t *testing.T) {
 	running, dial := start(t)
 
 	first := dial()
-	watch, err := first.Watch(t.Context())
+	watch, err := first.Watch(t.Context(), func() {})
 	require.NoError(t, err)
 	first.Close()
 

@@ -5,10 +5,10 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/url"
 	"strconv"
-	"sync"
 
 	"golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
@@ -27,16 +27,13 @@ const (
 
 // streams is some gRPC calls of one method on a connection of their own, whose replies one goroutine reads. gRPC's client takes a
 // goroutine for each stream and five for the connection, and some 150 kB for what the server holds open to every machine.
+//
+// Each frame gets a framer of its own, since one that lasted would keep a buffer as large as the largest.
 type streams struct {
-	conn   net.Conn
-	framer *http2.Framer
-	calls  []streamCall
+	conn  net.Conn
+	calls []streamCall
 	// answered signals the answer to a ping.
 	answered chan struct{}
-
-	// writing guards unsent, to which the framer writes.
-	writing sync.Mutex
-	unsent  bytes.Buffer
 }
 
 type streamCall struct {
@@ -52,9 +49,6 @@ func streamID(call int) uint32 { return uint32(2*call + 1) }
 // openStreams makes a call with each request.
 func openStreams(conn net.Conn, authority, method string, requests [][]byte) (*streams, error) {
 	s := &streams{conn: conn, calls: make([]streamCall, len(requests)), answered: make(chan struct{}, 1)}
-	s.framer = http2.NewFramer(&s.unsent, conn)
-	s.framer.SetMaxReadFrameSize(16 << 10)
-
 	var header bytes.Buffer
 
 	for _, field := range [][2]string{
@@ -64,16 +58,18 @@ func openStreams(conn net.Conn, authority, method string, requests [][]byte) (*s
 		_ = hpack.NewEncoder(&header).WriteField(hpack.HeaderField{Name: field[0], Value: field[1], Sensitive: true})
 	}
 
-	return s, s.send(func() error {
-		s.unsent.WriteString(http2.ClientPreface)
+	if _, err := io.WriteString(conn, http2.ClientPreface); err != nil {
+		return nil, err
+	}
 
+	return s, s.send(func(out *http2.Framer) error {
 		// Without a table, each block of headers can be decoded by itself, or passed over.
-		err := s.framer.WriteSettings(http2.Setting{ID: http2.SettingHeaderTableSize}, http2.Setting{ID: http2.SettingInitialWindowSize, Val: streamWindow})
+		err := out.WriteSettings(http2.Setting{ID: http2.SettingHeaderTableSize}, http2.Setting{ID: http2.SettingInitialWindowSize, Val: streamWindow})
 
 		for i, request := range requests {
 			err = errors.Join(err,
-				s.framer.WriteHeaders(http2.HeadersFrameParam{StreamID: streamID(i), BlockFragment: header.Bytes(), EndHeaders: true}),
-				s.framer.WriteData(streamID(i), true, append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(request))), request...)))
+				out.WriteHeaders(http2.HeadersFrameParam{StreamID: streamID(i), BlockFragment: header.Bytes(), EndHeaders: true}),
+				out.WriteData(streamID(i), true, append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(request))), request...)))
 		}
 
 		return err
@@ -81,28 +77,29 @@ func openStreams(conn net.Conn, authority, method string, requests [][]byte) (*s
 }
 
 // send writes some frames at once.
-func (s *streams) send(frames func() error) error {
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	defer func() { s.unsent = bytes.Buffer{} }()
+func (s *streams) send(frames func(*http2.Framer) error) error {
+	var unsent bytes.Buffer
 
-	if err := frames(); err != nil {
+	if err := frames(http2.NewFramer(&unsent, nil)); err != nil {
 		return err
 	}
 
-	_, err := s.unsent.WriteTo(s.conn)
+	_, err := unsent.WriteTo(s.conn)
 
 	return err
 }
 
 // ping is for after a reply. gRPC's server hangs up on a client that pings several times while nothing is sent.
 func (s *streams) ping() error {
-	return s.send(func() error { return s.framer.WritePing(false, [8]byte{}) })
+	return s.send(func(out *http2.Framer) error { return out.WritePing(false, [8]byte{}) })
 }
 
 // read takes one frame, and passes on each reply that it completes. The end of any call is an error.
 func (s *streams) read(hear func(call int, reply []byte) error) error {
-	frame, err := s.framer.ReadFrame()
+	in := http2.NewFramer(nil, s.conn)
+	in.SetMaxReadFrameSize(16 << 10)
+
+	frame, err := in.ReadFrame()
 	if err != nil {
 		return err
 	}
@@ -116,14 +113,14 @@ func (s *streams) read(hear func(call int, reply []byte) error) error {
 		}
 	case *http2.SettingsFrame:
 		if !f.IsAck() {
-			return s.send(s.framer.WriteSettingsAck)
+			return s.send((*http2.Framer).WriteSettingsAck)
 		}
 	case *http2.PingFrame:
 		if !f.IsAck() {
-			return s.send(func() error { return s.framer.WritePing(true, f.Data) })
+			return s.send(func(out *http2.Framer) error { return out.WritePing(true, f.Data) })
 		}
 
-		notify(s.answered)
+		Signal(s.answered)()
 	case *http2.RSTStreamFrame, *http2.GoAwayFrame:
 		return errConnectionLost
 	}
@@ -164,8 +161,8 @@ func (s *streams) readData(f *http2.DataFrame, hear func(call int, reply []byte)
 	consumed := call.consumed
 	call.consumed = 0
 
-	return s.send(func() error {
-		return errors.Join(s.framer.WriteWindowUpdate(0, consumed), s.framer.WriteWindowUpdate(f.StreamID, consumed))
+	return s.send(func(out *http2.Framer) error {
+		return errors.Join(out.WriteWindowUpdate(0, consumed), out.WriteWindowUpdate(f.StreamID, consumed))
 	})
 }
 
@@ -184,12 +181,4 @@ func statusOf(trailer *http2.HeadersFrame) error {
 	}
 
 	return status.Error(code, message)
-}
-
-// notify signals a channel that has room for one signal.
-func notify(signal chan<- struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
 }

@@ -63,7 +63,7 @@ type Watch struct {
 	life    context.Context
 	end     func()
 	changed atomic.Uint32
-	signal  chan struct{}
+	notify  func()
 
 	machine string
 	route   Route
@@ -75,9 +75,9 @@ type Watch struct {
 }
 
 // Watch follows the machine until its boot or the context ends. It has a connection of its own, so it is known to be of the Node's
-// boot once the Node has answered another call.
-func (n *Node) Watch(ctx context.Context) (*Watch, error) {
-	w := &Watch{signal: make(chan struct{}, 1), machine: n.UUID, route: n.route, remote: n.remote}
+// boot once the Node has answered another call. It calls notify after each change and at its end, which must not wait.
+func (n *Node) Watch(ctx context.Context, notify func()) (*Watch, error) {
+	w := &Watch{notify: notify, machine: n.UUID, route: n.route, remote: n.remote()}
 	w.subjects = xslices.Filter(subjects, func(s subject) bool { return n.Configured || s.aspect != AspectConfig })
 	w.life, w.end = context.WithCancel(ctx)
 
@@ -90,6 +90,7 @@ func (n *Node) Watch(ctx context.Context) (*Watch, error) {
 	}
 
 	go func() {
+		defer notify()
 		defer w.end()
 
 		for w.streams.read(w.hear) == nil {
@@ -116,7 +117,7 @@ func (w *Watch) open() error {
 		requests[i] = ensure.Value((&v1alpha1.WatchRequest{Namespace: s.namespace, Type: s.typ, ApiVersion: 1, Options: &v1alpha1.WatchOptions{}}).MarshalVT())
 	}
 
-	tcp, err := dialOnce(w.life)(w.life, w.remote)
+	tcp, err := dialTCP(w.life, w.life, w.remote)
 	if err != nil {
 		return err
 	}
@@ -156,7 +157,7 @@ func (w *Watch) hear(call int, message []byte) error {
 		case v1alpha1.EventType_BOOTSTRAPPED, v1alpha1.EventType_NOOP:
 		default:
 			w.changed.Or(uint32(w.subjects[call].aspect))
-			notify(w.signal)
+			w.notify()
 		}
 	}
 
@@ -176,7 +177,7 @@ func (w *Watch) Dial(ctx context.Context) (*Node, error) {
 	queue.Await(ctx)
 	defer queue.Answered(ctx)
 
-	if node.remote == w.remote && w.life.Err() == nil && w.streams.ping() == nil {
+	if node.remote() == w.remote && !w.HasEnded() && w.streams.ping() == nil {
 		select {
 		case <-w.streams.answered:
 			return node, nil
@@ -193,24 +194,18 @@ func (w *Watch) Dial(ctx context.Context) (*Node, error) {
 // Take returns what has changed since it was last called.
 func (w *Watch) Take() Aspect { return Aspect(w.changed.Swap(0)) }
 
-// Next waits for a change and takes it. It returns none once the watch has ended.
-func (w *Watch) Next() Aspect {
-	for w.life.Err() == nil {
-		if changed := w.Take(); changed != 0 {
-			return changed
-		}
+// HasEnded tells whether the watch has.
+func (w *Watch) HasEnded() bool { return w.life.Err() != nil }
 
+// Ended is closed then.
+func (w *Watch) Ended() <-chan struct{} { return w.life.Done() }
+
+// Signal returns a notify that signals a channel with room for one signal.
+func Signal(to chan<- struct{}) func() {
+	return func() {
 		select {
-		case <-w.life.Done():
-		case <-w.signal:
+		case to <- struct{}{}:
+		default:
 		}
 	}
-
-	return 0
 }
-
-// Changed signals that there may be something to take.
-func (w *Watch) Changed() <-chan struct{} { return w.signal }
-
-// Ended is closed once the watch has.
-func (w *Watch) Ended() <-chan struct{} { return w.life.Done() }

@@ -146,7 +146,7 @@ func (b *boot) start(fromISO bool) error {
 		}
 	}
 
-	if err = errors.Join(b.publishHardware(), b.loadMeta(), b.converge(b.ctx)); err != nil {
+	if err = errors.Join(b.publishHardware(), b.loadMeta(), b.converge(b.ctx)); err != nil && !errors.Is(err, errNotInvited) {
 		b.stopServices()
 
 		return err

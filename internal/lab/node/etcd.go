@@ -26,6 +26,9 @@ import (
 // bootstrapDelay stands for the time that a machine takes to start its container runtime and set its clock.
 const bootstrapDelay = 300 * time.Millisecond
 
+// errNotInvited does not fail a boot. Like Talos, the machine tries again.
+var errNotInvited = errors.New("etcd takes no new member")
+
 // etcdMember is a machine's running member of etcd: a real one or, in a lab without Kubernetes, one in name.
 type etcdMember interface {
 	Up() bool
@@ -105,7 +108,7 @@ func (b *boot) joinEtcd(ctx context.Context, cfg *configuration) (err error) {
 	}
 
 	if err != nil {
-		return err
+		return fmt.Errorf("%w: %w", errNotInvited, err)
 	}
 
 	return b.startEtcd(own)

@@ -3,6 +3,8 @@ package metrics
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync/atomic"
 
 	"github.com/cosi-project/runtime/pkg/state"
@@ -11,7 +13,7 @@ import (
 	"go.uber.org/zap"
 	"k8s.io/utils/clock"
 
-	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 // Store is what the metrics need of the store, besides its resources.
@@ -54,31 +56,14 @@ func New(clock clock.PassiveClock, log *zap.Logger) *Metrics {
 
 // Follow measures a store until the context ends.
 func (m *Metrics) Follow(ctx context.Context, st state.State, store Store) error {
-	events := make(chan []state.Event)
+	src := &source{state: st, store: store}
 
-	for typ := range stepName {
-		if err := st.WatchKindAggregated(ctx, object.Kind(typ), events); err != nil {
-			return err
-		}
+	if err := query.Follow(ctx, st, slices.Sorted(maps.Keys(stepName)), func(event state.Event) { m.note(src, event) }); err != nil {
+		return err
 	}
 
-	src := &source{state: st, store: store}
 	m.source.Store(src)
-
-	go func() {
-		defer m.source.CompareAndSwap(src, nil)
-
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case batch := <-events:
-				for _, event := range batch {
-					m.note(src, event)
-				}
-			}
-		}
-	}()
+	context.AfterFunc(ctx, func() { m.source.CompareAndSwap(src, nil) })
 
 	return nil
 }

@@ -19,9 +19,15 @@ import (
 
 // chain is the end of the server's chain of records, in which each names the digest of the one before.
 type chain struct {
-	// last is nil until it has been looked for, and again after a write whose outcome is not known.
-	last *pb.Record
-	mu   sync.Mutex
+	// end is nil until it has been looked for, and again after a write whose outcome is not known.
+	end *link
+	mu  sync.Mutex
+}
+
+// link is what a record needs of the one before. The first has the zero value.
+type link struct {
+	sequence uint64
+	digest   string
 }
 
 // Append signs a record as the next in the chain, and stores it in res. No record is ever changed: if res exists, that stands.
@@ -46,7 +52,7 @@ func (s *Signer) Append(ctx context.Context, st store.View, res *resources.WipeR
 		return nil, fmt.Errorf("storing the record %s: %w", res.Metadata().ID(), err)
 	}
 
-	stored, err := query.Lookup(ctx, st, resources.NewWipeRecord, res.Metadata().ID())
+	stored, err := query.Lookup(ctx, st.NoCopy(), resources.NewWipeRecord, res.Metadata().ID())
 
 	return proto.CloneOf(stored.GetRecord()), err
 }
@@ -64,39 +70,43 @@ func (s *Signer) link(ctx context.Context, st store.View, res *resources.WipeRec
 		return err
 	}
 
-	if record.Sequence = last.GetSequence() + 1; last != nil {
-		text, err := signedText(last)
-		if err != nil {
-			return err
-		}
+	record.Sequence, record.Previous = last.sequence+1, last.digest
 
-		record.Previous = digest(text)
-	}
+	var text []byte
 
-	if res.TypedSpec().Value, err = s.Sign(record); err != nil {
+	if res.TypedSpec().Value, text, err = s.sign(record); err != nil {
 		return err
 	}
 
 	if err = st.Create(ctx, res); err == nil {
-		s.chain.last = record
+		s.chain.end = &link{sequence: record.Sequence, digest: digest(text)}
 	}
 
 	return err
 }
 
-// take returns the last record, or nil if there is none, and forgets it.
-func (c *chain) take(ctx context.Context, st store.View) (last *pb.Record, err error) {
-	if last, c.last = c.last, nil; last != nil {
-		return last, nil
+// take returns the end, and forgets it.
+func (c *chain) take(ctx context.Context, st store.View) (link, error) {
+	if end := c.end; end != nil {
+		c.end = nil
+
+		return *end, nil
 	}
 
-	all, err := query.Specs(ctx, st, resources.NewWipeRecord)
+	var last *pb.Record
 
+	all, err := query.Specs(ctx, st, resources.NewWipeRecord)
 	for _, spec := range all {
 		if spec.Record.Sequence > last.GetSequence() {
 			last = spec.Record
 		}
 	}
 
-	return last, err
+	if last == nil {
+		return link{}, err
+	}
+
+	text, err := signedText(last)
+
+	return link{sequence: last.Sequence, digest: digest(text)}, err
 }

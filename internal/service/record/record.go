@@ -35,10 +35,17 @@ func level(wipe *pb.Wipe) string {
 
 // Sign adds to a record the level of NIST SP 800-88 that it meets, and signs it.
 func (s *Signer) Sign(record *pb.Record) (*pb.WipeRecordSpec, error) {
+	spec, _, err := s.sign(record)
+
+	return spec, err
+}
+
+// sign also returns the text that the signature is of.
+func (s *Signer) sign(record *pb.Record) (*pb.WipeRecordSpec, []byte, error) {
 	record.Nist_800_88 = level(record.Wipe)
 	text, err := signedText(record)
 
-	return &pb.WipeRecordSpec{Record: record, Signature: ed25519.Sign(s.key, text), KeyId: s.keyID()}, err
+	return &pb.WipeRecordSpec{Record: record, Signature: ed25519.Sign(s.key, text), KeyId: s.keyID()}, text, err
 }
 
 func (s *Signer) keyID() string { return keyID(s.key[ed25519.SeedSize:]) }

@@ -13,20 +13,25 @@ import (
 // file is the backend of a server that has no replicas.
 type file struct {
 	db *bbolt.DB
+	// touched counts the values that were saved since the file's pages were last given up.
+	touched int
 }
 
-func (*file) takes(int, int) bool { return true }
+// A transaction has each page that it changes in memory twice, and the values of a large one are all over the file.
+const maxValues = 256
+
+func (*file) takes(values, _ int) bool { return values <= maxValues }
 
 // save now and then gives up the pages that bbolt has read of a large file. The state is in memory already, and the whole file
 // would become resident beside it.
 func (f *file) save(c *commit) error {
-	const large, every = 8 << 20, 16
+	const large = 8 << 20
 
 	var resident int64
 
 	err := f.db.Update(func(tx *bbolt.Tx) error {
-		if tx.Size() > large && tx.ID()%every == 0 {
-			resident = tx.Size()
+		if f.touched += len(c.values); tx.Size() > large && f.touched >= maxValues {
+			resident, f.touched = tx.Size(), 0
 		}
 
 		return c.apply(tx)

@@ -5,12 +5,19 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/cosi-project/runtime/pkg/resource"
 )
 
 // errTooLarge is a backend's refusal of a commit, of which it has stored nothing.
 var errTooLarge = errors.New("too large")
+
+// A commit costs as much CPU as several writes. After one of so many, more are likely on their way, and get this long to join the next.
+const (
+	busyWrites = 4
+	busyPause  = 5 * time.Millisecond
+)
 
 // commit is the writes that reach the backend together. A nil value is a removal.
 type commit struct {
@@ -50,7 +57,7 @@ func (c *committer) put(old, res resource.Resource) error {
 		return err
 	}
 
-	own, err := c.enqueue(keyOf(res.Metadata()), value, append(keysOf(old), keysOf(res)...))
+	own, err := c.enqueue(keyOf(res.Metadata()), value, keysOf(old, res))
 	if err != nil || !own.alone {
 		return err
 	}
@@ -126,6 +133,12 @@ func (c *committer) flush() {
 
 		c.saved.Add(1)
 		close(first.done)
+
+		if len(first.values) >= busyWrites && len(c.queue) <= 1 {
+			c.mu.Unlock()
+			time.Sleep(busyPause)
+			c.mu.Lock()
+		}
 	}
 
 	c.flushing = false

@@ -34,19 +34,28 @@ func keyOf(ptr resource.Pointer) key {
 	return key{namespace: ptr.Namespace(), typ: ptr.Type(), id: ptr.ID()}
 }
 
-// keysOf returns each key that a resource comes under, and none for nil.
-func keysOf(res resource.Resource) []key {
-	if res == nil {
-		return nil
+// keysOf returns each key that some versions of a resource come under. Any but the last may be nil.
+func keysOf(versions ...resource.Resource) []key {
+	md := versions[len(versions)-1].Metadata()
+	all := key{namespace: md.Namespace(), typ: md.Type()}
+	keys := append(make([]key, 0, 5), keyOf(md), all, everything)
+
+	for _, res := range versions {
+		if res == nil {
+			continue
+		}
+
+		ofMachine, ofCluster := all, all
+		ofMachine.machine, ofCluster.cluster = resources.MachineOf(res), omni.ClusterOf(res)
+
+		for _, k := range [...]key{ofMachine, ofCluster} {
+			if !slices.Contains(keys, k) {
+				keys = append(keys, k)
+			}
+		}
 	}
 
-	md := res.Metadata()
-
-	all := key{namespace: md.Namespace(), typ: md.Type()}
-	ofMachine, ofCluster := all, all
-	ofMachine.machine, ofCluster.cluster = resources.MachineOf(res), omni.ClusterOf(res)
-
-	return []key{keyOf(md), all, ofMachine, ofCluster, everything}
+	return keys
 }
 
 // writer is where a space's writes go.
