@@ -13,6 +13,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"cleanslate.dev/cleanslate/internal/cli"
+	"cleanslate.dev/cleanslate/internal/infra/garbage"
 )
 
 func main() {
@@ -21,7 +22,7 @@ func main() {
 	// gRPC would print a line, in a format of its own, for each client that hangs up.
 	grpclog.SetLoggerV2(grpclog.NewLoggerV2(io.Discard, io.Discard, io.Discard))
 
-	go boundGarbage()
+	go garbage.Bound()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	code := cli.Run(ctx, os.Args[1:], cli.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr})

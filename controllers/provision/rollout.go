@@ -19,13 +19,15 @@ import (
 
 // NewRollout returns the controller that grants rollout slots to the machines which have asked for one.
 func NewRollout() *job.Controller {
+	var memory job.Memory[emptyQueue]
+
 	return job.New(job.Spec{
 		Name: "Rollout",
 		Keys: []resource.Type{omni.ClusterType, resources.IncarnationType, resources.TemplateSyncType},
 		Triggers: job.On(job.ItsCluster,
 			omni.MachineSetType, omni.MachineSetNodeType, resources.MachineType, resources.MachineConfigType, resources.NodeStepType),
 		Outputs:       []resource.Type{resources.MachineConfigType},
-		Run:           grantSlots,
+		Run:           func(ctx context.Context, j *job.Job) error { return grantSlots(ctx, j, &memory) },
 		StateOnly:     true,
 		ClusterScoped: true,
 	})
@@ -74,15 +76,41 @@ func loadRollout(ctx context.Context, j *job.Job, cluster *omni.Cluster) ([]memb
 	return subjects, members, err
 }
 
-func grantSlots(ctx context.Context, j *job.Job) error {
+// emptyQueue is remembered of a cluster in which no machine waits for a slot.
+type emptyQueue struct{}
+
+// anyQueued looks only at the machines that have changed, if none waited before.
+func anyQueued(ctx context.Context, j *job.Job, wasEmpty bool) (bool, error) {
+	if !wasEmpty {
+		configs, err := query.List[*resources.MachineConfig](ctx, query.NoCopy(j), query.InCluster(j.ID))
+
+		return slices.ContainsFunc(configs, func(c *resources.MachineConfig) bool { return rollout.IsQueued(object.Spec(c)) }), err
+	}
+
+	for _, id := range j.Changes.Machines() {
+		if config, err := query.Lookup(ctx, query.NoCopy(j), resources.NewMachineConfig, id); err != nil || rollout.IsQueued(config) {
+			return err == nil, err
+		}
+	}
+
+	return false, nil
+}
+
+func grantSlots(ctx context.Context, j *job.Job, memory *job.Memory[emptyQueue]) error {
+	wasEmpty := memory.Take(j) != nil
+
 	cluster, incarnation, err := changeable(ctx, j)
 	if cluster == nil {
 		return err
 	}
 
-	configs, err := query.List[*resources.MachineConfig](ctx, query.NoCopy(j), query.InCluster(j.ID))
-	if !slices.ContainsFunc(configs, func(c *resources.MachineConfig) bool { return rollout.IsQueued(object.Spec(c)) }) {
+	switch queued, err := anyQueued(ctx, j, wasEmpty); {
+	case err != nil:
 		return err
+	case !queued:
+		memory.Keep(j, &emptyQueue{})
+
+		return nil
 	}
 
 	_, members, err := loadRollout(ctx, j, cluster)

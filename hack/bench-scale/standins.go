@@ -13,6 +13,7 @@ import (
 
 	"cleanslate.dev/cleanslate/internal/cli"
 	"cleanslate.dev/cleanslate/internal/domain/machineconfig"
+	"cleanslate.dev/cleanslate/internal/infra/garbage"
 	"cleanslate.dev/cleanslate/internal/lab/story"
 )
 
@@ -52,6 +53,8 @@ func runQuickServer(ctx context.Context) int {
 	machineconfig.NewBundle = func(clock secrets.Clock, _ *config.VersionContract) (*secrets.Bundle, error) {
 		return secrets.NewBundle(clock, config.TalosVersion1_6)
 	}
+
+	go garbage.Bound()
 
 	return cli.Run(ctx, os.Args[1:], cli.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr})
 }

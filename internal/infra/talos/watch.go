@@ -165,7 +165,7 @@ func (w *Watch) hear(call int, message []byte) error {
 }
 
 // Dial returns a connection to the boot that is watched. It is that one if it leads to the same address, and the watch still answers after
-// the connection was made. Otherwise the watch ends.
+// the connection was made. Otherwise the watch ends. Talos also ends it at the fourth Dial that follows no change.
 func (w *Watch) Dial(ctx context.Context) (*Node, error) {
 	node, err := Dial(ctx, w.machine, []Route{w.route})
 	if err != nil {

@@ -1,0 +1,50 @@
+// Package garbage tunes Go's collector to the size of the fleet.
+package garbage
+
+import (
+	"os"
+	"runtime/debug"
+	"runtime/metrics"
+	"slices"
+	"time"
+)
+
+// Go lets garbage grow as large as all that is in use. A large fleet's memory is mostly its state, so there garbage gets only a share of
+// that. A limit in bytes would also count the gaps in the heap, and have it collected nearly all the time.
+const (
+	leastBytes   = 52 << 20
+	sharePercent = 35
+	// What has been in use for less than this, such as a report that is being written, comes out of that share.
+	brief = 30 * time.Second
+)
+
+// Bound runs for as long as the process does, unless the user has a setting of their own.
+func Bound() {
+	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
+		return
+	}
+
+	const every = time.Second / 4
+
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
+	recent, percent := []int64(nil), 100
+
+	for range time.Tick(every) {
+		metrics.Read(samples)
+
+		inUse := int64(samples[0].Value.Uint64() + samples[1].Value.Uint64())
+		recent = append(recent[max(0, len(recent)-int(brief/every)):], inUse)
+
+		if wanted := percentFor(inUse, slices.Min(recent)); wanted != percent {
+			percent = wanted
+			debug.SetGCPercent(percent)
+		}
+	}
+}
+
+// percentFor returns the value of GOGC for so many bytes in use, of which some have been for a while.
+func percentFor(inUse, lasting int64) int {
+	garbage := max(leastBytes, lasting*sharePercent/100-(inUse-lasting), inUse/10)
+
+	return int(min(100*garbage/inUse, 100))
+}
