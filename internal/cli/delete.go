@@ -74,7 +74,7 @@ func (a *app) deleteCluster() *cobra.Command {
 
 func (a *app) showPlan(ctx context.Context, c *client.Client, plan *pb.Plan, approved string) error {
 	err := a.show(plan, func() {
-		printDeletion(a.Out, loadNames(ctx, c), plan)
+		printDeletion(a.Out, loadNamesIn(ctx, c, plan), plan)
 		say(a.Out, "dry run: nothing was changed")
 	})
 	if err != nil {
@@ -99,7 +99,7 @@ func (a *app) start(ctx context.Context, c *client.Client, plan *pb.Plan, d dele
 	const tries = 3
 
 	for try := 1; ; try++ {
-		printDeletion(a.narration(), loadNames(ctx, c), plan)
+		printDeletion(a.narration(), loadNamesIn(ctx, c, plan), plan)
 
 		question := fmt.Sprintf("Delete cluster %s and wipe %s? This cannot be undone.", plan.Cluster, disksToWipe(plan))
 		if err := a.confirm(ctx, d.yes || d.digest != "", question); err != nil {
@@ -172,7 +172,7 @@ func (a *app) awaitGone(ctx context.Context, c *client.Client, plan *pb.Plan, ti
 	case ctx.Err() != nil:
 		return stillWaiting(last.Tasks, "interrupted, but the server goes on; see `cleanslate status %s`", plan.Cluster)
 	case following.Err() != nil:
-		printWaits(a.narration(), loadNamesIn(ctx, c, last.Tasks), last.Tasks)
+		printWaits(a.narration(), loadNamesIn(ctx, c, last.Tasks...), last.Tasks)
 
 		return stillWaiting(last.Tasks, "cluster %s is not deleted after %s, and the server goes on; see `cleanslate status %[1]s`", plan.Cluster, timeout)
 	default:

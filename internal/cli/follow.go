@@ -60,12 +60,15 @@ func (f follower) follow(ctx context.Context, last *pb.WatchClusterResponse) (*p
 	display := startDisplay(f.out)
 	defer display.stop()
 
-	var renameAt time.Time
+	var (
+		renameAt time.Time
+		named    int // how many tasks there were at the last naming
+	)
 
 	show := func(next *pb.WatchClusterResponse) {
-		if began := time.Now(); began.After(renameAt) {
-			display.rename(loadNames(ctx, f.client))
-			renameAt = time.Now().Add(max(renameTime, 100*time.Since(began)))
+		if began := time.Now(); began.After(renameAt) || len(next.Tasks) > named {
+			display.rename(loadNamesIn(ctx, f.client, next.Tasks...))
+			renameAt, named = time.Now().Add(max(renameTime, 100*time.Since(began))), len(next.Tasks)
 		}
 
 		display.update(next.Tasks)

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/siderolabs/gen/xslices"
+	"google.golang.org/protobuf/proto"
 
 	"cleanslate.dev/cleanslate/api/client"
 	"cleanslate.dev/cleanslate/api/pb"
@@ -40,15 +41,20 @@ func loadNames(ctx context.Context, c *client.Client) naming.Names {
 	return known.Names
 }
 
-// loadNamesIn is loadNames for the machines that some tasks speak of, however many others there are.
-func loadNamesIn(ctx context.Context, c *client.Client, tasks []*pb.Task) naming.Names {
-	var text strings.Builder
+// loadNamesIn is loadNames for the machines that some messages speak of, however many others there are.
+func loadNamesIn[M proto.Message](ctx context.Context, c *client.Client, messages ...M) naming.Names {
+	// Searching more than this takes longer than listing a fleet of that size.
+	const most = 256 << 10
 
-	for _, task := range tasks {
-		fmt.Fprintln(&text, task.Machine, task.Disk, task.Detail, task.Blocker)
+	size := 0
+
+	for _, message := range messages {
+		if size += proto.Size(message); size > most {
+			return loadNames(ctx, c)
+		}
 	}
 
-	ids := naming.UUIDsIn(text.String())
+	ids := naming.UUIDsIn(fmt.Sprint(messages))
 	if len(ids) == 0 {
 		return nil
 	}

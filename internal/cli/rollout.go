@@ -86,7 +86,7 @@ func (a *app) rolloutStatus() *cobra.Command {
 			printPause(a.Out, last)
 
 			if len(last.Tasks) > 0 {
-				printTasks(a.Out, loadNamesIn(ctx, c, last.Tasks), last.Tasks)
+				printTasks(a.Out, loadNamesIn(ctx, c, last.Tasks...), last.Tasks)
 			}
 		})
 		if err != nil || len(last.Tasks) == 0 {

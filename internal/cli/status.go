@@ -44,7 +44,7 @@ func (a *app) status() *cobra.Command {
 			last, ended = a.awaitReady(ctx, c, last, *timeout)
 		}
 
-		if err = a.show(last, func() { a.printStatus(loadNamesIn(ctx, c, last.Tasks), last, *timeout > 0) }); err != nil {
+		if err = a.show(last, func() { a.printStatus(loadNamesIn(ctx, c, last.Tasks...), last, *timeout > 0) }); err != nil {
 			return err
 		}
 

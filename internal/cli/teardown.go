@@ -82,7 +82,7 @@ func (a *app) approve() *cobra.Command {
 			return err
 		}
 
-		printPlan(a.Out, loadNames(ctx, c), planned.Plan)
+		printPlan(a.Out, loadNamesIn(ctx, c, planned.Plan), planned.Plan)
 
 		if err = a.confirm(ctx, *yes, fmt.Sprintf("Remove machine %s and wipe %s? This cannot be undone.", machine, disksToWipe(planned.Plan))); err != nil {
 			return err
@@ -118,7 +118,7 @@ func (a *app) approveDeletion(ctx context.Context, c *client.Client, request *pb
 	}
 
 	plan := planned.Plan
-	printDeletion(a.Out, loadNames(ctx, c), plan)
+	printDeletion(a.Out, loadNamesIn(ctx, c, plan), plan)
 
 	if !strings.HasPrefix(plan.Digest, asked.PlanDigest) {
 		return fmt.Errorf("the plan has changed since %s asked for it; have them run `cleanslate delete cluster %s` again", asked.By, plan.Cluster)

@@ -248,6 +248,21 @@ func TestAFileThatCannotBeReadWholeIsRefusedAndLeftAsItIs(t *testing.T) {
 
 func noSync(st *Store) View { return st.View(state.WrapCore).NoSync() }
 
+func TestAFileTakesABurstInBoundedTransactionsAndLosesNone(t *testing.T) {
+	const writes = 4 * maxValues
+
+	path := filepath.Join(t.TempDir(), "state")
+	st := open(t, path)
+
+	for i := range writes {
+		require.NoError(t, noSync(st).Create(t.Context(), resources.NewMachine(fmt.Sprint(i))))
+	}
+
+	require.NoError(t, st.Close())
+	assert.GreaterOrEqual(t, st.Commits(), uint64(writes/maxValues))
+	assert.Len(t, list(t, open(t, path)), writes)
+}
+
 func TestEtcdTakesManyWritesInFewTransactionsAndNoVersionComesBack(t *testing.T) {
 	e, seal := startEtcd(t)
 	st, machine := openEtcd(t, e, seal), resources.NewMachine("changed")
