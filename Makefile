@@ -101,7 +101,7 @@ soak: FIRST ?= 1
 soak: SEEDS ?= 20000
 soak: PROCESSES ?= 2
 soak: simulator ## Play SEEDS schedules from FIRST on, shared among PROCESSES
-	seq 0 $$(($(PROCESSES) - 1)) | xargs -P $(PROCESSES) -I @ bin/simulation.test -test.run TestSchedules -first-seed $(FIRST) -seeds $(SEEDS) -share @/$(PROCESSES)
+	seq 0 $$(($(PROCESSES) - 1)) | xargs -P $(PROCESSES) -I @ bin/simulation.test -test.run TestSchedules -first-seed $(FIRST) -seeds $(SEEDS) -scenario '$(SCENARIO)' -share @/$(PROCESSES)
 
 soak-kubernetes: lab-deps ## Play 30 schedules in real time with Kubernetes, and 30 on hardware that lies
 	go test -timeout 0 -parallel 2 -run TestSimulation ./internal/e2e -kubernetes-seeds 30 -hardware-seeds 30

@@ -2573,7 +2573,9 @@ type RequestedDisk struct {
 	// Talos runs from it, so it is wiped last.
 	System bool `protobuf:"varint,4,opt,name=system,proto3" json:"system,omitempty"`
 	// Why it is not wiped after all.
-	CalledOff     string `protobuf:"bytes,5,opt,name=called_off,json=calledOff,proto3" json:"called_off,omitempty"`
+	CalledOff string `protobuf:"bytes,5,opt,name=called_off,json=calledOff,proto3" json:"called_off,omitempty"`
+	// The wipe of this system disk has begun. Talos runs on from it, but no longer shows that, and cannot boot again.
+	SystemBegun   bool `protobuf:"varint,6,opt,name=system_begun,json=systemBegun,proto3" json:"system_begun,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2641,6 +2643,13 @@ func (x *RequestedDisk) GetCalledOff() string {
 		return x.CalledOff
 	}
 	return ""
+}
+
+func (x *RequestedDisk) GetSystemBegun() bool {
+	if x != nil {
+		return x.SystemBegun
+	}
+	return false
 }
 
 // ReplacedDisk is a disk that an OwnedDisk was pointed away from.
@@ -3564,14 +3573,15 @@ const file_cleanslate_v1_machine_proto_rawDesc = "" +
 	"\ruser_space_by\x18! \x01(\tR\vuserSpaceBy\x12?\n" +
 	"\rmissing_since\x18\" \x01(\v2\x1a.google.protobuf.TimestampR\fmissingSince\x12(\n" +
 	"\x10write_off_reason\x18# \x01(\tR\x0ewriteOffReason\x12:\n" +
-	"\trequested\x18$ \x01(\v2\x1c.cleanslate.v1.RequestedDiskR\trequested\"\x92\x01\n" +
+	"\trequested\x18$ \x01(\v2\x1c.cleanslate.v1.RequestedDiskR\trequested\"\xb5\x01\n" +
 	"\rRequestedDisk\x12\x1a\n" +
 	"\bcontents\x18\x01 \x03(\tR\bcontents\x12\x18\n" +
 	"\ascanned\x18\x02 \x01(\bR\ascanned\x12\x14\n" +
 	"\x05marks\x18\x03 \x03(\tR\x05marks\x12\x16\n" +
 	"\x06system\x18\x04 \x01(\bR\x06system\x12\x1d\n" +
 	"\n" +
-	"called_off\x18\x05 \x01(\tR\tcalledOff\"\x81\x02\n" +
+	"called_off\x18\x05 \x01(\tR\tcalledOff\x12!\n" +
+	"\fsystem_begun\x18\x06 \x01(\bR\vsystemBegun\"\x81\x02\n" +
 	"\fReplacedDisk\x127\n" +
 	"\bidentity\x18\x01 \x01(\v2\x1b.cleanslate.v1.DiskIdentityR\bidentity\x12\x1e\n" +
 	"\n" +

@@ -152,7 +152,15 @@ func (w *watcher) begin(ctx context.Context) error {
 		withdraw()
 	}
 
-	if w.changes, err = node.Watch(life, w.Wake); err != nil {
+	// An end that a failed run brings about is no news, and would cut short the pause before the next.
+	wake := w.Wake
+
+	w.changes, err = node.Watch(life, func() {
+		if life.Err() == nil {
+			wake()
+		}
+	})
+	if err != nil {
 		return err
 	}
 

@@ -63,25 +63,26 @@ func newBare(f *fleet) (bare, error) {
 	return b, err
 }
 
-func (b bare) measure(ctx context.Context) (time.Duration, error) {
+// measure also returns the calls that a machine has had.
+func (b bare) measure(ctx context.Context) (time.Duration, float64, error) {
 	controlPlanes, workers := b.spec.Machines[:b.controlPlanes], b.spec.Machines[b.controlPlanes:]
 
 	if err := errors.Join(each(ctx, 64, b.spec.Machines, b.prepare), b.fill(b.spec.Machines)); err != nil {
-		return 0, err
+		return 0, 0, err
 	}
 
 	began, before := time.Now(), b.calls.Load()
 
 	for _, machines := range [][]lab.MachineSpec{workers, controlPlanes} {
 		if err := each(ctx, 8*atWork, machines, b.tearDown); err != nil {
-			return 0, err
+			return 0, 0, err
 		}
 	}
 
-	took := time.Since(began)
-	fmt.Printf("  the bare client%s: %.1f s, and %.0f calls a machine\n", map[bool]string{true: " without checks"}[b.unchecked], took.Seconds(), b.callsSince(before))
+	took, calls := time.Since(began), b.callsSince(before)
+	fmt.Printf("  the bare client%s: %.1f s, and %.0f calls a machine\n", map[bool]string{true: " without checks"}[b.unchecked], took.Seconds(), calls)
 
-	return took, b.checkDone(b.spec.Machines)
+	return took, calls, b.checkDone(b.spec.Machines)
 }
 
 // await connects to a machine once it answers with these credentials or, without any, in maintenance mode.

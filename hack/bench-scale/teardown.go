@@ -16,11 +16,14 @@ type figures struct {
 	wall, floor, unchecked time.Duration
 	gauges
 	peak float64
+	// calls and floorCalls are for each machine.
+	calls, floorCalls float64
 }
 
 func (got figures) judgeTime(limit float64) {
 	judge("time, x the bare client's", got.wall.Seconds()/got.floor.Seconds(), limit)
 	fmt.Printf("  %-44s %8.2f\n", "the same, if that checks nothing", got.wall.Seconds()/got.unchecked.Seconds())
+	judge("the bare client's calls, x the server's", got.floorCalls/got.calls, 1)
 }
 
 func (f *fleet) tearDown(ctx context.Context) (got figures, err error) {
@@ -35,7 +38,7 @@ func (f *fleet) tearDown(ctx context.Context) (got figures, err error) {
 		return got, err
 	}
 
-	got.wall = time.Since(began)
+	got.wall, got.calls = time.Since(began), f.callsSince(calls)
 	after, gaugesErr := readGauges(ctx)
 	got.peak, err = peakMemory(f.ServerPID())
 	got.gauges = gauges{cpu: after.cpu - before.cpu, writes: after.writes - before.writes, commits: after.commits - before.commits}
@@ -46,7 +49,7 @@ func (f *fleet) tearDown(ctx context.Context) (got figures, err error) {
 	}
 
 	fmt.Printf("  torn down in %.1f s, with %.0f calls a machine, %.1f s of the server's CPU and %.0f MB at most; %s\n",
-		got.wall.Seconds(), f.callsSince(calls), got.cpu, got.peak/1e6, written)
+		got.wall.Seconds(), got.calls, got.cpu, got.peak/1e6, written)
 
 	return got, errors.Join(err, gaugesErr, f.checkDone(f.spec.Machines))
 }
@@ -77,9 +80,9 @@ func (s setting) measure(ctx context.Context, floor bool, afterwards ...func(con
 			return err
 		}
 
-		if got.floor, err = client.measure(ctx); err == nil {
+		if got.floor, got.floorCalls, err = client.measure(ctx); err == nil {
 			client.unchecked = true
-			got.unchecked, err = client.measure(ctx)
+			got.unchecked, _, err = client.measure(ctx)
 		}
 
 		return err

@@ -66,7 +66,7 @@ func (f follower) follow(ctx context.Context, last *pb.WatchClusterResponse) (*p
 	)
 
 	show := func(next *pb.WatchClusterResponse) {
-		if began := time.Now(); began.After(renameAt) || len(next.Tasks) > named {
+		if began := time.Now(); began.After(renameAt) || len(next.Tasks) > 2*named {
 			display.rename(loadNamesIn(ctx, f.client, next.Tasks...))
 			renameAt, named = time.Now().Add(max(renameTime, 100*time.Since(began))), len(next.Tasks)
 		}

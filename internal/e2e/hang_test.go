@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"testing"
 	"time"
 
@@ -72,4 +73,32 @@ func TestAHangOfATalosWithoutAForcedRebootAsksForAPowerCycle(t *testing.T) {
 	require.NoError(t, r.lab.Machine(worker).Reboot(false))
 	finish()
 	r.allInMaintenance()
+}
+
+func TestAMachineThatIsWatchedButCannotBeReadIsTriedLessAndLessOften(t *testing.T) {
+	r := newRig(t, withWorker(dataDisk("sdb", "B")))
+	tries := make(chan time.Time, 12)
+
+	r.lab.Machine(worker).Intercept(func(method string, handle func() error) error {
+		if method != "Version" {
+			return handle()
+		}
+
+		select {
+		case tries <- time.Now():
+		default:
+		}
+
+		return errors.New("it is broken")
+	})
+	r.restart()
+	r.eventually(func(c *assert.CollectT) { assert.Len(c, tries, cap(tries)) })
+
+	first, last := <-tries, time.Time{}
+	for range cap(tries) - 1 {
+		last = <-tries
+	}
+
+	// A busy computer only makes it longer. With a pause that did not grow, it would be half a second.
+	assert.Greater(t, last.Sub(first), 2*time.Second)
 }

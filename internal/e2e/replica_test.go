@@ -205,7 +205,7 @@ func TestATeardownSurvivesTheDeathOfItsLeaderAFrozenLeaderAndTheDeathOfAnEtcdMem
 	h.handOver(1, "kill -9", h.servers[0].Kill)
 	h.start(0)
 
-	holdAt("Read")
+	holdAt("List")
 	awaitBoth()
 	h.handOver(0, "a freeze", func() { h.servers[1].Freeze(t) })
 

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"errors"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -263,14 +264,30 @@ func TestAMachineWithoutASystemDiskIsRetiredByTalosAndSaysThatItIsStillOn(t *tes
 	assert.Zero(t, r.sent())
 }
 
-func TestARetirementThatIsInterruptedOnItsSystemDiskGoesOnWithoutAReboot(t *testing.T) {
+func TestARetirementThatIsInterruptedOnItsSystemDiskGoesOnWithoutARebootAlsoAfterARebind(t *testing.T) {
 	r := newRig(t, withWorker(dataDisk("sdb", "B")))
 	r.dieBeforeRecord(2, "machine", "retire", worker)
 	time.Sleep(time.Second) // for Talos to probe the disk, and cease to show it as its own
-	r.restart()
 
+	resumed, rebound := make(chan struct{}), make(chan struct{})
+
+	r.once(worker, "ContainerRun", func(func() error) error {
+		close(resumed)
+		<-rebound
+
+		return errors.New("it has failed")
+	})
+
+	r.restart()
+	<-resumed
+
+	rebind := r.run("disk", "rebind", worker+".wipe.sda", "--yes")
+
+	close(rebound)
+	require.Zero(t, rebind.code, rebind.err)
 	assert.Empty(t, r.wiping(0, "machine", "wipe-status", worker, "--wait", "2m").Shortfalls)
 	assert.Zero(t, r.nonZero(worker, "sda"))
+	assert.Zero(t, r.calls(worker, "Reboot", ""))
 }
 
 func TestARetirementThatLosesPowerOnItsSystemDiskGoesOnFromAnISOAndClaimsLess(t *testing.T) {

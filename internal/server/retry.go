@@ -67,8 +67,9 @@ func (s *service) retryRequested(
 
 	return response, s.changeOwned(ctx, request.Id, func(d *pb.OwnedDiskSpec) {
 		d.Rebinds = append(d.Rebinds, fmt.Sprintf("%s had %s wiped anew, when it held %s", auth.Caller(ctx), request.Id, response.Disk.Content))
+		shown.System, shown.SystemBegun = d.Requested.System, d.Requested.SystemBegun
 		d.Requested, d.Wipe, d.WrittenOffBy, d.WriteOffReason = shown, cmp.Or(request.Method, d.Wipe), "", ""
-		d.Requested.System, d.ExclusiveBy = owned.Requested.System, exclusiveBy(ctx, request, d, drive)
+		d.ExclusiveBy = exclusiveBy(ctx, request, d, drive)
 		d.ContentUuid, d.Sighting = drive.ContentUUID(), machine.Sighting
 		d.Names, d.Fingerprint = uint32(len(drive.Paths)), drive.Chosen(presentBoot(machine))
 		d.Generation++

@@ -181,7 +181,7 @@ func (r *release) held(ctx context.Context, owed []string) (map[string]*disk.Dri
 		}
 
 		// The wipe agent shuts its file systems down itself.
-		if (r.chain.Owned[id].Requested.GetSystem() && drive.RunsTalos()) || (r.forAgent && target.IsSystemBegun(r.chain, id)) {
+		if requested := r.chain.Owned[id].Requested; (requested.GetSystem() && drive.RunsTalos()) || (r.forAgent && requested.GetSystemBegun()) {
 			continue
 		}
 
@@ -242,10 +242,10 @@ func (r *release) rebooted() bool { return r.spec.Reboot != nil && r.spec.Reboot
 
 // reboot stores what it is about to do, and does it. After too many boots it returns giveUp instead.
 func (r *release) reboot(ctx context.Context, unlabel map[string]*disk.Drive, giveUp error) error {
-	for _, id := range slices.Sorted(maps.Keys(r.spec.Disks)) {
-		if target.IsSystemBegun(r.chain, id) {
-			return wait.DiskBusy.About(id).Note("the machine is not rebooted, since its system disk is partly erased").
-				Try(wait.Advise("boot it from an ISO or the network"), wait.GiveUpDisk(id))
+	for _, owned := range r.chain.Owned {
+		if owned.Requested.GetSystemBegun() {
+			return wait.DiskBusy.About("a disk").Note("the machine is not rebooted, since its system disk has been written").
+				Try(wait.Advise("boot it from an ISO or the network")).Else(r.giveUp()...)
 		}
 	}
 

@@ -33,7 +33,7 @@ func (s *shutdown) retire(ctx context.Context) (*teardown.Outcome, error) {
 	case err != nil && s.spec.Shutdown.GetAsked() != nil:
 		return nil, s.await(err)
 	case unreachable != nil:
-		return nil, unreachable.WaitWith([]*wait.Remedy{wait.ConfirmStopped("it cannot boot again, so make sure that it is off, and run", s.ID)})
+		return nil, unreachable.WaitWith([]*wait.Remedy{wait.ConfirmStopped("its disks are erased, so make sure that it is off, and run", s.ID)})
 	case err != nil:
 		return nil, err
 	}

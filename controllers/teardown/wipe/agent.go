@@ -194,7 +194,9 @@ func (w *agentWipe) claim(ctx context.Context, node *talos.Node, id string, driv
 		method = pb.WipeMethod_WIPE_METHOD_FULL
 	}
 
-	w.request.Mounted = w.request.Mounted || drive.RunsTalos() || target.IsSystemBegun(w.chain, id)
+	if err = w.claimSystem(ctx, id, drive); err != nil {
+		return err
+	}
 
 	t := wipeagent.Target{Drive: drive, Method: method}
 	if t.Overwrites() && spec.Wipe.Size == drive.Size() {
@@ -219,6 +221,18 @@ func (w *agentWipe) claim(ctx context.Context, node *talos.Node, id string, driv
 		s.Wipe.Mechanism, s.Wipe.Size, s.Wipe.Found = drive.Mechanism(method, true), drive.Size(), cmp.Or(s.Wipe.Found, before)
 		s.Wipe.Identity, s.Wipe.Started, s.Verified = drive.Identity, cmp.Or(s.Wipe.Started, w.Timestamp()), t.Resume
 	})
+}
+
+// claimSystem notes of the disk that Talos runs from that it is about to be written. That outlasts a rebind.
+func (w *agentWipe) claimSystem(ctx context.Context, id string, drive *disk.Drive) error {
+	requested := w.chain.Owned[id].Requested
+	w.request.Mounted = w.request.Mounted || drive.RunsTalos() || requested.GetSystemBegun()
+
+	if !requested.GetSystem() || !drive.RunsTalos() {
+		return nil
+	}
+
+	return job.Change(ctx, w.Job, resources.NewOwnedDisk, id, func(s *pb.OwnedDiskSpec) { s.Requested.SystemBegun = true })
 }
 
 func (w *agentWipe) hear(ctx context.Context, id string, t wipeagent.Target, e event.Event) error {

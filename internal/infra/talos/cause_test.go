@@ -2,6 +2,8 @@ package talos
 
 import (
 	"errors"
+	"net"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -11,14 +13,18 @@ import (
 
 func TestAFailedDialHasItsCause(t *testing.T) {
 	for text, want := range map[string]Cause{
-		"dial tcp: connect: connection refused":                CauseRefused,
-		"name resolver error: produced zero addresses":         CauseNoSuchHost,
-		"dial tcp: connect: no route to host":                  CauseNoAnswer,
+		"read: connection reset by peer":                       CauseNoAnswer,
 		"remote error: tls: certificate required":              CauseCredentials,
 		"remote error: tls: expired certificate":               CauseClock,
 		"tls: first record does not look like a TLS handshake": CauseNotTalos,
 	} {
 		assert.Equal(t, want, failureOf("a", explainDial(status.Error(codes.Unavailable, text))).Cause, text)
+	}
+
+	for cause, want := range map[error]Cause{
+		syscall.ECONNREFUSED: CauseRefused, syscall.EHOSTUNREACH: CauseNoAnswer, &net.DNSError{IsNotFound: true}: CauseNoSuchHost, &net.DNSError{IsTimeout: true}: CauseNoAnswer,
+	} {
+		assert.Equal(t, want, failureOf("a", explainTCP(&net.OpError{Op: "dial", Err: cause})).Cause, cause)
 	}
 
 	assert.Equal(t, CauseNotTalos, failureOf("a", explainDial(errors.New("unknown service"))).Cause)

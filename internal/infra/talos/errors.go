@@ -67,7 +67,7 @@ func failed(call string, err error) error {
 }
 
 func explainTCP(err error) error {
-	if _, unresolved := errors.AsType[*net.DNSError](err); unresolved {
+	if lookup, failed := errors.AsType[*net.DNSError](err); failed && !lookup.IsTimeout {
 		return errNoSuchHost
 	}
 

@@ -75,7 +75,7 @@ type Watch struct {
 }
 
 // Watch follows the machine until its boot or the context ends. It has a connection of its own, so it is known to be of the Node's
-// boot once the Node has answered another call. It calls notify after each change and at its end, which must not wait.
+// boot once the Node has answered another call. After each change and at its end it calls notify, which must not wait.
 func (n *Node) Watch(ctx context.Context, notify func()) (*Watch, error) {
 	w := &Watch{notify: notify, machine: n.UUID, route: n.route, remote: n.remote()}
 	w.subjects = xslices.Filter(subjects, func(s subject) bool { return n.Configured || s.aspect != AspectConfig })

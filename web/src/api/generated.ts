@@ -87,7 +87,7 @@ export interface BoundEntry { name: string; selector: string; ownedDisks: string
 export interface BoundEntry_PassedOver { identity?: DiskIdentity; reason: string }
 export interface DiskBindingSpec { phase: BindingPhase; entries: BoundEntry[]; installDisk?: DiskIdentity; installSelector: string; declarations: string; blocker?: Blocker; scans: DiskScan[] }
 export interface OwnedDiskSpec { machine: string; entry: string; identity?: DiskIdentity; wipe: WipeMethod; plannedMechanism: WipeMechanism; plannedGeneration: number; wipeOnJoin: boolean; contentUuid: string; sighting: string; generation: number; writtenOffBy: string; provisional: boolean; rebinds: string[]; names: number; fingerprint?: Fingerprint; exclusiveByEntry: boolean; exclusiveBy: string; replaced: ReplacedDisk[]; userSpaceBy: string; missingSince?: string; writeOffReason: string; requested?: RequestedDisk }
-export interface RequestedDisk { contents: string[]; scanned: boolean; marks: string[]; system: boolean; calledOff: string }
+export interface RequestedDisk { contents: string[]; scanned: boolean; marks: string[]; system: boolean; calledOff: string; systemBegun: boolean }
 export interface ReplacedDisk { identity?: DiskIdentity; generation: number; writtenOffBy: string; replacedBy: string; wipe?: Wipe; writeOffReason: string }
 export interface UnfinishedWipe { identity?: DiskIdentity; found: string }
 export interface MachineConfigSpec { addresses: string[]; sent?: string; inFlight: boolean; joined: boolean; applied: string; rebootsFrom: string; blocker?: Blocker; updating: boolean; wasReady: boolean; idle: boolean; upgrade?: TalosUpgrade; installation?: InstallationCheck; restored: boolean; roll?: Roll; endpoint: string; lastRoll: Span[] }

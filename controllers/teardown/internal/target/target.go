@@ -81,9 +81,3 @@ func Shared(id string) *wait.Error {
 func AgentRefused(id string) *wait.Error {
 	return wait.AgentRefused.Try(wait.Advise("let it run"), wait.Rebind("to have Talos wipe the machine's disks without reading them back", id))
 }
-
-// IsSystemBegun tells whether a disk is the system disk of a retirement, and may be partly erased. Talos then runs on from it, but no
-// longer shows that, and cannot boot again.
-func IsSystemBegun(chain teardown.Chain, id string) bool {
-	return chain.Owned[id].GetRequested().GetSystem() && chain.Written(id)
-}
