@@ -178,8 +178,10 @@ func needsPerson(blocker *pb.Blocker) bool {
 }
 
 func tellReport(ctx context.Context, j *job.Job) error {
-	report, err := query.Lookup(ctx, query.NoCopy(j), resources.NewTeardownReport, j.ID)
-	if report == nil || report.Request.GetForget() || j.Since(report.Finished.AsTime()) > news {
+	res, err := query.Find[*resources.TeardownReport](ctx, query.NoCopy(j), j.ID)
+
+	report := object.Spec(res)
+	if report == nil || report.Request.GetForget() || j.Since(res.Metadata().Created()) > news {
 		return err
 	}
 

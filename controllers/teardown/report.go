@@ -32,7 +32,7 @@ func (c reconciler) report(ctx context.Context, t teardown.Teardown, chain teard
 
 	report := object.Spec(res)
 	*report = pb.TeardownReportSpec{
-		Cluster: c.ID, Machine: t.Plan.Machine, Request: t.Asked(), Started: timestamppb.New(stored.Metadata().Created()), Finished: c.Timestamp(),
+		Cluster: c.ID, Machine: t.Plan.Machine, Request: t.Asked(), Started: timestamppb.New(stored.Metadata().Created()),
 		Storage: storage.GetPolicy(), StorageOutcome: storage.GetStep().GetOutcome(), StorageResult: storage.GetStep().GetResult(),
 		Volumes: slices.Clone(storage.GetVolumes()), Notes: slices.Clone(storage.GetNotes()),
 		Warnings: slices.Clone(t.Plan.Warnings),
@@ -84,6 +84,7 @@ func (c reconciler) report(ctx context.Context, t teardown.Teardown, chain teard
 		return err
 	}
 
+	report.Finished = teardown.EndOf(report.Started, steps, xslices.Map(t.Plan.Machines, func(m *pb.MachinePlan) *pb.DebtSpec { return chain.Debts[m.Id] }))
 	report.Spans = teardown.Timeline(report, steps)
 
 	c.Log.Info("teardown finished", zap.String("cluster", c.ID), zap.String("machine", t.Plan.Machine), zap.String("teardown", t.ID),

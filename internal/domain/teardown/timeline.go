@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/cosi-project/runtime/pkg/resource"
+	"github.com/siderolabs/gen/xslices"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -21,13 +22,26 @@ var StepTypes = []resource.Type{
 // shortestGap is the least time between two steps that counts as a wait.
 const shortestGap = time.Second
 
+func stepOf(res resource.Resource) *pb.Step {
+	return res.Spec().(interface{ GetValue() proto.Message }).GetValue().(interface{ GetStep() *pb.Step }).GetStep()
+}
+
+// EndOf returns when a teardown saw the last of its steps finish, or went on without a machine. Its report can be written much later,
+// as after a restore, and must not seem to say anything of the disks at that time.
+func EndOf(started *timestamppb.Timestamp, steps []resource.Resource, debts []*pb.DebtSpec) *timestamppb.Timestamp {
+	times := slices.Concat(
+		[]*timestamppb.Timestamp{started}, xslices.Map(debts, (*pb.DebtSpec).GetAbandonedAt),
+		xslices.Map(steps, func(res resource.Resource) *timestamppb.Timestamp { return stepOf(res).GetFinished() }))
+
+	return slices.MaxFunc(times, func(a, b *timestamppb.Timestamp) int { return a.AsTime().Compare(b.AsTime()) })
+}
+
 // Timeline says where the time of a teardown went: to its steps, and to the waits between them.
 func Timeline(report *pb.TeardownReportSpec, steps []resource.Resource) []*pb.Span {
 	var spans []*pb.Span
 
 	for _, res := range steps {
-		step := res.Spec().(interface{ GetValue() proto.Message }).GetValue().(interface{ GetStep() *pb.Step }).GetStep()
-		if Finished(step) {
+		if step := stepOf(res); Finished(step) {
 			spans = append(spans, &pb.Span{Step: NameOf(res), Machine: resources.MachineOf(res), Started: timestamppb.New(res.Metadata().Created()), Finished: step.Finished})
 		}
 	}
