@@ -42,7 +42,7 @@ type fleet struct {
 	api  *client.Client
 	spec lab.Spec
 	// calls counts what the machines have been asked.
-	calls atomic.Int64
+	calls *atomic.Int64
 }
 
 func (f *fleet) callsSince(before int64) float64 {
@@ -56,7 +56,7 @@ func (f *fleet) count(_ string, handle func() error) error {
 }
 
 func (s setting) play(ctx context.Context, play func(context.Context, *fleet) error) (err error) {
-	f, under := &fleet{setting: s}, ""
+	f, under := &fleet{setting: s, calls: new(atomic.Int64)}, ""
 
 	if s.lab.SkipBytes {
 		under = "/dev/shm"
