@@ -25,7 +25,7 @@ var (
 	readConfig = reading((*talos.Node).ConfigText)
 
 	// The server has one watch open before the reboot and opens one after it. This one alone costs a machine no more.
-	beforeRelease = []check{openWatch, readMark, readStage, reading((*talos.Node).BootID)}
+	beforeRelease = []check{openWatch, readMark, readStage}
 	beforeWipe    = []check{readUUID, readMark, readStage, readDisks}
 	beforeReset   = []check{readUUID, readMark, readStage, readDisks, readMark, readMark}
 	// The watcher reads all of a machine, and then the reset step checks it.
@@ -33,7 +33,7 @@ var (
 		readMark, readDisks, reading((*talos.Node).Installation), readUUID, readStage, readDisks, reading((*talos.Node).Hostname),
 		reading((*talos.Node).ProviderID), readMark, readUUID, readMark, readStage,
 	}
-	afterReset = []check{readUUID, readDisks, readMark}
+	afterReset = []check{readDisks, readMark}
 )
 
 func openWatch(ctx context.Context, node *talos.Node) error {

@@ -36,8 +36,8 @@ func playNetwork(ctx context.Context) error {
 		return nil
 	})
 	if err == nil {
-		fmt.Printf("  each disk is wiped and each machine reset, in %.2f x the bare client's time; %d of %d packets were lost\n",
-			got.wall.Seconds()/got.floor.Seconds(), far.lost.Load(), far.packets.Load())
+		fmt.Printf("  each disk is wiped and each machine reset, in %.2f x the time of the bare client without checks; %d of %d packets were lost\n",
+			got.wall.Seconds()/got.unchecked.Seconds(), far.lost.Load(), far.packets.Load())
 	}
 
 	return err

@@ -62,6 +62,8 @@ type Layer struct {
 	activated int // mappers so far, which numbers the next
 	dirty     bool
 	stopped   bool
+	// writeBacks counts the copies of partitions that programs have handed back.
+	writeBacks int
 }
 
 // New discovers the drives as a booting Talos would, and publishes what it finds to st.

@@ -44,7 +44,9 @@ func (l *Layer) Present(root string, args []string) (withdraw func(context.Conte
 		}
 	}
 
-	return func(ctx context.Context) error { return l.withdraw(ctx, root, copied) }, err
+	before := l.writeBacks
+
+	return func(ctx context.Context) error { return l.withdraw(ctx, root, copied, before) }, err
 }
 
 func (l *Layer) kernelFiles(args []string) map[string]string {
@@ -98,12 +100,40 @@ func (l *Layer) kernelFiles(args []string) map[string]string {
 	return files
 }
 
-func (l *Layer) withdraw(ctx context.Context, root string, copied []device) (err error) {
+// keepZeroes zeroes in a copy what is zero in the partition now. Otherwise it would bring back what another program has wiped meanwhile.
+func keepZeroes(d device, path string) error {
+	err := d.region.Export(path + ".now")
+	now, nowErr := os.ReadFile(path + ".now")
+	copied, copiedErr := os.ReadFile(path)
+
+	if err = errors.Join(err, nowErr, copiedErr); err != nil {
+		return err
+	}
+
+	for i, b := range now {
+		if b == 0 {
+			copied[i] = 0
+		}
+	}
+
+	return os.WriteFile(path, copied, 0o600)
+}
+
+// withdraw is told how many copies had been written back when its own were made.
+func (l *Layer) withdraw(ctx context.Context, root string, copied []device, writeBacks int) (err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 
+	overtaken := l.writeBacks != writeBacks
+
 	for _, d := range copied {
-		err = errors.Join(err, d.region.Import(filepath.Join(root, hostDir, devPath(d.name))))
+		path := filepath.Join(root, hostDir, devPath(d.name))
+		if overtaken {
+			err = errors.Join(err, keepZeroes(d, path))
+		}
+
+		err = errors.Join(err, d.region.Import(path))
+		l.writeBacks++
 	}
 
 	for _, d := range l.disks {
@@ -139,5 +169,5 @@ func (l *Layer) Blank(ctx context.Context, paths []string) (err error) {
 
 	l.mu.Unlock()
 
-	return errors.Join(err, l.withdraw(ctx, "", nil))
+	return errors.Join(err, l.withdraw(ctx, "", nil, 0))
 }
