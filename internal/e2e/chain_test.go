@@ -152,6 +152,7 @@ func TestADiskThatIsWrittenAfterItsWipeIsNotReportedBlank(t *testing.T) {
 	r.ok("disk", "rebind", worker+".data.0", "--yes")
 	finish()
 	assert.Zero(t, r.nonZero(worker, "sdb"))
+	r.allInMaintenance() // and not left with the configuration of its second wipe
 }
 
 func TestAVolumeDocumentDoesNotProvisionTheWipedDiskAgain(t *testing.T) {

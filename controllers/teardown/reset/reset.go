@@ -176,7 +176,7 @@ func (r *reset) advance(ctx context.Context, send resetCall) (*teardown.Outcome,
 	}
 
 	// Another reset would end the same way.
-	if r.spec.Call.GetFromBootId() != boot && r.spec.System.GetBootId() != boot && drives.Erased(r.spec.Erasing) {
+	if r.spec.Call.GetFromBootId() != boot && r.spec.System.GetBootId() != boot && drives.Erased(r.spec.Erasing) && !r.configuredForWipeSince() {
 		return describeReconfigured(drives, r.chain, wiped), nil
 	}
 
@@ -196,6 +196,11 @@ func (r *reset) advance(ctx context.Context, send resetCall) (*teardown.Outcome,
 	}
 
 	return nil, r.send(ctx, node, boot, disks, send)
+}
+
+// configuredForWipeSince tells whether the release has sent the machine a configuration since the call, to wipe a disk again.
+func (r *reset) configuredForWipeSince() bool {
+	return r.chain.Releases[r.ID].GetWipeOnlySent().AsTime().After(r.spec.Call.GetSent().AsTime())
 }
 
 // isGoingDown tells whether the call is so fresh that it is left to the watcher to look for the machine.
