@@ -8,9 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/cosi-project/runtime/pkg/controller"
-	"github.com/cosi-project/runtime/pkg/controller/generic/destroy"
 	"github.com/cosi-project/runtime/pkg/state"
-	"github.com/siderolabs/gen/optional"
 	"k8s.io/utils/clock"
 
 	"cleanslate.dev/cleanslate/api/omni"
@@ -57,8 +55,8 @@ type Options struct {
 	RebootTimeout time.Duration
 }
 
-// All returns every controller.
-func All(o Options) []controller.QController {
+// All returns the one that stands for every controller.
+func All(o Options) controller.Controller {
 	own := []*job.Controller{
 		inventory.NewWatcher(o.Signer.ServerID()),
 		inventory.NewMarker(),
@@ -97,14 +95,9 @@ func All(o Options) []controller.QController {
 		own = append(append(own, notify.NewChanges()...), notify.NewWaits(), notify.NewDelivery(o.Webhook))
 	}
 
-	all := []controller.QController{job.NewDispatcher(o.State, o.Clock, o.Log, own...)}
-
-	// A client that is interrupted never sends its final Destroy.
-	for _, definition := range omni.Definitions() {
-		if slices.Contains(clusterspec.Declared, definition.Type) || definition.Type == omni.LinkType {
-			all = append(all, destroy.NewControllerForResource(definition, optional.None[uint]()))
-		}
+	for _, typ := range append(slices.Clone(clusterspec.Declared), omni.LinkType) {
+		own = append(own, newDestroyer(typ))
 	}
 
-	return all
+	return job.NewDispatcher(o.State, o.Clock, o.Log, own...)
 }

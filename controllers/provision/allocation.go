@@ -6,7 +6,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/cosi-project/runtime/pkg/controller"
 	"github.com/cosi-project/runtime/pkg/resource"
 	"github.com/cosi-project/runtime/pkg/state"
 
@@ -35,7 +34,7 @@ func NewAllocation(guarded state.State) *job.Controller {
 }
 
 // allocatingClusters maps anything to the clusters that take machines from a class.
-func allocatingClusters(ctx context.Context, r query.Reader, _ controller.ReducedResourceMetadata) ([]resource.ID, error) {
+func allocatingClusters(ctx context.Context, r query.Reader, _ *resource.Metadata) ([]resource.ID, error) {
 	var clusters []resource.ID
 
 	sets, err := query.List[*omni.MachineSet](ctx, r)

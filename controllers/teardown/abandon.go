@@ -20,7 +20,7 @@ import (
 )
 
 // itsDependant maps a machine to the cluster that has abandoned it, or that it is a member of and is off.
-func itsDependant(ctx context.Context, r query.Reader, md controller.ReducedResourceMetadata) ([]resource.ID, error) {
+func itsDependant(ctx context.Context, r query.Reader, md *resource.Metadata) ([]resource.ID, error) {
 	debt, err := query.Lookup(ctx, r, resources.NewDebt, md.ID())
 	if err != nil {
 		return nil, err

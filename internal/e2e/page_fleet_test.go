@@ -89,6 +89,7 @@ func (t tab) syncsAPastedTemplate(text string) {
 	t.choose("Show the diff")
 	t.choose("Sync test")
 	t.sees("Edit template", "ready")
+	t.ok("status", "test", "--wait", patience.String())
 	assert.Contains(t, t.ok("sync", "-f", t.file(text)), "as its template says")
 }
 

@@ -107,17 +107,11 @@ func (s server) lead(ctx context.Context, backing *store.Store, open func(contex
 	return group.Wait()
 }
 
-func newRuntime(st state.State, log *zap.Logger, all []controller.QController) (*runtime.Runtime, error) {
-	engine, err := runtime.NewRuntime(st, quiet(log), options.WithMetrics(false))
+func newRuntime(st state.State, log *zap.Logger, all controller.Controller) (*runtime.Runtime, error) {
+	engine, err := runtime.NewRuntime(st, log, options.WithMetrics(false))
 	if err != nil {
 		return nil, err
 	}
 
-	for _, c := range all {
-		if err = engine.RegisterQController(c); err != nil {
-			return nil, err
-		}
-	}
-
-	return engine, nil
+	return engine, engine.RegisterController(all)
 }

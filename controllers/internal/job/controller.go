@@ -67,7 +67,7 @@ func (c *Controller) newJob(id resource.ID, changed <-chan struct{}) *Job {
 }
 
 // notice wakes the keys that a changed resource concerns.
-func (c *Controller) notice(ctx context.Context, md controller.ReducedResourceMetadata) error {
+func (c *Controller) notice(ctx context.Context, md *resource.Metadata) error {
 	if slices.Contains(c.spec.Keys, md.Type()) {
 		c.Wake(ctx, md.ID())
 
@@ -122,7 +122,7 @@ func (c *Controller) lacks(ctx context.Context, key resource.ID) bool {
 	return state.IsNotFoundError(err)
 }
 
-func (c *Controller) noteChange(key resource.ID, md controller.ReducedResourceMetadata) {
+func (c *Controller) noteChange(key resource.ID, md *resource.Metadata) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 

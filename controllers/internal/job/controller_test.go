@@ -42,7 +42,7 @@ func TestATriggerStartsARunWhetherItsKeyIsAsleepOrAtWork(t *testing.T) {
 
 		engine, err := runtime.NewRuntime(st, zap.NewNop())
 		require.NoError(t, err)
-		require.NoError(t, engine.RegisterQController(job.NewDispatcher(st, clock.RealClock{}, zap.NewNop(), c)))
+		require.NoError(t, engine.RegisterController(job.NewDispatcher(st, clock.RealClock{}, zap.NewNop(), c)))
 
 		go func() { assert.NoError(t, engine.Run(t.Context())) }()
 

@@ -2,28 +2,28 @@ package job
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"sync"
 
 	"github.com/cosi-project/runtime/pkg/controller"
 	"github.com/cosi-project/runtime/pkg/resource"
+	"github.com/cosi-project/runtime/pkg/state"
 	"go.uber.org/zap"
 	"k8s.io/utils/clock"
 
-	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/internal/domain/object"
 	"cleanslate.dev/cleanslate/internal/infra/panics"
 	"cleanslate.dev/cleanslate/internal/state/query"
 	"cleanslate.dev/cleanslate/internal/state/store"
 )
 
-// Dispatcher stands for all controllers in COSI's runtime. A change concerns many of them, and a turn through a queue of
-// COSI's costs more than most of their runs.
+// Dispatcher stands for all controllers in COSI's runtime. It follows the state itself: COSI's queues search all that they hold for each
+// change, and the end of a large cluster is a hundred thousand changes at once.
 type Dispatcher struct {
 	all     []*Controller
 	byInput map[resource.Type][]*Controller
+	view    store.View
 	clock   clock.Clock
 	log     *zap.Logger
 	backlog *backlog
@@ -33,7 +33,7 @@ type Dispatcher struct {
 // NewDispatcher gives some controllers their state, their clock and their log. Each reads whatever it needs itself: as inputs, all those
 // types would wake it each time one is removed.
 func NewDispatcher(view store.View, clock clock.Clock, log *zap.Logger, all ...*Controller) *Dispatcher {
-	d := &Dispatcher{all: all, byInput: map[resource.Type][]*Controller{}, clock: clock, log: log}
+	d := &Dispatcher{all: all, byInput: map[resource.Type][]*Controller{}, view: view, clock: clock, log: log}
 	d.backlog = newBacklog(&d.running, clock)
 
 	for _, c := range all {
@@ -54,36 +54,46 @@ func NewDispatcher(view store.View, clock clock.Clock, log *zap.Logger, all ...*
 	return d
 }
 
-// Name implements controller.QController.
+// Name implements controller.Controller.
 func (*Dispatcher) Name() string { return "Dispatcher" }
 
-// Settings implements controller.QController. All inputs are mapped ones, since only those come with their labels.
-func (d *Dispatcher) Settings() controller.QSettings {
-	settings := controller.QSettings{RunHook: d.begin, ShutdownHook: d.Wait}
+// Inputs implements controller.Controller.
+func (*Dispatcher) Inputs() []controller.Input { return nil }
 
-	for _, typ := range slices.Sorted(maps.Keys(d.byInput)) {
-		settings.Inputs = append(settings.Inputs, controller.Input{Namespace: resources.DefaultNamespace, Type: typ, Kind: controller.InputQMapped})
+// Outputs implements controller.Controller. Each controller is held to its own.
+func (*Dispatcher) Outputs() []controller.Output { return nil }
+
+// Run implements controller.Controller. After an error, COSI calls it again.
+func (d *Dispatcher) Run(ctx context.Context, _ controller.Runtime, _ *zap.Logger) error {
+	defer d.Wait()
+
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	if err := query.Follow(ctx, d.view, slices.Sorted(maps.Keys(d.byInput)), func(event state.Event) { d.pass(ctx, event.Resource.Metadata()) }); err != nil {
+		return err
 	}
 
-	return settings
+	if err := d.begin(ctx); err != nil {
+		return err
+	}
+
+	<-ctx.Done()
+
+	return nil
 }
 
-// MapInput implements controller.QController. It wakes the keys itself, and so returns none.
-func (d *Dispatcher) MapInput(ctx context.Context, _ *zap.Logger, _ controller.QRuntime, md controller.ReducedResourceMetadata) (_ []resource.Pointer, err error) {
+// pass tells the controllers of a change. Their triggers read only memory, so a failure is a bug, which must not stop the others.
+func (d *Dispatcher) pass(ctx context.Context, md *resource.Metadata) {
 	for _, c := range d.byInput[md.Type()] {
-		err = errors.Join(err, panics.Catch(func() error { return c.notice(ctx, md) }))
+		if err := panics.Catch(func() error { return c.notice(ctx, md) }); err != nil {
+			d.log.Error("a change was not passed on", zap.String("controller", c.spec.Name), zap.String("resource", object.Name(md)), zap.Error(err))
+		}
 	}
-
-	return nil, err
 }
 
-// Reconcile implements controller.QController. With no primary input, it is never called.
-func (*Dispatcher) Reconcile(context.Context, *zap.Logger, controller.QRuntime, resource.Pointer) error {
-	return errors.ErrUnsupported
-}
-
-// begin wakes every key that there is, and starts what the controllers do in the background. After an error, COSI calls it again.
-func (d *Dispatcher) begin(ctx context.Context, _ *zap.Logger, _ controller.QRuntime) error {
+// begin wakes every key that there is, and starts what the controllers do in the background.
+func (d *Dispatcher) begin(ctx context.Context) error {
 	for _, c := range d.all {
 		for _, typ := range c.spec.Keys {
 			list, err := query.Latest(c.view).List(ctx, object.Kind(typ))

@@ -3,7 +3,6 @@ package job
 import (
 	"context"
 
-	"github.com/cosi-project/runtime/pkg/controller"
 	"github.com/cosi-project/runtime/pkg/resource"
 	"github.com/cosi-project/runtime/pkg/state"
 	"github.com/siderolabs/gen/xslices"
@@ -14,7 +13,7 @@ import (
 )
 
 // Mapper names the keys that a changed resource concerns.
-type Mapper func(context.Context, query.Reader, controller.ReducedResourceMetadata) ([]resource.ID, error)
+type Mapper func(context.Context, query.Reader, *resource.Metadata) ([]resource.ID, error)
 
 // Triggers gives some types a mapper each.
 type Triggers map[resource.Type]Mapper
@@ -40,12 +39,12 @@ func label(labels *resource.Labels, key string) []resource.ID {
 }
 
 // ItsMachine maps a resource to the machine that it is labelled with.
-func ItsMachine(_ context.Context, _ query.Reader, md controller.ReducedResourceMetadata) ([]resource.ID, error) {
+func ItsMachine(_ context.Context, _ query.Reader, md *resource.Metadata) ([]resource.ID, error) {
 	return label(md.Labels(), resources.LabelMachine), nil
 }
 
 // ItsCluster maps a resource to its cluster. For a Machine, it reads the MachineSetNode.
-func ItsCluster(ctx context.Context, r query.Reader, md controller.ReducedResourceMetadata) ([]resource.ID, error) {
+func ItsCluster(ctx context.Context, r query.Reader, md *resource.Metadata) ([]resource.ID, error) {
 	switch md.Type() {
 	case omni.ClusterType:
 		return []resource.ID{md.ID()}, nil
@@ -63,14 +62,14 @@ func ItsCluster(ctx context.Context, r query.Reader, md controller.ReducedResour
 
 // ItsSteps maps a teardown's request to the teardown's steps of one type.
 func ItsSteps(typ resource.Type) Mapper {
-	return func(ctx context.Context, r query.Reader, md controller.ReducedResourceMetadata) ([]resource.ID, error) {
+	return func(ctx context.Context, r query.Reader, md *resource.Metadata) ([]resource.ID, error) {
 		return childIDs(ctx, r, query.InTeardown(md.ID()), typ)
 	}
 }
 
 // OfItsCluster maps a resource, as ItsCluster does, to all that the cluster has of one type.
 func OfItsCluster(typ resource.Type) Mapper {
-	return func(ctx context.Context, r query.Reader, md controller.ReducedResourceMetadata) ([]resource.ID, error) {
+	return func(ctx context.Context, r query.Reader, md *resource.Metadata) ([]resource.ID, error) {
 		cluster, err := ItsCluster(ctx, r, md)
 		if cluster == nil {
 			return nil, err
@@ -88,7 +87,7 @@ func childIDs(ctx context.Context, r query.Reader, scope state.ListOption, typ r
 
 // ItsMembers maps a resource to the machines of its cluster, or to the one that a patch is for. It reads the
 // MachineSetNodes.
-func ItsMembers(ctx context.Context, r query.Reader, md controller.ReducedResourceMetadata) ([]resource.ID, error) {
+func ItsMembers(ctx context.Context, r query.Reader, md *resource.Metadata) ([]resource.ID, error) {
 	if machine := label(md.Labels(), omni.LabelClusterMachine); machine != nil {
 		return machine, nil
 	}

@@ -76,10 +76,11 @@ func Run[T any, P stepSpec[T], K typed.Extension](
 	return err
 }
 
-// OfferAbandon adds the last resort to a teardown's wait for a machine that does not answer.
+// OfferAbandon adds the last resorts to a teardown's wait for a machine that does not answer. They are refused until the watcher has
+// missed the machine too, and so are not offered before.
 func OfferAbandon(step resource.Resource, err error) error {
 	switch unreachable, _ := errors.AsType[*connect.UnreachableError](err); {
-	case unreachable == nil || resources.TeardownOf(step) == "":
+	case unreachable == nil || unreachable.Power == nil || resources.TeardownOf(step) == "":
 		return err
 	case teardown.IsRequested(step):
 		return unreachable.WaitWith(append(wait.ForUnreachable(), wait.GiveUpDisk(step.Metadata().ID())))

@@ -161,9 +161,15 @@ func TestOnlyATeardownOffersToAbandonAnUnreachableMachine(t *testing.T) {
 		res := parent()
 		res.Metadata().Labels().Set(resources.LabelTeardown, label)
 
-		w := wait.Of(step.OfferAbandon(res, &connect.UnreachableError{Machine: "m", Err: errors.New("refused")}))
-		require.ErrorIs(t, w, wait.MachineUnreachable)
-		assert.Equal(t, offered, slices.ContainsFunc(w.Remedies, func(r *wait.Remedy) bool { return r.Action == pb.RemedyAction_REMEDY_ACTION_ABANDON }), label)
+		offers := func(stored *pb.Power) bool {
+			w := wait.Of(step.OfferAbandon(res, &connect.UnreachableError{Machine: "m", Err: errors.New("refused"), Power: stored}))
+			require.ErrorIs(t, w, wait.MachineUnreachable)
+
+			return slices.ContainsFunc(w.Remedies, func(r *wait.Remedy) bool { return r.Action == pb.RemedyAction_REMEDY_ACTION_ABANDON })
+		}
+
+		assert.Equal(t, offered, offers(&pb.Power{}), label)
+		assert.False(t, offers(nil), "the command is refused while the state has it that the machine answers")
 	}
 }
 

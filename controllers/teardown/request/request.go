@@ -7,7 +7,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/cosi-project/runtime/pkg/controller"
 	"github.com/cosi-project/runtime/pkg/resource"
 	"github.com/cosi-project/runtime/pkg/state"
 	"github.com/siderolabs/talos/pkg/machinery/constants"
@@ -45,7 +44,7 @@ func NewController() *job.Controller {
 	})
 }
 
-func ofRequest(ctx context.Context, r query.Reader, md controller.ReducedResourceMetadata) ([]resource.ID, error) {
+func ofRequest(ctx context.Context, r query.Reader, md *resource.Metadata) ([]resource.ID, error) {
 	if id, _ := md.Labels().Get(resources.LabelTeardown); id != teardown.RequestTeardown {
 		return nil, nil
 	}

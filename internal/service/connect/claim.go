@@ -53,9 +53,15 @@ func NewDisputeError(ctx context.Context, r query.Reader, id string, dispute *pb
 		return err
 	}
 
+	machine, err := query.Lookup(ctx, query.NoCopy(r), resources.NewMachine, id)
+	if err != nil {
+		return err
+	}
+
 	e := &DisputeError{Dispute: dispute, Machine: id, Remedies: []*wait.Remedy{wait.TakeOver("")}}
 
 	switch {
+	case machine.GetDispute() == nil: // the others are refused until the watcher has found the dispute too
 	case debt.GetOwed():
 		e.Remedies = append(e.Remedies, wait.WriteOffMachine(id))
 	case member != nil && node != nil && object.IsTearingDown(node):
