@@ -16,6 +16,7 @@ import (
 	"cleanslate.dev/cleanslate/controllers"
 	"cleanslate.dev/cleanslate/internal/domain/limit"
 	"cleanslate.dev/cleanslate/internal/infra/act"
+	"cleanslate.dev/cleanslate/internal/infra/garbage"
 	"cleanslate.dev/cleanslate/internal/infra/imagefactory"
 	"cleanslate.dev/cleanslate/internal/infra/objectstore"
 	"cleanslate.dev/cleanslate/internal/infra/power"
@@ -35,6 +36,8 @@ import (
 func (s server) lead(ctx context.Context, backing *store.Store, open func(context.Context, *grpc.Server) error) error {
 	ctx, cancel := context.WithCancel(act.With(ctx, s.Hook))
 	defer cancel()
+
+	defer garbage.Follow(backing.Machines)()
 
 	group, ctx := errgroup.WithContext(ctx)
 

@@ -6,6 +6,7 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"slices"
+	"sync/atomic"
 	"time"
 )
 
@@ -14,9 +15,28 @@ import (
 const (
 	leastBytes   = 52 << 20
 	sharePercent = 35
+	// A teardown ends with about this much for each machine, its garbage included. The server must have that anyway, so it may use it all along.
+	bytesPerMachine = 96 << 10
 	// What has been in use for less than this, such as a report that is being written, comes out of that share.
 	brief = 30 * time.Second
 )
+
+var fleet atomic.Pointer[func() int]
+
+// Follow has the size of a fleet count, until stop is called.
+func Follow(machines func() int) (stop func()) {
+	fleet.Store(&machines)
+
+	return func() { fleet.CompareAndSwap(&machines, nil) }
+}
+
+func machines() int64 {
+	if count := fleet.Load(); count != nil {
+		return int64((*count)())
+	}
+
+	return 0
+}
 
 // Bound runs for as long as the process does, unless the user has a setting of their own.
 func Bound() {
@@ -35,7 +55,7 @@ func Bound() {
 		inUse := int64(samples[0].Value.Uint64() + samples[1].Value.Uint64())
 		recent = append(recent[max(0, len(recent)-int(brief/every)):], inUse)
 
-		if wanted := percentFor(inUse, slices.Min(recent)); wanted != percent {
+		if wanted := percentFor(inUse, slices.Min(recent), machines()); wanted != percent {
 			percent = wanted
 			debug.SetGCPercent(percent)
 		}
@@ -43,8 +63,8 @@ func Bound() {
 }
 
 // percentFor returns the value of GOGC for so many bytes in use, of which some have been for a while.
-func percentFor(inUse, lasting int64) int {
-	garbage := max(leastBytes, lasting*sharePercent/100-(inUse-lasting), inUse/10)
+func percentFor(inUse, lasting, machines int64) int {
+	garbage := max(leastBytes, lasting*sharePercent/100-(inUse-lasting), inUse/10, machines*bytesPerMachine-inUse)
 
 	return int(min(100*garbage/inUse, 100))
 }

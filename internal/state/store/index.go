@@ -108,11 +108,13 @@ func (k kindIndex) remove(e *entry) {
 	}
 }
 
-func (x *index) get(ptr resource.Pointer) resource.Resource {
+func (x *index) get(ptr resource.Pointer) resource.Resource { return x.find(ptr.Type(), ptr.ID()) }
+
+func (x *index) find(typ resource.Type, id resource.ID) resource.Resource {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
 
-	if e := x.kinds[ptr.Type()].byID[ptr.ID()]; e != nil {
+	if e := x.kinds[typ].byID[id]; e != nil {
 		return e.res
 	}
 

@@ -106,6 +106,11 @@ func (s *Store) Failure(ctx context.Context) error {
 	return s.commits.failure.check()
 }
 
+// Machines counts those that are registered.
+func (s *Store) Machines() int {
+	return s.spaces[resources.DefaultNamespace].index.count(resources.MachineType)
+}
+
 // Writes counts the writes since the store was opened.
 func (s *Store) Writes() uint64 { return s.commits.written.Load() }
 
