@@ -39,6 +39,8 @@ type Options struct {
 	// Programs, by image name, run for as long as a pod with that image does.
 	Programs map[string]func(context.Context)
 	Logger   *zap.Logger
+	// Machines is how many the lab has.
+	Machines int
 }
 
 // Kubelet is a running stand-in.

@@ -18,8 +18,10 @@ import (
 const ControlPlaneRole = "node-role.kubernetes.io/control-plane"
 
 const (
-	heartbeatInterval = 5 * time.Second
-	leaseSeconds      = 40
+	leaseSeconds = 40
+	// A rollout waits for a heartbeat, so the nodes of a small lab send them twice as often as real ones.
+	realHeartbeat, quickHeartbeat = 10 * time.Second, 5 * time.Second
+	smallLab                      = 20
 )
 
 // keepNode registers the Node and renews its lease. Like a kubelet, it does not bring back a deleted Node.
@@ -30,17 +32,30 @@ func (k *Kubelet) keepNode(ctx context.Context) error {
 		}
 	}
 
-	for {
-		if err := k.heartbeat(ctx); err != nil {
-			return fmt.Errorf("heartbeat: %w", err)
-		}
+	pause := quickHeartbeat
+	if k.options.Machines > smallLab {
+		pause = realHeartbeat
+	}
 
+	lease, err := k.takeLease(ctx)
+
+	for err == nil {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-time.After(heartbeatInterval):
+		case <-time.After(pause):
 		}
+
+		// A heartbeat is one write, as a kubelet's is. Only after a lapse can the Node have been marked as not ready.
+		if time.Since(lease.Spec.RenewTime.Time) > leaseSeconds*time.Second/2 {
+			return nil
+		}
+
+		lease.Spec.RenewTime = new(metav1.NowMicro())
+		lease, err = k.options.Client.CoordinationV1().Leases(corev1.NamespaceNodeLease).Update(ctx, lease, metav1.UpdateOptions{})
 	}
+
+	return fmt.Errorf("heartbeat: %w", err)
 }
 
 func (k *Kubelet) register(ctx context.Context) error {
@@ -100,12 +115,13 @@ func (id Identity) adopt(node *corev1.Node) {
 	node.Spec.Taints = taints
 }
 
-func (k *Kubelet) heartbeat(ctx context.Context) error {
+// takeLease also has the Node be ready.
+func (k *Kubelet) takeLease(ctx context.Context) (*coordinationv1.Lease, error) {
 	id, nodes := k.options.Identity, k.options.Client.CoreV1().Nodes()
 
 	node, err := nodes.Get(ctx, id.Name, metav1.GetOptions{})
 	if err != nil {
-		return err
+		return nil, err
 	}
 
 	if !slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
@@ -114,7 +130,7 @@ func (k *Kubelet) heartbeat(ctx context.Context) error {
 		node.Status = k.status(node.Status.VolumesAttached)
 
 		if _, err = nodes.UpdateStatus(ctx, node, metav1.UpdateOptions{}); err != nil {
-			return err
+			return nil, err
 		}
 	}
 
@@ -127,13 +143,13 @@ func (k *Kubelet) heartbeat(ctx context.Context) error {
 	case apierrors.IsNotFound(err):
 		owner := metav1.OwnerReference{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID}
 		lease = &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: id.Name, OwnerReferences: []metav1.OwnerReference{owner}}, Spec: spec}
-		_, err = leases.Create(ctx, lease, metav1.CreateOptions{})
+		lease, err = leases.Create(ctx, lease, metav1.CreateOptions{})
 	case err == nil:
 		lease.Spec = spec
-		_, err = leases.Update(ctx, lease, metav1.UpdateOptions{})
+		lease, err = leases.Update(ctx, lease, metav1.UpdateOptions{})
 	}
 
-	return err
+	return lease, err
 }
 
 // status is given the attached volumes, because kube-controller-manager writes those.

@@ -109,7 +109,7 @@ func (b *boot) convergeKubelet(ctx context.Context, cfg *configuration) error {
 	b.stopKubelet()
 
 	k := kubelet.Start(ctx, kubelet.Options{
-		Identity: identity, Client: client, Logger: b.log, StaticPods: b.staticPods, Driver: driver,
+		Identity: identity, Client: client, Logger: b.log, StaticPods: b.staticPods, Driver: driver, Machines: b.node.network.size(),
 		Programs: provisioner.Programs(provisioner.Options{
 			Client: client, Dynamic: custom, Logger: b.log, NewDriver: func() *grpc.Server { return w.newDriver(cfg) },
 		}),
