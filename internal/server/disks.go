@@ -72,7 +72,14 @@ func (s *service) findOwed(ctx context.Context, id string) (*pb.OwnedDiskSpec, e
 	return owned, err
 }
 
-func (s *service) changeOwned(ctx context.Context, id string, change func(*pb.OwnedDiskSpec)) error {
+// changeOwned stores a decision, unless it has become too late for it since findOwed was asked.
+func (s *service) changeOwned(ctx context.Context, id, machine string, change func(*pb.OwnedDiskSpec)) error {
+	defer query.ReserveMachine(machine)()
+
+	if _, err := s.findOwed(ctx, id); err != nil {
+		return err
+	}
+
 	_, err := safe.StateUpdateWithConflicts(ctx, s.state, resources.NewOwnedDisk(id).Metadata(), func(res *resources.OwnedDisk) error {
 		change(object.Spec(res))
 
@@ -163,7 +170,7 @@ func (s *service) RebindDisk(ctx context.Context, request *pb.RebindDiskRequest)
 	}
 
 	if err == nil && !request.DryRun {
-		err = s.changeOwned(ctx, request.Id, func(d *pb.OwnedDiskSpec) {
+		err = s.changeOwned(ctx, request.Id, owned.Machine, func(d *pb.OwnedDiskSpec) {
 			noteReplaced(ctx, d, drive, selector.NamesOne())
 			d.Rebinds = append(d.Rebinds, fmt.Sprintf("%s rebound %s from %s", auth.Caller(ctx), request.Id, disk.Describe(d.Identity)))
 			d.ExclusiveBy = exclusiveBy(ctx, request, d, drive)
@@ -291,7 +298,7 @@ func (s *service) WriteOffDisk(ctx context.Context, request *pb.WriteOffDiskRequ
 		return nil, status.Errorf(codes.PermissionDenied, "the wipe of disk %s is a debt, which only an admin may write off", request.Id)
 	}
 
-	return &pb.WriteOffDiskResponse{}, s.changeOwned(ctx, request.Id, func(d *pb.OwnedDiskSpec) {
+	return &pb.WriteOffDiskResponse{}, s.changeOwned(ctx, request.Id, owned.Machine, func(d *pb.OwnedDiskSpec) {
 		d.WrittenOffBy, d.WriteOffReason = auth.Caller(ctx), strings.TrimSpace(request.Reason)
 	})
 }

@@ -65,7 +65,7 @@ func (s *service) retryRequested(
 		return nil, refusal(errors.New("the disk has been written since it was shown; run the command again"))
 	}
 
-	return response, s.changeOwned(ctx, request.Id, func(d *pb.OwnedDiskSpec) {
+	return response, s.changeOwned(ctx, request.Id, owned.Machine, func(d *pb.OwnedDiskSpec) {
 		d.Rebinds = append(d.Rebinds, fmt.Sprintf("%s had %s wiped anew, when it held %s", auth.Caller(ctx), request.Id, response.Disk.Content))
 		shown.System, shown.SystemBegun = d.Requested.System, d.Requested.SystemBegun
 		d.Requested, d.Wipe, d.WrittenOffBy, d.WriteOffReason = shown, cmp.Or(request.Method, d.Wipe), "", ""

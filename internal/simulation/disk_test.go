@@ -27,6 +27,9 @@ type disk struct {
 	asked, intended bool
 	// due is set from its filling until its wipe has been accounted for.
 	due, removed bool
+	// rebinds counts the operator's calls to have it wiped anew, and rebound is when the last that succeeded was made.
+	rebinds int
+	rebound time.Time
 }
 
 type change struct {
@@ -83,7 +86,7 @@ func (s *schedule) fill(d *disk) {
 }
 
 // swap takes a disk out of a machine, and puts somebody else's in its slot.
-func (s *schedule) swap(d *disk) {
+func (s *schedule) swap(d *disk) *disk {
 	m := d.machine
 	s.must(m.PowerOff())
 	s.inspect(m)
@@ -96,4 +99,6 @@ func (s *schedule) swap(d *disk) {
 	s.fill(stranger)
 
 	stranger.removed = false
+
+	return stranger
 }

@@ -37,6 +37,8 @@ type machine struct {
 	// quick and full are owned while it is a member.
 	quick, full, spared *disk
 	disks               []*disk
+	// replacement has taken the place of quick, and the operator wants it owned instead.
+	replacement *disk
 
 	controlPlane, member bool
 	retiring             bool
@@ -101,6 +103,11 @@ func (s *schedule) answer(m *machine, method string, handle func() error) error 
 
 	if !slices.Contains(changing, method) {
 		return handle()
+	}
+
+	// While the call is on its way, the state may move on. A configuration would also outdate what the state claims so far.
+	if method == "BlockDeviceWipe" || method == "ApplyConfiguration" {
+		s.audit()
 	}
 
 	time.Sleep(s.upTo(20 * time.Millisecond))

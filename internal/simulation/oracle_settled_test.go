@@ -29,7 +29,7 @@ func (s *schedule) leftBehind() (left []string) {
 	return left
 }
 
-// checkSettled is for when all that was asked for has ended: each such disk is blank and has one record, and no machine a configuration.
+// checkSettled is for when all that was asked for has ended: each such disk is blank and has one record for each wipe, and no machine a configuration.
 func (s *schedule) checkSettled() {
 	s.audit()
 
@@ -41,7 +41,7 @@ func (s *schedule) checkSettled() {
 		record := res.(*resources.WipeRecord).TypedSpec().Value.Record
 		sequence = append(sequence, record.Sequence)
 
-		if d := s.diskOf(record.Wipe); d != nil && record.Signed.AsTime().After(d.filled()) && (record.Wipe.Finished != nil || d.removed) {
+		if d := s.diskOf(record.Wipe); d != nil && record.Signed.AsTime().After(d.filled()) && !record.Signed.AsTime().Before(d.rebound) && (record.Wipe.Finished != nil || d.removed) {
 			records[d]++
 		}
 	}
@@ -58,7 +58,7 @@ func (s *schedule) checkSettled() {
 			case !d.asked || !d.due:
 			case d.removed && records[d] == 0:
 				s.violate(falseDone+"%v was taken out, and has no record", d)
-			case !d.removed && (!d.wasBlank(time.Now()) || records[d] != 1):
+			case !d.removed && (!d.wasBlank(time.Now()) || records[d] == 0 || records[d] > 1+d.rebinds):
 				s.violate(falseDone+"all has ended, and %v has %d records; blank: %t", d, records[d], d.wasBlank(time.Now()))
 			}
 

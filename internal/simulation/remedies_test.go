@@ -56,6 +56,8 @@ func (s *schedule) take(ctx context.Context, api *client.Client, m *machine, rem
 		_, err = api.AmendTeardown(ctx, remedy.AmendTeardown)
 	case remedy.PlanTeardown != nil && !s.machine(remedy.PlanTeardown.Machine).member:
 		err = startTeardown(ctx, api, remedy.PlanTeardown)
+	case remedy.WriteOffDisk != nil && m != nil && m.replacement != nil && remedy.WriteOffDisk.Id == m.ownedDisk("quick"):
+		err = s.rebind(ctx, api, m.replacement, &pb.RebindDiskRequest{Id: remedy.WriteOffDisk.Id, Serial: m.replacement.serial})
 	case remedy.WriteOffDisk != nil && m != nil && m.quick.removed && strings.Contains(remedy.WriteOffDisk.Id, ".quick."):
 		_, err = api.WriteOffDisk(ctx, remedy.WriteOffDisk)
 	case remedy.ConfirmPower.GetState() == pb.PowerState_POWER_STATE_STOPPED && m.cannotBoot():

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"go.uber.org/zap"
@@ -132,6 +133,11 @@ func (s *schedule) pass(p *process, point act.Point) error {
 
 	if point.After && claimsSomething(point.Act) {
 		s.audit()
+	}
+
+	// An operator's decision on a disk is checked long before it is stored.
+	if point.Actor == "" && !point.After && strings.HasPrefix(point.Act, "updating OwnedDisks") {
+		time.Sleep(s.upTo(3 * time.Second))
 	}
 
 	s.reach(atServer, nil)

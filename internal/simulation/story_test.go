@@ -39,6 +39,8 @@ var scenarios = []scenario{
 	{name: "upgrade of Talos", play: (*schedule).upgradeTalos, weight: 2, needsAgent: true},
 	{name: "change of configuration", play: (*schedule).reconfigure, weight: 2},
 	{name: "swapped disk", play: (*schedule).swapDisk, weight: 3},
+	{name: "replaced disk", play: (*schedule).replaceDisk, weight: 2},
+	{name: "disk wiped again", play: (*schedule).wipeAgain, weight: 3, needsWorker: true},
 	{name: "abandoned worker that returns", play: (*schedule).loseWorker, weight: 2, needsWorker: true},
 	{name: "all control planes gone", play: (*schedule).loseControlPlanes, weight: 3},
 	{name: "wipe by name", play: (*schedule).wipeByName, weight: 4, needsAgent: true},

@@ -45,6 +45,9 @@ func NewController(agents *wipeagent.Builds, signer *record.Signer, provider pow
 		Queued:   true,
 		Outputs:  []resource.Type{resources.MachineResetType, resources.MachineType, resources.WipeRecordType},
 		Run: func(ctx context.Context, j *job.Job) error {
+			release := func() {}
+			defer func() { release() }()
+
 			return step.Run(ctx, j, resources.NewMachineReset, j.ID, func(res *resources.MachineReset) (*teardown.Outcome, error) {
 				r := &reset{Job: j, res: res, spec: object.Spec(res), agents: agents, signer: signer, rebootTimeout: rebootTimeout}
 
@@ -53,7 +56,13 @@ func NewController(agents *wipeagent.Builds, signer *record.Signer, provider pow
 					return nil, cmp.Or(r.storeNoted(ctx), err)
 				}
 
-				return outcome, r.closeSystemWipes(ctx)
+				if err = r.closeSystemWipes(ctx); err != nil {
+					return nil, err
+				}
+
+				release = query.ReserveMachine(j.ID)
+
+				return outcome, r.checkUnchanged(ctx)
 			})
 		},
 	})
@@ -113,6 +122,16 @@ func (r *reset) run(ctx context.Context, provider power.Provider) (*teardown.Out
 	default:
 		return (&shutdown{reset: r, provider: provider}).run(ctx)
 	}
+}
+
+// checkUnchanged keeps the step from finishing on what it saw before one of its disks was rebound.
+func (r *reset) checkUnchanged(ctx context.Context) error {
+	owned, err := query.Specs(ctx, query.NoCopy(r), resources.NewOwnedDisk, query.OnMachine(r.ID))
+	if err == nil && slices.ContainsFunc(r.spec.Disks, func(id string) bool { return owned[id].GetGeneration() != r.chain.Owned[id].GetGeneration() }) {
+		return job.ErrAgain
+	}
+
+	return err
 }
 
 func (r *reset) toMaintenance(ctx context.Context) (*teardown.Outcome, error) {

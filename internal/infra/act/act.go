@@ -11,7 +11,7 @@ import (
 
 // Point is one side of an act.
 type Point struct {
-	// Actor is one of our controllers, or empty for a client's call and for COSI's own.
+	// Actor is one of our controllers, or empty for a client's call.
 	Actor, Act string
 	After      bool
 }

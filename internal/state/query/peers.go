@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
@@ -120,40 +119,6 @@ func placeOfPeer(ctx context.Context, r Reader, id string) (binding.Peer, error)
 	peer.ControlPlane = node != nil && omni.IsControlPlane(node)
 
 	return peer, err
-}
-
-// reserved has the keys of the disks that are being given an owner. Only the leader gives any, so one process sees all.
-var reserved = struct {
-	keys  map[string]bool
-	freed *sync.Cond
-}{keys: map[string]bool{}, freed: sync.NewCond(&sync.Mutex{})}
-
-// ReserveDisks keeps any other machine from being given these drives between a look at their peers and the write of their
-// OwnedDisks. No machine may be called before release.
-func ReserveDisks(drives disk.Drives) (release func()) {
-	keys := drives.Keys()
-
-	reserved.freed.L.Lock()
-	defer reserved.freed.L.Unlock()
-
-	for slices.ContainsFunc(keys, func(key string) bool { return reserved.keys[key] }) {
-		reserved.freed.Wait()
-	}
-
-	for _, key := range keys {
-		reserved.keys[key] = true
-	}
-
-	return func() {
-		reserved.freed.L.Lock()
-		defer reserved.freed.L.Unlock()
-
-		for _, key := range keys {
-			delete(reserved.keys, key)
-		}
-
-		reserved.freed.Broadcast()
-	}
 }
 
 // SameSerial returns, by machine, the drives of other machines that have a drive's LocalKey.

@@ -1,0 +1,48 @@
+package query
+
+import (
+	"slices"
+	"sync"
+
+	"cleanslate.dev/cleanslate/internal/domain/disk"
+)
+
+// reserved has the keys of what is being decided on, between a read and the write that follows from it. Only the leader writes, so one
+// process sees all.
+var reserved = struct {
+	keys  map[string]bool
+	freed *sync.Cond
+}{keys: map[string]bool{}, freed: sync.NewCond(&sync.Mutex{})}
+
+// ReserveDisks keeps any other machine from being given these drives between a look at their peers and the write of their
+// OwnedDisks. No machine may be called before release.
+func ReserveDisks(drives disk.Drives) (release func()) { return reserve(drives.Keys()...) }
+
+// ReserveMachine puts the end of a machine's reset and an operator's decision on its disks in an order. One that came after the reset
+// would have the machine configured for another wipe, and never reset again. It is taken after ReserveDisks, and no machine may be
+// called before release.
+func ReserveMachine(id string) (release func()) { return reserve("machine " + id) }
+
+func reserve(keys ...string) (release func()) {
+	reserved.freed.L.Lock()
+	defer reserved.freed.L.Unlock()
+
+	for slices.ContainsFunc(keys, func(key string) bool { return reserved.keys[key] }) {
+		reserved.freed.Wait()
+	}
+
+	for _, key := range keys {
+		reserved.keys[key] = true
+	}
+
+	return func() {
+		reserved.freed.L.Lock()
+		defer reserved.freed.L.Unlock()
+
+		for _, key := range keys {
+			delete(reserved.keys, key)
+		}
+
+		reserved.freed.Broadcast()
+	}
+}
