@@ -54,6 +54,18 @@ var faultEdits = []edit{
 			return teardown.Done("reset"), nil
 		}`),
 
+	// A rebind is stored although the reset has ended since it was checked.
+	planted("internal/server", "server"),
+	{"internal/server/disks.go", "if _, err := s.findOwed(ctx, id); err != nil {", `if _, err := s.findOwed(ctx, id); err != nil && !planted("rebind-after-reset") {`},
+	planted("internal/state/query", "query"),
+	{"internal/state/query/reserve.go", `{ return reserve("machine " + id) }`, `{
+		if planted("rebind-after-reset") {
+			return func() {}
+		}
+
+		return reserve("machine " + id)
+	}`},
+
 	// A machine is what the state takes it for, whatever its mark says.
 	planted("internal/domain/mark", "mark"),
 	after("internal/domain/mark/judge.go", "func (e Expectation) Judge(seen Evidence) *pb.Dispute {", `

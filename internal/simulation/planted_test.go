@@ -27,6 +27,7 @@ func TestEachPlantedFaultIsFound(t *testing.T) {
 		{"act-before-intent", "deletion", noIntent},
 		{"trust-lost-reply", "deletion", falseDone},
 		{"trust-accepted-reset", "deletion", falseDone},
+		{"rebind-after-reset", "disk wiped again", falseDone},
 		{"ignore-marks", "old copy of the state", wrongWrite},
 	} {
 		t.Run(planted.fault, func(t *testing.T) {

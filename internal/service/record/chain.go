@@ -74,7 +74,7 @@ func (s *Signer) link(ctx context.Context, st store.View, res *resources.WipeRec
 
 	var text []byte
 
-	if res.TypedSpec().Value, text, err = s.sign(record); err != nil {
+	if res.TypedSpec().Value, text, err = s.Sign(record); err != nil {
 		return err
 	}
 

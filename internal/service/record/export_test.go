@@ -75,7 +75,7 @@ func TestAnExportShowsAnyRecordThatWasRemovedAddedOrMoved(t *testing.T) {
 	signer, keys := load(t, dir)
 
 	// A record of an earlier release is in no chain.
-	old, err := signer.Sign(fullWipe())
+	old, _, err := signer.Sign(fullWipe())
 	require.NoError(t, err)
 
 	verify := func(lines ...string) error {
@@ -105,7 +105,7 @@ func TestAnExportShowsAnyRecordThatWasRemovedAddedOrMoved(t *testing.T) {
 	assert.ErrorContains(t, verify(exportLines(t, signer, records[1:], true)...), "record number 1 of the chain is missing")
 
 	records[2].Record.Notes = nil
-	records[2], err = signer.Sign(records[2].Record)
+	records[2], _, err = signer.Sign(records[2].Record)
 	require.NoError(t, err)
 	assert.ErrorContains(t, verify(exportLines(t, signer, records, true)...), "so that one was replaced")
 }

@@ -17,7 +17,7 @@ import (
 func FuzzExport(f *testing.F) {
 	signer, keys := load(f, f.TempDir())
 
-	spec, err := signer.Sign(fullWipe())
+	spec, _, err := signer.Sign(fullWipe())
 	require.NoError(f, err)
 
 	var file bytes.Buffer

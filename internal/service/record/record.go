@@ -33,15 +33,8 @@ func level(wipe *pb.Wipe) string {
 	}
 }
 
-// Sign adds to a record the level of NIST SP 800-88 that it meets, and signs it.
-func (s *Signer) Sign(record *pb.Record) (*pb.WipeRecordSpec, error) {
-	spec, _, err := s.sign(record)
-
-	return spec, err
-}
-
-// sign also returns the text that the signature is of.
-func (s *Signer) sign(record *pb.Record) (*pb.WipeRecordSpec, []byte, error) {
+// Sign adds to a record the level of NIST SP 800-88 that it meets, and signs it. It also returns the text that the signature is of.
+func (s *Signer) Sign(record *pb.Record) (*pb.WipeRecordSpec, []byte, error) {
 	record.Nist_800_88 = level(record.Wipe)
 	text, err := signedText(record)
 

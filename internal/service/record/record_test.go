@@ -36,7 +36,7 @@ func fullWipe() *pb.Record {
 
 // export returns a signed record with no white space, which protojson varies.
 func export(t *testing.T, signer *record.Signer, account *pb.Record) string {
-	signed, err := signer.Sign(account)
+	signed, _, err := signer.Sign(account)
 	require.NoError(t, err)
 
 	text, err := record.Export(signed)
@@ -96,10 +96,10 @@ func TestARecordThatWasChangedOrSignedByAnotherDoesNotVerify(t *testing.T) {
 
 	forger, _ := load(t, t.TempDir())
 
-	forged, err := forger.Sign(fullWipe())
+	forged, _, err := forger.Sign(fullWipe())
 	require.NoError(t, err)
 
-	genuine, err := signer.Sign(fullWipe())
+	genuine, _, err := signer.Sign(fullWipe())
 	require.NoError(t, err)
 
 	for _, forged.KeyId = range []string{forged.KeyId, genuine.KeyId} {
@@ -136,7 +136,7 @@ func TestALevelIsClaimedOnlyForAWholeDiskThatWasReadBack(t *testing.T) {
 		account.Nist_800_88 = "what the caller says"
 		change(account.Wipe)
 
-		signed, err := signer.Sign(account)
+		signed, _, err := signer.Sign(account)
 		require.NoError(t, err)
 		assert.Equal(t, map[string]string{"whole": "Clear", "purged": "Purge"}[name], signed.Record.Nist_800_88, name)
 	}
