@@ -1294,7 +1294,7 @@ type RebindDiskResponse struct {
 	Disk  *DiskSummary           `protobuf:"bytes,1,opt,name=disk,proto3" json:"disk,omitempty"`
 	// The disk is bound already and no wipe waits for it, so there was nothing to do.
 	Unchanged bool `protobuf:"varint,2,opt,name=unchanged,proto3" json:"unchanged,omitempty"`
-	// Stands for what the disk holds. It is set only for a disk of a `disk wipe` or a `machine retire`.
+	// Stands for what is erased at once. It is set only for a disk of a `disk wipe`, a `machine retire` or a wipe on joining.
 	ContentDigest string `protobuf:"bytes,3,opt,name=content_digest,json=contentDigest,proto3" json:"content_digest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

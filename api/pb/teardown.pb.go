@@ -2291,7 +2291,9 @@ type MachineResetSpec struct {
 	// Whether what was seen is a whole reset.
 	SeenResult StepResult `protobuf:"varint,13,opt,name=seen_result,json=seenResult,proto3,enum=cleanslate.v1.StepResult" json:"seen_result,omitempty"`
 	// Its system disk is among the wiped ones, so it is only shut down.
-	Retire        bool `protobuf:"varint,14,opt,name=retire,proto3" json:"retire,omitempty"`
+	Retire bool `protobuf:"varint,14,opt,name=retire,proto3" json:"retire,omitempty"`
+	// How often its disks had been rebound when seen and shutdown were stored. After another wipe, those no longer hold.
+	Rebinds       uint32 `protobuf:"varint,15,opt,name=rebinds,proto3" json:"rebinds,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2422,6 +2424,13 @@ func (x *MachineResetSpec) GetRetire() bool {
 		return x.Retire
 	}
 	return false
+}
+
+func (x *MachineResetSpec) GetRebinds() uint32 {
+	if x != nil {
+		return x.Rebinds
+	}
+	return 0
 }
 
 type MachineReport struct {
@@ -3009,7 +3018,7 @@ const file_cleanslate_v1_teardown_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +
 	"\rVerifiedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xb6\x05\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xd0\x05\n" +
 	"\x10MachineResetSpec\x12'\n" +
 	"\x04step\x18\x01 \x01(\v2\x13.cleanslate.v1.StepR\x04step\x12\x14\n" +
 	"\x05disks\x18\x02 \x03(\tR\x05disks\x12*\n" +
@@ -3028,7 +3037,8 @@ const file_cleanslate_v1_teardown_proto_rawDesc = "" +
 	"\x0esystem_volumes\x18\f \x03(\tR\rsystemVolumes\x12:\n" +
 	"\vseen_result\x18\r \x01(\x0e2\x19.cleanslate.v1.StepResultR\n" +
 	"seenResult\x12\x16\n" +
-	"\x06retire\x18\x0e \x01(\bR\x06retire\x1a:\n" +
+	"\x06retire\x18\x0e \x01(\bR\x06retire\x12\x18\n" +
+	"\arebinds\x18\x0f \x01(\rR\arebinds\x1a:\n" +
 	"\fErasingEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xfb\x03\n" +

@@ -47,6 +47,8 @@ func dropStaleWipes(ctx context.Context, j *job.Job, kept binding.State, result 
 // prepare wipes the data that a joining machine's disks came with. It waits for the machine's idle configuration,
 // since in maintenance mode nothing frees a disk that LVM holds.
 func prepare(ctx context.Context, j *job.Job, member *omni.ClusterMachine, state binding.State) error {
+	defer query.ReserveMachine(j.ID)()
+
 	config, err := query.Lookup(ctx, j, resources.NewMachineConfig, j.ID)
 	if err != nil {
 		return err

@@ -56,7 +56,10 @@ var faultEdits = []edit{
 
 	// A rebind is stored although the reset has ended since it was checked.
 	planted("internal/server", "server"),
-	{"internal/server/disks.go", "if _, err := s.findOwed(ctx, id); err != nil {", `if _, err := s.findOwed(ctx, id); err != nil && !planted("rebind-after-reset") {`},
+	after("internal/server/decision.go", "now, err := s.findOwed(ctx, id)", `
+		if planted("rebind-after-reset") {
+			now, err = found, nil
+		}`),
 	planted("internal/state/query", "query"),
 	{"internal/state/query/reserve.go", `{ return reserve("machine " + id) }`, `{
 		if planted("rebind-after-reset") {

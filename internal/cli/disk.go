@@ -103,7 +103,7 @@ func (a *app) diskWriteOff() *cobra.Command {
 		}
 
 		if _, err = c.WriteOffDisk(ctx, request); err == nil {
-			say(a.Out, "%s is written off: it will not be wiped, and its record will say so", id)
+			say(a.Out, "%s is written off: nothing more is done to it, and its record will say that it was not wiped", id)
 		}
 
 		return err

@@ -170,7 +170,7 @@ func warningsOf(machine *pb.MachineReport) []string {
 		case wipe.Finished == nil && len(wipe.Bad) > 0:
 			warnings = append(warnings, which+" may still have data in its bad sectors"+ifAny)
 		case wipe.Finished == nil:
-			warnings = append(warnings, which+" still has its data"+ifAny)
+			warnings = append(warnings, which+" may still have its data"+ifAny)
 		case wipe.NotRechecked > 0:
 			warnings = append(warnings, "on "+which+", "+teardown.DescribeNotRechecked(wipe))
 		}

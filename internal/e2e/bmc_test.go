@@ -106,3 +106,24 @@ func TestATeardownStartsAMachineThroughItsBMCAndForcesItOffInTheEnd(t *testing.T
 	assert.Equal(t, []string{"on", "shutdown", "off"}, slices.Compact(r.lab.BMC(worker).Actions()))
 	r.freeOfLVM(worker, "sdb")
 }
+
+func TestAMachineWhoseDiskIsReboundDuringItsShutdownIsResetAgain(t *testing.T) {
+	r := newRig(t, withWorker(dataDisk("sdb", "B")), withBMCs("redfish"))
+	r.ok(r.withBMCOf(1, worker)...)
+	r.create(r.template(ownB, overriding(worker, "after: power-off")))
+	r.lab.BMC(worker).IgnoreShutdown(true)
+
+	finish := r.startDeleting()
+
+	r.awaitStatus("once it no longer answers")
+	r.ok("teardown", "pause", "test")
+	r.ok("disk", "rebind", worker+".data.0", "--yes")
+	require.NoError(t, r.lab.Machine(worker).PowerOff())
+	r.lab.BMC(worker).IgnoreShutdown(false)
+	r.ok("teardown", "resume", "test")
+
+	assert.Contains(t, finish().Notes, "machine "+worker+" was in maintenance mode, and had a configuration for the time of its wipe")
+	assert.False(t, r.lab.Machine(worker).IsOn())
+	require.NoError(t, r.lab.Machine(worker).PowerOn(false))
+	r.allInMaintenance()
+}

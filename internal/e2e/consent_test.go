@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"cleanslate.dev/cleanslate/api/omni"
+	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/internal/service/template"
 )
@@ -122,4 +123,13 @@ func TestAnAgreedWipeDoesNotHoldForTheMachinesNextJoining(t *testing.T) {
 	r.createOneByOne(text)
 	r.awaitStatus(notShown)
 	unchanged()
+}
+
+func TestARebindThatWasShownAsAWipeOnJoiningIsRefusedOnceThatHasEnded(t *testing.T) {
+	r := newRig(t, withWorker(dataDisk("sdb", "B"), dataDisk("sdc", "SPARE")))
+	r.create(r.template(ownB))
+
+	_, err := r.client().RebindDisk(r.Context(), &pb.RebindDiskRequest{Id: worker + ".data.0", Serial: "SPARE", ExpectContent: "on joining"})
+	require.ErrorContains(t, err, "wipe on joining has ended")
+	assert.NotContains(t, r.ok("get", "owneddisks", "-o", "json"), "SPARE")
 }

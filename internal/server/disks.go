@@ -19,7 +19,6 @@ import (
 	"cleanslate.dev/cleanslate/internal/domain/limit"
 	"cleanslate.dev/cleanslate/internal/domain/object"
 	"cleanslate.dev/cleanslate/internal/domain/policy"
-	"cleanslate.dev/cleanslate/internal/domain/teardown"
 	"cleanslate.dev/cleanslate/internal/domain/wait"
 	"cleanslate.dev/cleanslate/internal/infra/wipeagent"
 	"cleanslate.dev/cleanslate/internal/service/auth"
@@ -51,42 +50,6 @@ func (s *service) ListDisks(ctx context.Context, request *pb.ListDisksRequest) (
 	}
 
 	return &pb.ListDisksResponse{Disks: bound.Summarise(place.Cluster, drives), Stale: stale}, nil
-}
-
-// findOwed returns an OwnedDisk that an operator's word can still change the fate of.
-func (s *service) findOwed(ctx context.Context, id string) (*pb.OwnedDiskSpec, error) {
-	owned, err := query.Lookup(ctx, s.state, resources.NewOwnedDisk, id)
-	if owned == nil {
-		if err != nil {
-			return nil, err
-		}
-
-		return nil, status.Errorf(codes.NotFound, "owned disk %q not found; see `cleanslate get owneddisks`", id)
-	}
-
-	reset, err := query.Lookup(ctx, s.state, resources.NewMachineReset, owned.Machine)
-	if teardown.Finished(reset.GetStep()) {
-		err = refusal(fmt.Errorf("the teardown has finished with machine %s, so disk %s cannot change any more", owned.Machine, id))
-	}
-
-	return owned, err
-}
-
-// changeOwned stores a decision, unless it has become too late for it since findOwed was asked.
-func (s *service) changeOwned(ctx context.Context, id, machine string, change func(*pb.OwnedDiskSpec)) error {
-	defer query.ReserveMachine(machine)()
-
-	if _, err := s.findOwed(ctx, id); err != nil {
-		return err
-	}
-
-	_, err := safe.StateUpdateWithConflicts(ctx, s.state, resources.NewOwnedDisk(id).Metadata(), func(res *resources.OwnedDisk) error {
-		change(object.Spec(res))
-
-		return nil
-	})
-
-	return err
 }
 
 func (s *service) RebindDisk(ctx context.Context, request *pb.RebindDiskRequest) (*pb.RebindDiskResponse, error) {
@@ -124,6 +87,14 @@ func (s *service) RebindDisk(ctx context.Context, request *pb.RebindDiskRequest)
 
 	if request.UserSpace {
 		return s.expectMissing(ctx, request, owned, drives)
+	}
+
+	// A dry run has said that the disk is wiped at once.
+	var erased string
+	if owned.WipeOnJoin {
+		erased = "on joining"
+	} else if request.ExpectContent != "" {
+		return nil, refusal(errJoinMovedOn)
 	}
 
 	needed, err := s.awaitsRebind(ctx, request.Id, owned, machine, drives)
@@ -170,7 +141,7 @@ func (s *service) RebindDisk(ctx context.Context, request *pb.RebindDiskRequest)
 	}
 
 	if err == nil && !request.DryRun {
-		err = s.changeOwned(ctx, request.Id, owned.Machine, func(d *pb.OwnedDiskSpec) {
+		err = s.changeOwned(ctx, request.Id, owned, func(d *pb.OwnedDiskSpec) {
 			noteReplaced(ctx, d, drive, selector.NamesOne())
 			d.Rebinds = append(d.Rebinds, fmt.Sprintf("%s rebound %s from %s", auth.Caller(ctx), request.Id, disk.Describe(d.Identity)))
 			d.ExclusiveBy = exclusiveBy(ctx, request, d, drive)
@@ -181,7 +152,7 @@ func (s *service) RebindDisk(ctx context.Context, request *pb.RebindDiskRequest)
 		})
 	}
 
-	return &pb.RebindDiskResponse{Disk: summary}, err
+	return &pb.RebindDiskResponse{Disk: summary, ContentDigest: erased}, err
 }
 
 // vet describes the drive that an OwnedDisk is to become, and refuses one that the entry's volume would destroy data on.
@@ -298,7 +269,7 @@ func (s *service) WriteOffDisk(ctx context.Context, request *pb.WriteOffDiskRequ
 		return nil, status.Errorf(codes.PermissionDenied, "the wipe of disk %s is a debt, which only an admin may write off", request.Id)
 	}
 
-	return &pb.WriteOffDiskResponse{}, s.changeOwned(ctx, request.Id, owned.Machine, func(d *pb.OwnedDiskSpec) {
+	return &pb.WriteOffDiskResponse{}, s.changeOwned(ctx, request.Id, owned, func(d *pb.OwnedDiskSpec) {
 		d.WrittenOffBy, d.WriteOffReason = auth.Caller(ctx), strings.TrimSpace(request.Reason)
 	})
 }

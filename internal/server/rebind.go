@@ -66,7 +66,7 @@ func (s *service) expectMissing(ctx context.Context, request *pb.RebindDiskReque
 		return response, nil
 	}
 
-	return response, s.changeOwned(ctx, request.Id, owned.Machine, func(d *pb.OwnedDiskSpec) { d.UserSpaceBy = auth.Caller(ctx) })
+	return response, s.changeOwned(ctx, request.Id, owned, func(d *pb.OwnedDiskSpec) { d.UserSpaceBy = auth.Caller(ctx) })
 }
 
 // awaitsRebind tells whether pointing an OwnedDisk at the disk that it has already would change anything.

@@ -31,8 +31,8 @@ func (s *service) retryRequested(
 	switch {
 	case request.Serial != "" || request.Wwid != "" || request.Path != "" || request.UserSpace:
 		return nil, refusal(fmt.Errorf("disk %s was asked for by name, so it cannot become another; write it off, and run `cleanslate disk wipe` for the other", request.Id))
-	case open == nil || open.Wipes != nil || owned.Requested.CalledOff != "":
-		return nil, refusal(fmt.Errorf("the wipe of disk %s has ended; run `cleanslate disk wipe` again", request.Id))
+	case open == nil || owned.Requested.CalledOff != "":
+		return nil, errWipeEnded(request.Id)
 	case err != nil:
 		return nil, refusal(fmt.Errorf("%w; put it back, or write it off", err))
 	}
@@ -65,7 +65,7 @@ func (s *service) retryRequested(
 		return nil, refusal(errors.New("the disk has been written since it was shown; run the command again"))
 	}
 
-	return response, s.changeOwned(ctx, request.Id, owned.Machine, func(d *pb.OwnedDiskSpec) {
+	return response, s.changeOwned(ctx, request.Id, owned, func(d *pb.OwnedDiskSpec) {
 		d.Rebinds = append(d.Rebinds, fmt.Sprintf("%s had %s wiped anew, when it held %s", auth.Caller(ctx), request.Id, response.Disk.Content))
 		shown.System, shown.SystemBegun = d.Requested.System, d.Requested.SystemBegun
 		d.Requested, d.Wipe, d.WrittenOffBy, d.WriteOffReason = shown, cmp.Or(request.Method, d.Wipe), "", ""

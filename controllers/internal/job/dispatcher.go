@@ -65,7 +65,16 @@ func (*Dispatcher) Outputs() []controller.Output { return nil }
 
 // Run implements controller.Controller. After an error, COSI calls it again.
 func (d *Dispatcher) Run(ctx context.Context, _ controller.Runtime, _ *zap.Logger) error {
-	defer d.Wait()
+	defer func() {
+		d.Wait()
+
+		// The keys that were at work would seem so to the next call.
+		for _, c := range d.all {
+			c.mu.Lock()
+			clear(c.awake)
+			c.mu.Unlock()
+		}
+	}()
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

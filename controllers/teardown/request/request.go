@@ -179,6 +179,8 @@ func (r request) followWipes(ctx context.Context) error {
 		return err
 	}
 
+	defer query.ReserveMachine(r.ID)()
+
 	chain, err := query.LoadChain(ctx, r, r.own())
 	if err != nil {
 		return err

@@ -107,8 +107,8 @@ func (r *reset) run(ctx context.Context, provider power.Provider) (*teardown.Out
 		return nil, err
 	}
 
-	if !chain.Wiped(r.spec.Disks...) {
-		return nil, nil
+	if err = r.followRebinds(ctx, chain); err != nil || !chain.Wiped(r.spec.Disks...) {
+		return nil, err
 	}
 
 	debt := chain.Debts[r.ID]
@@ -122,16 +122,6 @@ func (r *reset) run(ctx context.Context, provider power.Provider) (*teardown.Out
 	default:
 		return (&shutdown{reset: r, provider: provider}).run(ctx)
 	}
-}
-
-// checkUnchanged keeps the step from finishing on what it saw before one of its disks was rebound.
-func (r *reset) checkUnchanged(ctx context.Context) error {
-	owned, err := query.Specs(ctx, query.NoCopy(r), resources.NewOwnedDisk, query.OnMachine(r.ID))
-	if err == nil && slices.ContainsFunc(r.spec.Disks, func(id string) bool { return owned[id].GetGeneration() != r.chain.Owned[id].GetGeneration() }) {
-		return job.ErrAgain
-	}
-
-	return err
 }
 
 func (r *reset) toMaintenance(ctx context.Context) (*teardown.Outcome, error) {
@@ -217,11 +207,6 @@ func (r *reset) advance(ctx context.Context, send resetCall) (*teardown.Outcome,
 	return nil, r.send(ctx, node, boot, disks, send)
 }
 
-// configuredForWipeSince tells whether the release has sent the machine a configuration since the call, to wipe a disk again.
-func (r *reset) configuredForWipeSince() bool {
-	return r.chain.Releases[r.ID].GetWipeOnlySent().AsTime().After(r.spec.Call.GetSent().AsTime())
-}
-
 // isGoingDown tells whether the call is so fresh that it is left to the watcher to look for the machine.
 func (r *reset) isGoingDown(ctx context.Context) (bool, error) {
 	machine, err := query.Lookup(ctx, query.NoCopy(r), resources.NewMachine, r.ID)
@@ -247,7 +232,7 @@ func (r *reset) giveUp() *wait.Remedy {
 		return wait.WriteOffMachine(r.ID)
 	}
 
-	return wait.Abandon(omni.ClusterOf(r.res), r.ID)
+	return wait.AbandonOnceAway(omni.ClusterOf(r.res), r.ID)
 }
 
 // noteLostSystemDisk keeps a machine whose system disk was taken out from passing for one that was reset.

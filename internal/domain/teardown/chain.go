@@ -43,7 +43,13 @@ func (c Chain) Released(machine string) bool {
 // Wiped tells whether nothing is owed on these disks, as they are bound now.
 func (c Chain) Wiped(disks ...string) bool {
 	for _, id := range disks {
-		if wipe := c.Wipes[id]; !Finished(wipe.GetStep()) || wipe.Generation != c.Owned[id].GetGeneration() {
+		wipe, owned := c.Wipes[id], c.Owned[id]
+		if !Finished(wipe.GetStep()) || wipe.Generation != owned.GetGeneration() {
+			return false
+		}
+
+		// A wipe that has been written off since it finished has yet to say so.
+		if owned.GetWrittenOffBy() != "" && wipe.Wipe.GetWrittenOffBy() == "" {
 			return false
 		}
 	}

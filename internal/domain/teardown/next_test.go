@@ -353,3 +353,15 @@ func TestTheStepsOfEachMachineStandTogetherAndAlikeInBothTables(t *testing.T) {
 		assert.False(t, slices.ContainsFunc(rows[3:], ofMachine), "controllers/internal/step starts no other")
 	}
 }
+
+func TestAFinishedWipeThatIsWrittenOffIsOpenUntilItSaysSo(t *testing.T) {
+	t.Parallel()
+
+	wipe := &pb.DiskWipeSpec{Step: &pb.Step{Finished: timestamppb.Now()}, Wipe: &pb.Wipe{}}
+	chain := teardown.Chain{Wipes: map[string]*pb.DiskWipeSpec{"d": wipe}, Owned: map[string]*pb.OwnedDiskSpec{"d": {WrittenOffBy: "admin"}}}
+	assert.False(t, chain.Wiped("d"))
+
+	wipe.Wipe.WrittenOffBy = "admin"
+
+	assert.True(t, chain.Wiped("d"))
+}

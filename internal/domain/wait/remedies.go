@@ -46,6 +46,14 @@ func Abandon(cluster, machine string) *Remedy {
 	return &Remedy{Action: pb.RemedyAction_REMEDY_ACTION_ABANDON, Advice: "to go on without it", Cluster: cluster, Machine: machine}
 }
 
+// AbandonOnceAway is Abandon for a machine that may still answer. Until it has stopped doing so, the command is refused.
+func AbandonOnceAway(cluster, machine string) *Remedy {
+	remedy := Abandon(cluster, machine)
+	remedy.Advice += ", once it no longer answers"
+
+	return remedy
+}
+
 // ConfirmStopped says that a machine is off.
 func ConfirmStopped(when, machine string) *Remedy {
 	return &Remedy{Action: pb.RemedyAction_REMEDY_ACTION_CONFIRM_STOPPED, Advice: when, Machine: machine}

@@ -18,9 +18,9 @@ var reserved = struct {
 // OwnedDisks. No machine may be called before release.
 func ReserveDisks(drives disk.Drives) (release func()) { return reserve(drives.Keys()...) }
 
-// ReserveMachine puts the end of a machine's reset and an operator's decision on its disks in an order. One that came after the reset
-// would have the machine configured for another wipe, and never reset again. It is taken after ReserveDisks, and no machine may be
-// called before release.
+// ReserveMachine puts in an order an operator's decision on a machine's disks and the end of the work on them: of its reset, its wipe on
+// joining, or its wipe request. A decision that slipped in between would be accepted, and then carried out by half or not at all. It is
+// taken after ReserveDisks, and no machine may be called before release.
 func ReserveMachine(id string) (release func()) { return reserve("machine " + id) }
 
 func reserve(keys ...string) (release func()) {
