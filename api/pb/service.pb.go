@@ -1183,7 +1183,7 @@ type RebindDiskRequest struct {
 	UserSpace bool `protobuf:"varint,11,opt,name=user_space,json=userSpace,proto3" json:"user_space,omitempty"`
 	// If set, the disk is wiped this way from now on.
 	Method WipeMethod `protobuf:"varint,12,opt,name=method,proto3,enum=cleanslate.v1.WipeMethod" json:"method,omitempty"`
-	// If set, the call fails unless this is still the content_digest of the response.
+	// The content_digest of a dry run. The call fails unless that is still the same.
 	ExpectContent string `protobuf:"bytes,13,opt,name=expect_content,json=expectContent,proto3" json:"expect_content,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1294,7 +1294,8 @@ type RebindDiskResponse struct {
 	Disk  *DiskSummary           `protobuf:"bytes,1,opt,name=disk,proto3" json:"disk,omitempty"`
 	// The disk is bound already and no wipe waits for it, so there was nothing to do.
 	Unchanged bool `protobuf:"varint,2,opt,name=unchanged,proto3" json:"unchanged,omitempty"`
-	// Stands for what is erased at once. It is set only for a disk of a `disk wipe`, a `machine retire` or a wipe on joining.
+	// Set if the rebind erases the disk at once. For a `disk wipe` or a `machine retire` it stands for what the disk holds. A wipe on
+	// joining takes any content.
 	ContentDigest string `protobuf:"bytes,3,opt,name=content_digest,json=contentDigest,proto3" json:"content_digest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -2293,7 +2293,8 @@ type MachineResetSpec struct {
 	// Its system disk is among the wiped ones, so it is only shut down.
 	Retire bool `protobuf:"varint,14,opt,name=retire,proto3" json:"retire,omitempty"`
 	// How often its disks had been rebound when seen and shutdown were stored. After another wipe, those no longer hold.
-	Rebinds       uint32 `protobuf:"varint,15,opt,name=rebinds,proto3" json:"rebinds,omitempty"`
+	// An earlier release left it out.
+	Rebinds       *uint32 `protobuf:"varint,15,opt,name=rebinds,proto3,oneof" json:"rebinds,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2427,8 +2428,8 @@ func (x *MachineResetSpec) GetRetire() bool {
 }
 
 func (x *MachineResetSpec) GetRebinds() uint32 {
-	if x != nil {
-		return x.Rebinds
+	if x != nil && x.Rebinds != nil {
+		return *x.Rebinds
 	}
 	return 0
 }
@@ -3018,7 +3019,7 @@ const file_cleanslate_v1_teardown_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +
 	"\rVerifiedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xd0\x05\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xe1\x05\n" +
 	"\x10MachineResetSpec\x12'\n" +
 	"\x04step\x18\x01 \x01(\v2\x13.cleanslate.v1.StepR\x04step\x12\x14\n" +
 	"\x05disks\x18\x02 \x03(\tR\x05disks\x12*\n" +
@@ -3037,11 +3038,13 @@ const file_cleanslate_v1_teardown_proto_rawDesc = "" +
 	"\x0esystem_volumes\x18\f \x03(\tR\rsystemVolumes\x12:\n" +
 	"\vseen_result\x18\r \x01(\x0e2\x19.cleanslate.v1.StepResultR\n" +
 	"seenResult\x12\x16\n" +
-	"\x06retire\x18\x0e \x01(\bR\x06retire\x12\x18\n" +
-	"\arebinds\x18\x0f \x01(\rR\arebinds\x1a:\n" +
+	"\x06retire\x18\x0e \x01(\bR\x06retire\x12\x1d\n" +
+	"\arebinds\x18\x0f \x01(\rH\x00R\arebinds\x88\x01\x01\x1a:\n" +
 	"\fErasingEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xfb\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\n" +
+	"\n" +
+	"\b_rebinds\"\xfb\x03\n" +
 	"\rMachineReport\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12#\n" +
 	"\rcontrol_plane\x18\x02 \x01(\bR\fcontrolPlane\x12)\n" +
@@ -3259,6 +3262,7 @@ func file_cleanslate_v1_teardown_proto_init() {
 	file_cleanslate_v1_machine_proto_init()
 	file_cleanslate_v1_record_proto_init()
 	file_cleanslate_v1_timeline_proto_init()
+	file_cleanslate_v1_teardown_proto_msgTypes[21].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -127,3 +127,16 @@ func TestAMachineWhoseDiskIsReboundDuringItsShutdownIsResetAgain(t *testing.T) {
 	require.NoError(t, r.lab.Machine(worker).PowerOn(false))
 	r.allInMaintenance()
 }
+
+func TestARetiredMachineThatIsShuttingDownTakesNoRebind(t *testing.T) {
+	r := newRig(t, withWorker(dataDisk("sdb", "B")), withBMCs("redfish"))
+	r.ok(r.withBMCOf(1, worker)...)
+	r.lab.BMC(worker).IgnoreShutdown(true)
+
+	r.ok("machine", "retire", worker, "--yes", "--no-wait")
+	r.eventually(func(c *assert.CollectT) { assert.Contains(c, r.lab.BMC(worker).Actions(), "shutdown") })
+	assert.Contains(t, r.fails("disk", "rebind", worker+".wipe.sdb", "--yes"), "cannot change any more")
+
+	require.NoError(t, r.lab.Machine(worker).PowerOff())
+	assert.Empty(t, r.wiping(0, "machine", "wipe-status", worker, "--wait", "2m").Shortfalls)
+}

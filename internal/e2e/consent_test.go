@@ -130,6 +130,6 @@ func TestARebindThatWasShownAsAWipeOnJoiningIsRefusedOnceThatHasEnded(t *testing
 	r.create(r.template(ownB))
 
 	_, err := r.client().RebindDisk(r.Context(), &pb.RebindDiskRequest{Id: worker + ".data.0", Serial: "SPARE", ExpectContent: "on joining"})
-	require.ErrorContains(t, err, "wipe on joining has ended")
+	require.ErrorContains(t, err, "wipe on joining has begun or ended")
 	assert.NotContains(t, r.ok("get", "owneddisks", "-o", "json"), "SPARE")
 }

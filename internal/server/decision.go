@@ -17,7 +17,23 @@ import (
 	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
-var errJoinMovedOn = errors.New("the machine's wipe on joining has ended since the disk was shown; run the command again")
+// wipedOnJoining is the content_digest of a disk that is erased at once, whatever it holds.
+const wipedOnJoining = "on joining"
+
+var errJoinChanged = errors.New("the machine's wipe on joining has begun or ended since the disk was shown; run the command again")
+
+// checkShown lets a rebind erase a disk at once only if a dry run has said so. It returns that run's content_digest.
+func checkShown(request *pb.RebindDiskRequest, owned *pb.OwnedDiskSpec) (digest string, err error) {
+	if owned.WipeOnJoin {
+		digest = wipedOnJoining
+	}
+
+	if !request.DryRun && request.ExpectContent != digest {
+		return "", refusal(fmt.Errorf("%w, or give the content_digest of a dry run as expect_content", errJoinChanged))
+	}
+
+	return digest, nil
+}
 
 // findOwed returns an OwnedDisk that an operator's word can still change the fate of.
 func (s *service) findOwed(ctx context.Context, id string) (*pb.OwnedDiskSpec, error) {
@@ -53,12 +69,19 @@ func errWipeEnded(id string) error {
 	return refusal(fmt.Errorf("the wipe of disk %s has ended; run `cleanslate disk wipe` again", id))
 }
 
-// hasFinishedWith tells whether a disk's machine has been reset. That step is removed before the disk, once a debt or a report stands for it.
+// hasFinishedWith tells whether a disk's machine has been reset or retired. That step is removed before the disk, once a debt or a report stands for it.
 func (s *service) hasFinishedWith(ctx context.Context, owned *resources.OwnedDisk) (bool, error) {
 	r, machine := s.state.NoCopy(), object.Spec(owned).Machine
 
 	reset, err := query.Lookup(ctx, r, resources.NewMachineReset, machine)
-	if reset != nil || err != nil {
+
+	switch {
+	case reset.GetRetire():
+		// It has no system disk to boot from for another wipe. A wipe that is open all the same can still be written off.
+		chain, err := query.LoadChain(ctx, r, query.OnMachine(machine))
+
+		return chain.Wiped(reset.Disks...), err
+	case reset != nil || err != nil:
 		return teardown.Finished(reset.GetStep()), err
 	}
 
@@ -90,8 +113,8 @@ func (s *service) changeOwned(ctx context.Context, id string, found *pb.OwnedDis
 		return err
 	}
 
-	if found.WipeOnJoin && !now.WipeOnJoin {
-		return refusal(errJoinMovedOn)
+	if found.WipeOnJoin != now.WipeOnJoin {
+		return refusal(errJoinChanged)
 	}
 
 	_, err = safe.StateUpdateWithConflicts(ctx, s.state, resources.NewOwnedDisk(id).Metadata(), func(res *resources.OwnedDisk) error {

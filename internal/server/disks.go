@@ -89,12 +89,9 @@ func (s *service) RebindDisk(ctx context.Context, request *pb.RebindDiskRequest)
 		return s.expectMissing(ctx, request, owned, drives)
 	}
 
-	// A dry run has said that the disk is wiped at once.
-	var erased string
-	if owned.WipeOnJoin {
-		erased = "on joining"
-	} else if request.ExpectContent != "" {
-		return nil, refusal(errJoinMovedOn)
+	erased, err := checkShown(request, owned)
+	if err != nil {
+		return nil, err
 	}
 
 	needed, err := s.awaitsRebind(ctx, request.Id, owned, machine, drives)

@@ -90,7 +90,7 @@ func WipeAndReset(ctx context.Context, j *job.Job, parent resource.Resource, spe
 	}
 
 	reset := resources.NewMachineReset(parent.Metadata().ID())
-	reset.TypedSpec().Value, spec.Step = spec, &pb.Step{}
+	reset.TypedSpec().Value, spec.Step, spec.Rebinds = spec, &pb.Step{}, new(chain.Rebinds(spec.Disks...))
 
 	return Start(ctx, j, reset, parent)
 }

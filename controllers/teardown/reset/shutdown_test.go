@@ -65,6 +65,7 @@ func newShutdownRig(t *testing.T, after pb.After) *shutdownRig {
 	storetest.Create(t, r.Store, resources.NewMachine("m"), &pb.MachineSpec{ProviderId: instance, ProvenProviderId: instance, Mode: pb.MachineMode_MACHINE_MODE_MAINTENANCE})
 	storetest.Create(t, r.Store, resources.NewMachineReset("m"), &pb.MachineResetSpec{
 		Step: &pb.Step{}, ProviderId: instance, Policy: &pb.ShutdownPolicy{After: after, Timeout: durationpb.New(5 * time.Minute)}, Seen: "in maintenance mode", SeenResult: done,
+		Rebinds: new(uint32(0)),
 	}, omni.LabelCluster, "c", resources.LabelMachine, "m", resources.LabelTeardown, "t")
 
 	return r
@@ -234,6 +235,22 @@ func TestAShutdownMakesNoResetDoneThatWasNot(t *testing.T) {
 		storetest.Create(t, r.Store, resources.NewDebt("m"), &pb.DebtSpec{Owed: true, WrittenOffBy: "ann"}, resources.LabelMachine, "m")
 		r.ends(notDone)
 	})
+}
+
+func TestARetiredMachineThatWentAwayUnaskedWaitsForTheWordThatItIsOff(t *testing.T) {
+	t.Parallel()
+
+	r := newShutdownRig(t, pb.After_AFTER_POWER_OFF)
+	r.reset(func(s *pb.MachineResetSpec) { s.ProviderId, s.Retire = "", true })
+	r.machine(func(m *pb.MachineSpec) { m.ProviderId, m.ProvenProviderId, m.Mode = "", "", pb.MachineMode_MACHINE_MODE_UNREACHABLE })
+
+	outcome, err := r.run()
+	require.ErrorIs(t, err, wait.MachineUnreachable)
+	assert.Nil(t, outcome)
+	assert.Contains(t, wait.Sentence(wait.Of(err).Remedies...), "cleanslate machine confirm stopped m")
+
+	r.providerSays(power.Stopped)
+	r.ends(done)
 }
 
 func TestAStoppedInstanceIsStartedOnlyIfItIsProvenAndStillNeeded(t *testing.T) {

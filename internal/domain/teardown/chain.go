@@ -57,6 +57,15 @@ func (c Chain) Wiped(disks ...string) bool {
 	return true
 }
 
+// Rebinds counts how often some disks have been rebound.
+func (c Chain) Rebinds(disks ...string) (count uint32) {
+	for _, id := range disks {
+		count += c.Owned[id].GetGeneration()
+	}
+
+	return count
+}
+
 // Written tells whether a release or a wipe may have erased some of a disk.
 func (c Chain) Written(id string) bool {
 	_, unlabelled := c.Releases[c.Owned[id].GetMachine()].GetUnlabelled()[id]
