@@ -75,9 +75,11 @@ test-short: ## Run the tests that need no other program, in under a minute
 test-race: lab-deps ## Run the controllers and the store under the race detector; needs a C compiler
 	CGO_ENABLED=1 go test -race -vet=off ./controllers/... ./internal/state/... ./internal/infra/queue ./internal/infra/talos ./internal/e2e/fleet
 
-# The servers listen on all addresses, so they get a network namespace that leads nowhere.
+# The servers listen on all addresses, so they get a network namespace that leads nowhere. There `go get` reads the module cache, and
+# wants more go.mod files than a build has put in it.
 test-install: lab-deps release-deps ## Install what `make dist` has built, and use it; needs root on Debian, rpm, systemd and iproute2
 	@hack/promtool-deps.sh
+	go mod graph >/dev/null
 	go build -o bin/ ./hack/demo
 	go test -count 1 -tags install -timeout 15m -parallel 4 -run '$(RUN)' -exec 'unshare --net' ./internal/server/metrics ./internal/e2e/install
 
