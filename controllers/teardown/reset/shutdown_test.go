@@ -242,7 +242,9 @@ func TestARetiredMachineThatWentAwayUnaskedWaitsForTheWordThatItIsOff(t *testing
 
 	r := newShutdownRig(t, pb.After_AFTER_POWER_OFF)
 	r.reset(func(s *pb.MachineResetSpec) { s.ProviderId, s.Retire = "", true })
-	r.machine(func(m *pb.MachineSpec) { m.ProviderId, m.ProvenProviderId, m.Mode = "", "", pb.MachineMode_MACHINE_MODE_UNREACHABLE })
+	r.machine(func(m *pb.MachineSpec) {
+		m.ProviderId, m.ProvenProviderId, m.Mode = "", "", pb.MachineMode_MACHINE_MODE_UNREACHABLE
+	})
 
 	outcome, err := r.run()
 	require.ErrorIs(t, err, wait.MachineUnreachable)
