@@ -15,6 +15,7 @@ import (
 	"cleanslate.dev/cleanslate/internal/domain/clusterspec"
 	"cleanslate.dev/cleanslate/internal/domain/machineconfig"
 	"cleanslate.dev/cleanslate/internal/domain/object"
+	"cleanslate.dev/cleanslate/internal/domain/wait"
 	"cleanslate.dev/cleanslate/internal/service/connect"
 	"cleanslate.dev/cleanslate/internal/service/etcdbackup"
 	"cleanslate.dev/cleanslate/internal/state/query"
@@ -69,8 +70,13 @@ func reconcileIncarnation(ctx context.Context, j *job.Job, backups *etcdbackup.V
 	}
 
 	if err := job.Change(ctx, j, resources.NewIncarnation, j.ID, func(s *pb.IncarnationSpec) {
-		clusterspec.FollowKeys(s, cluster, kmsURL, j.Now())
-		s.Blocker = j.Blocker(s.Blocker, err)
+		waitsFor := err
+
+		if clusterspec.FollowKeys(s, cluster, kmsURL, j.Now()); err == nil && clusterspec.AwaitsKMS(s, cluster) {
+			waitsFor = wait.KeysNotServed
+		}
+
+		s.Blocker = j.Blocker(s.Blocker, waitsFor)
 	}); err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cosi-project/runtime/pkg/resource"
 	"github.com/siderolabs/gen/xslices"
 	"github.com/siderolabs/kms-client/api/kms"
 	"github.com/stretchr/testify/assert"
@@ -16,6 +17,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 
+	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/internal/lab"
@@ -85,6 +87,28 @@ func TestAnEncryptedClusterIsUpgradedAndTornDown(t *testing.T) {
 
 	r.create(atTalos(plain, nextTalos))
 	assert.NotContains(t, r.ok("get", "machine", variedUUID, "-o", "yaml"), "format: luks")
+}
+
+func TestAClusterIsNotReadyBeforeItsMachinesHaveTheServersURL(t *testing.T) {
+	r := newRig(t, func(o *lab.Options) { o.Spec.Machines[0].UUID = variedUUID })
+	r.create(onCluster(strings.Replace(r.template(""), controlPlane, variedUUID, 1), byNodeID))
+
+	// omnictl writes it with no plan, which would have refused it.
+	_, err := r.liveState().UpdateWithConflicts(r.Context(), omni.NewCluster("test").Metadata(), func(stored resource.Resource) error {
+		stored.Metadata().Annotations().Set(resources.AnnotationEncryptionKey, "kms")
+
+		return nil
+	})
+	require.NoError(t, err)
+	assert.Equal(t, 4, r.run("status", "test").code)
+	r.awaitStatus("start the server with --kms-url")
+
+	// The second time, the server has moved.
+	for range 2 {
+		r.useKMS()
+		r.ready()
+		assert.Contains(t, string(r.lab.Machine(variedUUID).Config()), r.options.KMS.URL)
+	}
 }
 
 func TestAMachineWhoseUUIDGivesNoKeyIsEncryptedOnlyWithAPatchsKey(t *testing.T) {

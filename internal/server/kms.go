@@ -11,13 +11,17 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cosi-project/runtime/pkg/safe"
+	"github.com/cosi-project/runtime/pkg/state"
 	protocol "github.com/siderolabs/kms-client/api/kms"
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/keepalive"
 
+	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
+	"cleanslate.dev/cleanslate/internal/domain/clusterspec"
 	"cleanslate.dev/cleanslate/internal/domain/encryption"
 	"cleanslate.dev/cleanslate/internal/domain/limit"
 	"cleanslate.dev/cleanslate/internal/domain/object"
@@ -71,14 +75,18 @@ func (k KMS) complete(certificate *certificate) (KMS, error) {
 }
 
 // listenKMS returns nil without a URL. It refuses to go without one while a cluster could then not boot.
-func (s server) listenKMS(ctx context.Context, r query.Reader) (net.Listener, error) {
+func (s server) listenKMS(ctx context.Context, st state.State) (net.Listener, error) {
 	if s.KMS.URL == "" {
-		return nil, checkNoKeyNeeded(ctx, r)
+		return nil, checkNoKeyNeeded(ctx, st)
 	}
 
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", s.KMS.Listen)
 	if err != nil {
 		return nil, fmt.Errorf("%w; choose another address with --kms-listen", err)
+	}
+
+	if err = s.followKMS(ctx, st); err != nil {
+		return nil, errors.Join(err, listener.Close())
 	}
 
 	if strings.HasPrefix(s.KMS.URL, "https:") {
@@ -88,6 +96,27 @@ func (s server) listenKMS(ctx context.Context, r query.Reader) (net.Listener, er
 	s.Log.Warn("--kms-url has no TLS, so the passphrases of volumes cross the network in the clear")
 
 	return listener, nil
+}
+
+// followKMS gives each cluster the server's URL before any call is served. Until then, one whose machines have another would pass for ready.
+func (s server) followKMS(ctx context.Context, st state.State) error {
+	clusters, err := query.List[*omni.Cluster](ctx, st)
+	if err != nil {
+		return err
+	}
+
+	for _, cluster := range clusters {
+		_, err = safe.StateUpdateWithConflicts(ctx, st, resources.NewIncarnation(cluster.Metadata().ID()).Metadata(), func(res *resources.Incarnation) error {
+			clusterspec.FollowKeys(object.Spec(res), cluster, s.KMS.URL, s.Clock.Now())
+
+			return nil
+		}, state.WithExpectedPhaseAny())
+		if err != nil && !state.IsNotFoundError(err) {
+			return fmt.Errorf("giving cluster %s the --kms-url: %w", cluster.Metadata().ID(), err)
+		}
+	}
+
+	return nil
 }
 
 func checkNoKeyNeeded(ctx context.Context, r query.Reader) error {

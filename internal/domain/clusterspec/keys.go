@@ -27,6 +27,11 @@ func WantsKMS(incarnation *pb.IncarnationSpec, cluster *omni.Cluster) bool {
 		(declared == policy.KeyKMS || (declared == "" && incarnation.KmsOnly)))
 }
 
+// AwaitsKMS tells whether a cluster is to change over to the server's keys, and its members' configurations do not say so yet.
+func AwaitsKMS(incarnation *pb.IncarnationSpec, cluster *omni.Cluster) bool {
+	return incarnation != nil && incarnation.KmsUrl == "" && !incarnation.KmsOnly && WantsKMS(incarnation, cluster)
+}
+
 // FollowKeys brings a cluster instance in line with its annotation and the server's URL. One that has had that never goes back.
 func FollowKeys(incarnation *pb.IncarnationSpec, cluster *omni.Cluster, kmsURL string, now time.Time) {
 	switch {

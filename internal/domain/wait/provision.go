@@ -40,6 +40,10 @@ var (
 		Name: "KeyRefused", Message: "its encryption key, which was asked for from %s and refused", EndedBy: Person, NeedsOperator: true,
 		Help: "The server gives a machine's key only to the addresses at which it knows that machine.",
 	}, Advise("if that is the machine, start the server with `--kms-allow` and that address or its network"), Advise("if it was stolen, run `cleanslate machine destroy-key`"))
+	KeysNotServed = define(Reason{
+		Name: "KeysNotServed", Message: "the server to give out encryption keys", EndedBy: Person, NeedsOperator: true,
+		Help: "The Cluster's annotation asks to change over to the server's keys, and the server has no URL for them.",
+	}, Advise("start the server with --kms-url, or set the annotation back"))
 	EncryptionKeyWeak = define(Reason{
 		Name: "EncryptionKeyWeak", Message: "a usable key for disk encryption", EndedBy: Person, NeedsOperator: true,
 		Help: "The default key is made from the machine's UUID, and this one is too easy to guess.",

@@ -47,7 +47,7 @@ func provisionTasks(ctx context.Context, r query.Reader, cluster *omni.Cluster, 
 		return nil, nil, err
 	}
 
-	tasks := []*pb.Task{bootstrap}
+	tasks, awaitsKMS := []*pb.Task{bootstrap}, clusterspec.AwaitsKMS(incarnation, cluster)
 
 	var standings []standing
 
@@ -73,7 +73,7 @@ func provisionTasks(ctx context.Context, r query.Reader, cluster *omni.Cluster, 
 			tasks = slices.Concat(tasks, tasksOn(teardown.StepRelease, id, disks, chain), tasksOn(teardown.StepWipe, id, disks, chain))
 		}
 
-		join, own := joinTask(s, incarnation.GetImported() || s.Current(), queue[id]), standingOf(s.Machine, s.Spec, incarnation)
+		join, own := joinTask(s, incarnation.GetImported() || (s.Current() && !awaitsKMS), queue[id]), standingOf(s.Machine, s.Spec, incarnation)
 		own.healthy, own.outdated = own.healthy && binds.Blocker.GetReason() != wait.DiskChanged.Name, isOpen(join) || isOpen(binds)
 		tasks, standings = append(tasks, join), append(standings, own)
 	}
