@@ -63,7 +63,7 @@ func Secrets(ctx context.Context, r query.Reader, incarnation string) (*machinec
 	return machineconfig.LoadSecrets(object.Spec(res).Bundle)
 }
 
-// issued has the latest credentials. Each is used for an hour at most, of the year for which it holds.
+// issued has the latest credentials, by the secrets that they were made from. Each is used for an hour at most, of the year for which it holds.
 var issued = lru.New(4096)
 
 // Credentials returns what opens the configured machines of an incarnation.
@@ -73,7 +73,7 @@ func Credentials(ctx context.Context, r query.Reader, incarnation string) (*tls.
 		return nil, err
 	}
 
-	key := incarnation + res.Metadata().Version().String() + time.Now().Truncate(time.Hour).String()
+	key := object.Digest(object.Spec(res).Bundle) + time.Now().Truncate(time.Hour).String()
 	if known, ok := issued.Get(key); ok {
 		return known.(*tls.Config), nil
 	}
