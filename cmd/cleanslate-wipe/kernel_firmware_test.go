@@ -87,7 +87,8 @@ func (g *guest) systemDiskIsErased(t *testing.T) {
 	g.wipe(t, "purge --mounted --dry-run "+disk).succeeded(t, disk)
 	g.wipe(t, "quick --mounted --dry-run "+disk+"p3 "+disk+"p4").succeeded(t, disk+"p4")
 	g.wipe(t, "quick --mounted "+disk+"p1").failed(t, disk+"p1", event.CauseOther, "takes only")
-	g.run(t, "echo unflushed >/tmp/host/var/data")
+	// An fsync commits the journal, which leaves ext4's folders and inodes waiting in the device's cache.
+	g.run(t, "echo unflushed >/tmp/host/var/data", "for d in var system/state; do echo flushed | dd of=/tmp/host/$d/name conv=fsync; done")
 
 	done := g.wipe(t, "purge --mounted "+disk).succeeded(t, disk)
 	require.NotNil(t, done.Erase)

@@ -5,6 +5,7 @@ package host
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -43,7 +44,7 @@ func (b Block) MountPoints() map[string][]string {
 	return points
 }
 
-// ShutDownFileSystems makes what is mounted from the device fail every read and write from now on.
+// ShutDownFileSystems makes what is mounted from the device fail every read and write from now on, and leaves nothing to be written later.
 func (b Block) ShutDownFileSystems() error {
 	// The mounts of a root folder are only declared, and their paths are not the machine's.
 	if b.host == nil || b.host.Confined() {
@@ -62,7 +63,24 @@ func (b Block) ShutDownFileSystems() error {
 		}
 	}
 
+	// ext4 keeps its folders and inodes in the device's own cache, from which the kernel would write them back after the wipe.
+	// That of dm-crypt goes first, since it writes to the one below.
+	for _, device := range append(b.Holders(), b) {
+		if err := device.writeCache(); err != nil {
+			return fmt.Errorf("cannot write out the cache of %s: %w", device.Node(), err)
+		}
+	}
+
 	return nil
+}
+
+func (b Block) writeCache() error {
+	file, err := b.Open(os.O_RDONLY)
+	if err != nil {
+		return err
+	}
+
+	return errors.Join(file.Sync(), file.Close())
 }
 
 // shutDownAt makes sure that the folder is on the device meant: another file system may be mounted over it.
