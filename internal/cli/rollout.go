@@ -77,7 +77,7 @@ func (a *app) rolloutStatus() *cobra.Command {
 
 		machines := xslices.Filter(last.Tasks, func(t *pb.Task) bool { return t.Step == progress.StepJoin })
 		last.Tasks = xslices.Filter(last.Tasks, func(t *pb.Task) bool {
-			return t.State != pb.TaskState_TASK_STATE_DONE && slices.Contains([]string{progress.StepJoin, progress.StepEndpoint, progress.StepKubernetes}, t.Step)
+			return t.State != pb.TaskState_TASK_STATE_DONE && slices.Contains([]string{progress.StepJoin, progress.StepEndpoint, progress.StepKeys, progress.StepKubernetes}, t.Step)
 		})
 
 		err = a.show(last, func() {

@@ -101,7 +101,8 @@ func TestAClusterIsNotReadyBeforeItsMachinesHaveTheServersURL(t *testing.T) {
 	})
 	require.NoError(t, err)
 	assert.Equal(t, 4, r.run("status", "test").code)
-	r.awaitStatus("start the server with --kms-url")
+	// Only a task that waits ends `status --wait`.
+	assert.Regexp(t, `keys .* waiting`, r.awaitStatus("start the server with --kms-url"))
 
 	// The second time, the server has moved.
 	for range 2 {

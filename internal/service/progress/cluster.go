@@ -17,6 +17,7 @@ import (
 // The steps that a cluster which is up has as a whole.
 const (
 	StepEndpoint   = "endpoint"
+	StepKeys       = "keys"
 	StepKubernetes = "kubernetes"
 	StepBackups    = "backups"
 )
@@ -29,6 +30,18 @@ func endpointTasks(cluster *omni.Cluster, incarnation *pb.IncarnationSpec) []*pb
 
 	t := task(StepEndpoint, "", true, false, incarnation.Blocker)
 	t.Detail = "to " + declared
+
+	return []*pb.Task{t}
+}
+
+// keysTasks is open until the members' configurations are to have the server's keys. From then on, each member's own task is.
+func keysTasks(cluster *omni.Cluster, incarnation *pb.IncarnationSpec) []*pb.Task {
+	if !clusterspec.AwaitsKMS(incarnation, cluster) {
+		return nil
+	}
+
+	t := task(StepKeys, "", true, false, incarnation.Blocker)
+	t.Detail = "from the server"
 
 	return []*pb.Task{t}
 }

@@ -25,7 +25,7 @@ import (
 
 func provisionTasks(ctx context.Context, r query.Reader, cluster *omni.Cluster, members []*clusterspec.Member, incarnation *pb.IncarnationSpec, chain teardown.Chain) ([]*pb.Task, []standing, error) {
 	bootstrap := task(StepBootstrap, "", incarnation.GetBootstrapRequested(), incarnation.GetBootstrapped(), incarnation.GetBlocker())
-	if bootstrap.Detail = incarnation.GetEndpoint(); endpointTasks(cluster, incarnation) != nil {
+	if bootstrap.Detail = incarnation.GetEndpoint(); endpointTasks(cluster, incarnation) != nil || keysTasks(cluster, incarnation) != nil {
 		bootstrap.Blocker = nil
 	}
 
@@ -47,7 +47,7 @@ func provisionTasks(ctx context.Context, r query.Reader, cluster *omni.Cluster, 
 		return nil, nil, err
 	}
 
-	tasks, awaitsKMS := []*pb.Task{bootstrap}, clusterspec.AwaitsKMS(incarnation, cluster)
+	tasks := []*pb.Task{bootstrap}
 
 	var standings []standing
 
@@ -73,7 +73,7 @@ func provisionTasks(ctx context.Context, r query.Reader, cluster *omni.Cluster, 
 			tasks = slices.Concat(tasks, tasksOn(teardown.StepRelease, id, disks, chain), tasksOn(teardown.StepWipe, id, disks, chain))
 		}
 
-		join, own := joinTask(s, incarnation.GetImported() || (s.Current() && !awaitsKMS), queue[id]), standingOf(s.Machine, s.Spec, incarnation)
+		join, own := joinTask(s, incarnation.GetImported() || s.Current(), queue[id]), standingOf(s.Machine, s.Spec, incarnation)
 		own.healthy, own.outdated = own.healthy && binds.Blocker.GetReason() != wait.DiskChanged.Name, isOpen(join) || isOpen(binds)
 		tasks, standings = append(tasks, join), append(standings, own)
 	}

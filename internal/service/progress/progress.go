@@ -99,14 +99,14 @@ func OfCluster(ctx context.Context, r query.Reader, cluster *omni.Cluster) (*pb.
 		return nil, err
 	}
 
-	moving, upgrading := endpointTasks(cluster, incarnation), kubernetesTasks(cluster, incarnation)
+	changing, upgrading := slices.Concat(endpointTasks(cluster, incarnation), keysTasks(cluster, incarnation)), kubernetesTasks(cluster, incarnation)
 
 	// What the cluster as a whole lacks, each member does.
 	for i := range standings {
-		standings[i].upgrading, standings[i].outdated = standings[i].upgrading || upgrading != nil, standings[i].outdated || upgrading != nil || moving != nil
+		standings[i].upgrading, standings[i].outdated = standings[i].upgrading || upgrading != nil, standings[i].outdated || upgrading != nil || changing != nil
 	}
 
-	if progress.Tasks = slices.Concat(allocating, joining, moving, upgrading, applying, backingUp); slices.ContainsFunc(progress.Tasks, isOpen) {
+	if progress.Tasks = slices.Concat(allocating, joining, changing, upgrading, applying, backingUp); slices.ContainsFunc(progress.Tasks, isOpen) {
 		progress.Phase = phaseOf(standings)
 	}
 
