@@ -1294,8 +1294,8 @@ type RebindDiskResponse struct {
 	Disk  *DiskSummary           `protobuf:"bytes,1,opt,name=disk,proto3" json:"disk,omitempty"`
 	// The disk is bound already and no wipe waits for it, so there was nothing to do.
 	Unchanged bool `protobuf:"varint,2,opt,name=unchanged,proto3" json:"unchanged,omitempty"`
-	// Set if the rebind erases the disk at once. For a `disk wipe` or a `machine retire` it stands for what the disk holds. A wipe on
-	// joining takes any content.
+	// Set for a `disk wipe` or a `machine retire`, where it stands for what the disk holds, and for a wipe on joining, where it stands
+	// for the disk alone. The rebind then erases the disk at once. So does one that a teardown or a debt waits for, which has no digest.
 	ContentDigest string `protobuf:"bytes,3,opt,name=content_digest,json=contentDigest,proto3" json:"content_digest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1949,7 +1949,7 @@ func (x *SyncTemplateResponse) GetChanges() []*Change {
 // Task is one line of a cluster's progress.
 type Task struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// One of bootstrap, endpoint, allocate, disks, join, kubernetes, manifests and backups, or a step of a teardown.
+	// One of bootstrap, endpoint, keys, allocate, disks, join, kubernetes, manifests and backups, or a step of a teardown.
 	Step string `protobuf:"bytes,1,opt,name=step,proto3" json:"step,omitempty"`
 	// The machine, unless the task is the whole cluster's.
 	Machine string    `protobuf:"bytes,2,opt,name=machine,proto3" json:"machine,omitempty"`

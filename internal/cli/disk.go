@@ -49,7 +49,7 @@ func (a *app) diskRebind() *cobra.Command {
 
 		action := "own"
 
-		question := "Own this disk, so that it is wiped whenever the other would have been?"
+		question := "Own this disk? It is wiped whenever the other would have been: at once, if a wipe waits for it."
 		if request.UserSpace {
 			question = "Count this disk as present although the kernel does not show it?"
 		}

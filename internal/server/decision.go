@@ -12,27 +12,30 @@ import (
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
+	"cleanslate.dev/cleanslate/internal/domain/disk"
 	"cleanslate.dev/cleanslate/internal/domain/object"
 	"cleanslate.dev/cleanslate/internal/domain/teardown"
 	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
-// wipedOnJoining is the content_digest of a disk that is erased at once, whatever it holds.
-const wipedOnJoining = "on joining"
-
 var errJoinChanged = errors.New("the machine's wipe on joining has begun or ended since the disk was shown; run the command again")
 
-// checkShown lets a rebind erase a disk at once only if a dry run has said so. It returns that run's content_digest.
-func checkShown(request *pb.RebindDiskRequest, owned *pb.OwnedDiskSpec) (digest string, err error) {
+// checkShown lets a rebind have a joining machine erase a disk only if a dry run has said so of that disk. It returns that run's
+// content_digest, which holds whatever is on the disk.
+func checkShown(request *pb.RebindDiskRequest, owned *pb.OwnedDiskSpec, chosen *pb.DiskIdentity) (digest string, err error) {
 	if owned.WipeOnJoin {
-		digest = wipedOnJoining
+		digest = "on joining, " + disk.Describe(chosen)
 	}
 
-	if !request.DryRun && request.ExpectContent != digest {
-		return "", refusal(fmt.Errorf("%w, or give the content_digest of a dry run as expect_content", errJoinChanged))
+	switch {
+	case request.DryRun || request.ExpectContent == digest:
+		return digest, nil
+	case digest == "":
+		return "", refusal(errJoinChanged)
+	default:
+		return "", refusal(fmt.Errorf("the disk with %s would be erased at once, which was not shown; run the command again or, in a program, "+
+			"give the content_digest of a dry run as expect_content", disk.Describe(chosen)))
 	}
-
-	return digest, nil
 }
 
 // findOwed returns an OwnedDisk that an operator's word can still change the fate of.
@@ -59,7 +62,7 @@ func (s *service) findOwed(ctx context.Context, id string) (*pb.OwnedDiskSpec, e
 
 	finished, err := s.hasFinishedWith(ctx, res)
 	if finished {
-		err = refusal(fmt.Errorf("the teardown has finished with machine %s, so disk %s cannot change any more", owned.Machine, id))
+		err = refusal(fmt.Errorf("machine %s has been reset, or is retired or shutting down for that, so disk %s cannot change any more", owned.Machine, id))
 	}
 
 	return owned, err

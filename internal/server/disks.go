@@ -89,11 +89,6 @@ func (s *service) RebindDisk(ctx context.Context, request *pb.RebindDiskRequest)
 		return s.expectMissing(ctx, request, owned, drives)
 	}
 
-	erased, err := checkShown(request, owned)
-	if err != nil {
-		return nil, err
-	}
-
 	needed, err := s.awaitsRebind(ctx, request.Id, owned, machine, drives)
 	if err != nil {
 		return nil, err
@@ -110,6 +105,11 @@ func (s *service) RebindDisk(ctx context.Context, request *pb.RebindDiskRequest)
 
 	if request.Expect != nil && !disk.Same(request.Expect, drive.Identity) {
 		return nil, refusal(fmt.Errorf("the choice has become %s since it was shown; run the command again", drive))
+	}
+
+	erased, err := checkShown(request, owned, drive.Identity)
+	if err != nil {
+		return nil, err
 	}
 
 	if !needed && !request.Exclusive && disk.Same(owned.Identity, drive.Identity) {

@@ -62,6 +62,11 @@ func payDebt(ctx context.Context, j *job.Job, records ledger.Ledger) error {
 		return err
 	}
 
+	// A retiring machine takes no rebind from the start of its shutdown on.
+	if debt.Retire {
+		defer query.ReserveMachine(j.ID)()
+	}
+
 	chain, err := query.LoadChain(ctx, j, query.OnMachine(j.ID))
 	if err != nil {
 		return err

@@ -19,7 +19,7 @@ var reserved = struct {
 func ReserveDisks(drives disk.Drives) (release func()) { return reserve(drives.Keys()...) }
 
 // ReserveMachine puts in an order an operator's decision on a machine's disks and the end of the work on them: of its reset, its wipe on
-// joining, or its wipe request. A decision that slipped in between would be accepted, and then carried out by half or not at all. It is
+// joining, its wipe request or its retirement. A decision that slipped in between would be accepted, and then carried out by half or not at all. It is
 // taken after ReserveDisks, and no machine may be called before release.
 func ReserveMachine(id string) (release func()) { return reserve("machine " + id) }
 
