@@ -6,10 +6,11 @@ set -eu
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-failed=
+failed= found=
 
 for dir in ${*:-$(grep -rl --include='*_test.go' '^func Fuzz' api cmd controllers internal | xargs -n 1 dirname | sort -u)}; do
 	targets=$(sed -n 's/^func \(Fuzz[A-Za-z0-9]*\)(.*/\1/p' "$dir"/*_test.go | grep -E "${RUN:-.}") || continue
+	found=yes
 
 	case $dir in
 	internal/wipe/command) guide=internal/wipe ;;
@@ -25,4 +26,5 @@ for dir in ${*:-$(grep -rl --include='*_test.go' '^func Fuzz' api cmd controller
 	done
 done
 
+test -n "$found" || { echo "no fuzz target matches ${RUN:-}"; exit 1; }
 test -z "$failed" || { echo "failed:$failed"; exit 1; }

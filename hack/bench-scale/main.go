@@ -103,6 +103,12 @@ func playApart(ctx context.Context, name string) error {
 }
 
 func judge(name string, value, limit float64) {
+	if *shrink > 1 {
+		fmt.Printf("  %-44s %8.2f, of a smaller fleet than the target's\n", name, value)
+
+		return
+	}
+
 	fmt.Printf("  %-44s %8.2f, at most %g: %s\n", name, value, limit, race.Verdict(value <= limit))
 }
 

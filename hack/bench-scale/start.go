@@ -32,7 +32,8 @@ func playStart(ctx context.Context) error {
 	s := setting{machines: 10_000 / *shrink, controlPlanes: 1, lab: lab.Options{NoKubernetes: true, SkipBytes: true, Listen: sockets.listen}}
 
 	return s.play(ctx, func(ctx context.Context, f *fleet) error {
-		// Ten of the machines make the first records.
+		fmt.Printf("%d machines, of which ten make the first records\n", f.machines)
+
 		few := *f
 		few.machines, few.spec.Machines = 10, f.spec.Machines[:10]
 

@@ -77,12 +77,13 @@ func TestSchedules(t *testing.T) {
 	var chosen []uint64
 
 	for seed := *firstSeed + *seeds*part/parts; seed < *firstSeed+*seeds*(part+1)/parts; seed++ {
-		if *only == "" || scenarioOf(seed).name == *only {
+		if *only == "" || strings.EqualFold(scenarioOf(seed).name, *only) {
 			chosen = append(chosen, seed)
 		}
 	}
 
-	require.NotEmpty(t, chosen)
+	names := xslices.ToSetFunc(round, func(s scenario) string { return s.name })
+	require.NotEmpty(t, chosen, "no seed of the range plays that scenario; there are %q", slices.Sorted(maps.Keys(names)))
 
 	covered, failed, began := map[string]int{}, 0, cpuTime()
 
