@@ -198,6 +198,9 @@ const offScreen = `[...document.querySelectorAll("header *, main *, [role=dialog
 const inaccessible = `axe.run({ preload: false, resultTypes: ["violations"], ...(matchMedia("(prefers-color-scheme: dark)").matches && { runOnly: ["color-contrast"] }) })
 	.then(({ violations }) => violations.flatMap((v) => v.nodes.map((n) => v.id + ": " + n.html + " " + n.failureSummary)).join("\n"))`
 
+// endTransitions keeps a check from measuring what is half faded in, such as the label of a button that has just been busy.
+const endTransitions = `document.getAnimations().filter((a) => a.effect.getComputedTiming().endTime < Infinity).forEach((a) => a.finish());`
+
 // inspect checks a view with axe-core, light in Chromium and dark in Firefox, and then that it fits on a phone.
 func (t tab) inspect(name string) {
 	t.Helper()
@@ -212,7 +215,7 @@ func (t tab) inspect(name string) {
 	scheme := map[browser.Kind]string{browser.Chromium: "light", browser.Firefox: "dark"}[t.kind]
 	assert.Equal(t, scheme, t.eval("getComputedStyle(document.documentElement).colorScheme"))
 
-	assert.Empty(t, t.eval(inaccessible), name)
+	assert.Empty(t, t.eval(endTransitions+inaccessible), name)
 	assert.Empty(t, t.eval(offScreen), name)
 	t.picture(name + "-" + string(t.kind) + "-" + scheme)
 
