@@ -21,7 +21,7 @@ import (
 var errJoinChanged = errors.New("the machine's wipe on joining has begun or ended since the disk was shown; run the command again")
 
 // checkShown lets a rebind have a joining machine erase a disk only if a dry run has said so of that disk. It returns that run's
-// content_digest, which holds whatever is on the disk.
+// content_digest, which names the disk and says nothing of its content.
 func checkShown(request *pb.RebindDiskRequest, owned *pb.OwnedDiskSpec, chosen *pb.DiskIdentity) (digest string, err error) {
 	if owned.WipeOnJoin {
 		digest = "on joining, " + disk.Describe(chosen)

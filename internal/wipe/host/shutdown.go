@@ -44,7 +44,7 @@ func (b Block) MountPoints() map[string][]string {
 	return points
 }
 
-// ShutDownFileSystems makes what is mounted from the device fail every read and write from now on, and leaves nothing to be written later.
+// ShutDownFileSystems makes what is mounted from the device fail every read and write from now on, and empties the device's cache of writes.
 func (b Block) ShutDownFileSystems() error {
 	// The mounts of a root folder are only declared, and their paths are not the machine's.
 	if b.host == nil || b.host.Confined() {
