@@ -28,6 +28,8 @@ type instance struct {
 	cluster *omni.Cluster
 	spec    *pb.IncarnationSpec
 	members []*clusterspec.Member
+	// mark is from before the members were read.
+	mark syncMark
 }
 
 // change stores a change, which the rest of the run sees too.
@@ -42,6 +44,10 @@ func (c *instance) reconcile(ctx context.Context) (err error) {
 	load := query.Members
 	if restore := c.spec.EtcdRestore; c.spec.CameUp && (restore == nil || restore.NodesCleared) {
 		load = query.ControlPlaneMembers
+	}
+
+	if c.mark, err = markSync(ctx, c.Job); err != nil {
+		return err
 	}
 
 	if c.members, err = load(ctx, query.NoCopy(c), c.cluster); err != nil {

@@ -63,13 +63,18 @@ func syncManifests(ctx context.Context, j *job.Job, versions kube.Versions) (boo
 		return false, job.Remove(ctx, j, resources.NewManifestSync(j.ID))
 	}
 
-	cluster, incarnation, err := changeable(ctx, j)
-	if cluster == nil || !incarnation.Bootstrapped {
+	mark, err := markSync(ctx, j)
+	if err != nil {
 		return false, err
 	}
 
 	groups, wanted, err := query.Manifests(ctx, j, j.ID)
 	if err != nil {
+		return false, err
+	}
+
+	cluster, incarnation, err := mark.changeable(ctx, j)
+	if cluster == nil || !incarnation.Bootstrapped {
 		return false, err
 	}
 

@@ -33,31 +33,6 @@ func NewRollout() *job.Controller {
 	})
 }
 
-// changeable returns a cluster and its incarnation, or nil unless it lives and no sync is writing its declarations.
-func changeable(ctx context.Context, j *job.Job) (*omni.Cluster, *pb.IncarnationSpec, error) {
-	r := query.NoCopy(j)
-
-	cluster, err := query.Find[*omni.Cluster](ctx, r, j.ID)
-	if cluster == nil {
-		return nil, nil, err
-	}
-
-	incarnation, err := query.Lookup(ctx, r, resources.NewIncarnation, j.ID)
-	if incarnation == nil {
-		return nil, nil, err
-	}
-
-	if deleting, err := query.DeletionRequested(ctx, r, cluster); deleting || err != nil {
-		return nil, nil, err
-	}
-
-	if sync, err := query.Lookup(ctx, r, resources.NewTemplateSync, j.ID); sync.GetOpen() || err != nil {
-		return nil, nil, err
-	}
-
-	return cluster, incarnation, nil
-}
-
 func loadRollout(ctx context.Context, j *job.Job, cluster *omni.Cluster) ([]memberconfig.Subject, []rollout.Member, error) {
 	r := query.NoCopy(j)
 

@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/cosi-project/runtime/pkg/resource"
+
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
@@ -17,6 +19,58 @@ import (
 // twice, and a wide entry lacks the narrow one that overrides it. Our own sync says when it is over. For any other
 // client's, a pause spares machines most of the steps between. It does not show that the sync is whole, and so permits no wipe.
 const pauseOfSync = time.Second
+
+// changeable returns a cluster and its incarnation, or nil unless it lives and no sync is writing its declarations.
+func changeable(ctx context.Context, j *job.Job) (*omni.Cluster, *pb.IncarnationSpec, error) {
+	r := query.NoCopy(j)
+
+	cluster, err := query.Find[*omni.Cluster](ctx, r, j.ID)
+	if cluster == nil {
+		return nil, nil, err
+	}
+
+	incarnation, err := query.Lookup(ctx, r, resources.NewIncarnation, j.ID)
+	if incarnation == nil {
+		return nil, nil, err
+	}
+
+	if deleting, err := query.DeletionRequested(ctx, r, cluster); deleting || err != nil {
+		return nil, nil, err
+	}
+
+	if sync, err := query.Lookup(ctx, r, resources.NewTemplateSync, j.ID); sync.GetOpen() || err != nil {
+		return nil, nil, err
+	}
+
+	return cluster, incarnation, nil
+}
+
+// syncMark is how far a cluster's syncs had come when a run began to read its declarations.
+type syncMark struct{ version resource.Version }
+
+func markSync(ctx context.Context, j *job.Job) (syncMark, error) {
+	sync, err := query.Find[*resources.TemplateSync](ctx, query.NoCopy(j), j.ID)
+	if sync == nil {
+		return syncMark{}, err
+	}
+
+	return syncMark{sync.Metadata().Version()}, nil
+}
+
+// changeable also returns nil if a sync has begun or ended since the mark, for what was read meanwhile may be half of it.
+// The sync's end starts another run.
+func (m syncMark) changeable(ctx context.Context, j *job.Job) (*omni.Cluster, *pb.IncarnationSpec, error) {
+	cluster, incarnation, err := changeable(ctx, j)
+	if cluster == nil {
+		return nil, nil, err
+	}
+
+	if now, err := markSync(ctx, j); err != nil || !now.version.Equal(m.version) {
+		return nil, nil, err
+	}
+
+	return cluster, incarnation, nil
+}
 
 // awaitSync returns once no sync is known to be under way, with what our sync recorded of a machine's declarations, if it wrote them.
 func awaitSync(ctx context.Context, j *job.Job, declared *clusterspec.Member) (*pb.TemplateSyncSpec_Machine, error) {
