@@ -23,11 +23,10 @@ import (
 	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
+// provisionTasks returns that of the bootstrap first.
 func provisionTasks(ctx context.Context, r query.Reader, cluster *omni.Cluster, members []*clusterspec.Member, incarnation *pb.IncarnationSpec, chain teardown.Chain) ([]*pb.Task, []standing, error) {
 	bootstrap := task(StepBootstrap, "", incarnation.GetBootstrapRequested(), incarnation.GetBootstrapped(), incarnation.GetBlocker())
-	if bootstrap.Detail = incarnation.GetEndpoint(); endpointTasks(cluster, incarnation) != nil || keysTasks(cluster, incarnation) != nil {
-		bootstrap.Blocker = nil
-	}
+	bootstrap.Detail = incarnation.GetEndpoint()
 
 	if restore := incarnation.GetEtcdRestore(); restore != nil {
 		bootstrap.Detail += "; from the backup " + restore.Backup.Snapshot

@@ -100,6 +100,9 @@ func OfCluster(ctx context.Context, r query.Reader, cluster *omni.Cluster) (*pb.
 	}
 
 	changing, upgrading := slices.Concat(endpointTasks(cluster, incarnation), keysTasks(cluster, incarnation)), kubernetesTasks(cluster, incarnation)
+	if changing != nil {
+		joining[0].Blocker = nil // the incarnation has one blocker, which those tasks show
+	}
 
 	// What the cluster as a whole lacks, each member does.
 	for i := range standings {
