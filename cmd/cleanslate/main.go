@@ -14,6 +14,7 @@ import (
 
 	"cleanslate.dev/cleanslate/internal/cli"
 	"cleanslate.dev/cleanslate/internal/infra/garbage"
+	"cleanslate.dev/cleanslate/internal/infra/runqueue"
 )
 
 func main() {
@@ -23,6 +24,8 @@ func main() {
 	grpclog.SetLoggerV2(grpclog.NewLoggerV2(io.Discard, io.Discard, io.Discard))
 
 	go garbage.Bound()
+
+	runqueue.Enable()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	code := cli.Run(ctx, os.Args[1:], cli.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr})

@@ -14,6 +14,7 @@ import (
 	"cleanslate.dev/cleanslate/internal/cli"
 	"cleanslate.dev/cleanslate/internal/domain/machineconfig"
 	"cleanslate.dev/cleanslate/internal/infra/garbage"
+	"cleanslate.dev/cleanslate/internal/infra/runqueue"
 	"cleanslate.dev/cleanslate/internal/lab/story"
 )
 
@@ -55,6 +56,8 @@ func runQuickServer(ctx context.Context) int {
 	}
 
 	go garbage.Bound()
+
+	runqueue.Enable()
 
 	return cli.Run(ctx, os.Args[1:], cli.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr})
 }

@@ -19,6 +19,8 @@ const (
 	restartTime = time.Minute
 	// Machines get their hostnames as they join, so the names are read again at this interval, or less often in a large fleet.
 	renameTime = 5 * time.Second
+	// None joins during a deletion, which each call would slow down on a busy server.
+	renameTimeInDeletion = 5 * time.Minute
 )
 
 var errTimeUp = errors.New("the time is up")
@@ -69,6 +71,10 @@ func (f follower) follow(ctx context.Context, last *pb.WatchClusterResponse) (*p
 		if began := time.Now(); began.After(renameAt) || len(next.Tasks) > 2*named {
 			display.rename(loadNamesIn(ctx, f.client, next.Tasks...))
 			renameAt, named = time.Now().Add(max(renameTime, 100*time.Since(began))), len(next.Tasks)
+
+			if next.Phase == pb.ClusterPhase_CLUSTER_PHASE_TEARING_DOWN {
+				renameAt = time.Now().Add(renameTimeInDeletion)
+			}
 		}
 
 		display.update(next.Tasks)

@@ -17,6 +17,7 @@ import (
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/internal/domain/limit"
+	"cleanslate.dev/cleanslate/internal/infra/runqueue"
 	"cleanslate.dev/cleanslate/internal/service/auth"
 	"cleanslate.dev/cleanslate/internal/state/replica"
 )
@@ -88,6 +89,11 @@ func (in *intake) intercept(server any, stream grpc.ServerStream, info *grpc.Str
 	}
 
 	defer open.Release(1)
+
+	// Neither a probe nor a stranger may slow a teardown.
+	if auth.Caller(ctx) != "" {
+		runqueue.Called()
+	}
 
 	timed := &timedStream{ServerStream: stream, receiving: u.receiving, time: limit.Greeting, size: limit.SmallRequest}
 

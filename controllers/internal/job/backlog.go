@@ -9,6 +9,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"cleanslate.dev/cleanslate/internal/infra/queue"
+	"cleanslate.dev/cleanslate/internal/infra/runqueue"
 	"cleanslate.dev/cleanslate/internal/infra/talos"
 )
 
@@ -79,6 +80,8 @@ func (b *backlog) advance(t *task) {
 // serve starts runs for as long as any waits.
 func (b *backlog) serve(ctx context.Context) {
 	for more := true; more; {
+		runqueue.Await()
+
 		placed, leave := b.places.Enter(ctx)
 
 		var t *task
