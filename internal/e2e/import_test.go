@@ -9,12 +9,15 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cosi-project/runtime/pkg/state"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/api/resources"
+	"cleanslate.dev/cleanslate/internal/domain/object"
 	"cleanslate.dev/cleanslate/internal/lab/story"
 )
 
@@ -55,11 +58,23 @@ func TestAClusterMadeWithTalosctlIsImportedUntouchedAndTornDownLikeAnyOther(t *t
 	r.noise(worker, "sdb")
 
 	before, spared := r.changes(), r.pin(worker, "sdb")
+	incarnations := make(chan state.Event, 100)
+	require.NoError(t, r.liveState().WatchKind(t.Context(), object.Kind(resources.IncarnationType), incarnations))
+
 	template := r.ok("import", "test", "--talosconfig", talosconfig)
 
 	assert.Contains(t, template, "# "+worker+" has nvme0n1")
 	assert.NotContains(t, template, secondWorker)
 	r.ok("status", "test", "--wait", patience.String())
+
+	for event := <-incarnations; ; event = <-incarnations {
+		assert.Nil(t, object.Spec(event.Resource.(*resources.Incarnation)).Blocker, "half of the import was acted on")
+
+		if len(incarnations) == 0 {
+			break
+		}
+	}
+
 	assert.Contains(t, r.ok("sync", "-f", r.file(template)), "is as its template says")
 	assert.Contains(t, r.fails("import", "twin", "--talosconfig", talosconfig), `is in the cluster "test" already`)
 	assert.Contains(t, r.fails("sync", "-f", r.file(onCluster(template, "patches: [{name: a, inline: {machine: {nodeLabels: {a: b}}}}]"))), "was imported")

@@ -241,10 +241,35 @@ func (s *service) adopt(ctx context.Context, found *importer.Cluster, declared [
 			return err
 		}
 
-		declared = append([]resource.Resource{incarnation, secret}, declared...)
+		if err = s.createMissing(ctx, incarnation, secret); err != nil {
+			return err
+		}
 	}
 
-	for _, res := range declared {
+	return s.declareAsOne(ctx, declared)
+}
+
+// declareAsOne has a TemplateSync open meanwhile, or the controllers would see a running cluster that lacks its control planes. It names
+// no caller, unlike that of a sync, and so the next import ends one that a crash has left.
+func (s *service) declareAsOne(ctx context.Context, declared []resource.Resource) error {
+	cluster := declared[0].Metadata().ID()
+
+	open := resources.NewTemplateSync(cluster)
+	open.Metadata().Labels().Set(omni.LabelCluster, cluster)
+	object.Spec(open).Open = true
+
+	err := s.createMissing(ctx, append([]resource.Resource{open}, declared...)...)
+
+	stored, lookupErr := query.Lookup(ctx, s.state, resources.NewTemplateSync, cluster)
+	if !stored.GetOpen() || stored.By != "" {
+		return errors.Join(err, lookupErr)
+	}
+
+	return errors.Join(err, s.state.Destroy(ctx, open.Metadata()))
+}
+
+func (s *service) createMissing(ctx context.Context, all ...resource.Resource) error {
+	for _, res := range all {
 		if err := s.guard.Adopt(ctx, res); err != nil && !state.IsConflictError(err) {
 			return err
 		}
