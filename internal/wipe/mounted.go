@@ -74,9 +74,9 @@ func (r *run) admitSystemPartition(ctx context.Context, j *job) error {
 }
 
 // shutDown stops the file systems on the job's device, so that nothing but this run writes to it.
-func (j *job) shutDown() error {
+func (j *job) shutDown(ctx context.Context) error {
 	for _, block := range j.mounted {
-		if err := block.ShutDownFileSystems(); err != nil {
+		if err := block.ShutDownFileSystems(ctx); err != nil {
 			return err
 		}
 	}

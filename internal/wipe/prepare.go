@@ -155,7 +155,7 @@ func (r *run) free(ctx context.Context) error {
 		return err
 	}
 
-	if err := r.all((*job).shutDown); err != nil {
+	if err := r.all(func(j *job) error { return j.shutDown(ctx) }); err != nil {
 		return err
 	}
 

@@ -3,12 +3,12 @@
 package host
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -18,12 +18,6 @@ const (
 	shutDown    = 0x8004587d
 	noLogFlush  = 2
 	cryptPrefix = "CRYPT-"
-)
-
-const (
-	// statInFlight is the place of that count in a device's attribute "stat". The attribute "inflight" leaves out what is still queued.
-	statInFlight = 8
-	longestDrain = time.Minute
 )
 
 // IsEncrypted says whether dm-crypt, and nothing else, is stacked on the device.
@@ -52,7 +46,7 @@ func (b Block) MountPoints() map[string][]string {
 }
 
 // ShutDownFileSystems makes what is mounted from the device fail every read and write from now on, and sees their earlier writes to their end.
-func (b Block) ShutDownFileSystems() error {
+func (b Block) ShutDownFileSystems(ctx context.Context) error {
 	// The mounts of a root folder are only declared, and their paths are not the machine's.
 	if b.host == nil || b.host.Confined() {
 		return nil
@@ -77,29 +71,12 @@ func (b Block) ShutDownFileSystems() error {
 			return fmt.Errorf("cannot write out the cache of %s: %w", device.Node(), err)
 		}
 
-		if err := device.awaitIdle(longestDrain); err != nil {
+		if err := device.awaitWrites(ctx); err != nil {
 			return err
 		}
 	}
 
 	return nil
-}
-
-// awaitIdle waits for the requests that the device has queued or begun. Files' data is among them, which no flush of the device waits
-// for, and which could land on what has been wiped.
-func (b Block) awaitIdle(limit time.Duration) error {
-	for began := time.Now(); ; time.Sleep(10 * time.Millisecond) {
-		stat := strings.Fields(b.Attr("stat"))
-
-		switch {
-		case len(stat) <= statInFlight:
-			return fmt.Errorf("the kernel does not say whether %s still has requests in flight", b.Node())
-		case stat[statInFlight] == "0":
-			return nil
-		case time.Since(began) >= limit:
-			return fmt.Errorf("%s still has %s requests in flight after %s", b.Node(), stat[statInFlight], limit)
-		}
-	}
 }
 
 func (b Block) writeCache() error {
