@@ -29,7 +29,7 @@ func (d *Device) Zero(ctx context.Context, r scan.Range) error {
 		}
 
 		if at, err := narrow(zeroes()[:min(transfer, end-offset)], offset, d.Sector, d.write); err != nil {
-			return fault.Medium(at, "cannot write the sector at offset %d: %w; the disk may be failing", at, err)
+			return writeFault(at, err)
 		}
 	}
 
@@ -46,10 +46,19 @@ func (d *Device) Put(data []byte, offset int64) error {
 	defer giveBack(buffer)
 
 	if err := d.write(buffer[:copy(buffer, data)], offset); err != nil {
-		return fault.Medium(offset, "cannot write the sector at offset %d: %w; the disk may be failing", offset, err)
+		return writeFault(offset, err)
 	}
 
 	return nil
+}
+
+// writeFault does not blame the disk for a kernel that is built to refuse writes to what is mounted.
+func writeFault(offset int64, err error) error {
+	if errors.Is(err, unix.EBUSY) {
+		return fault.Busy("the kernel refuses to write to it while it is in use: %w", err)
+	}
+
+	return fault.Medium(offset, "cannot write the sector at offset %d: %w; the disk may be failing", offset, err)
 }
 
 func (d *Device) write(data []byte, offset int64) error {
