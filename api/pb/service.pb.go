@@ -1175,7 +1175,7 @@ type RebindDiskRequest struct {
 	Wwid   string `protobuf:"bytes,3,opt,name=wwid,proto3" json:"wwid,omitempty"`
 	Path   string `protobuf:"bytes,4,opt,name=path,proto3" json:"path,omitempty"`
 	DryRun bool   `protobuf:"varint,5,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
-	// If set, the call fails unless this is the disk that is chosen.
+	// If set, the call fails unless this is the disk that is chosen. A choice by path needs it, except in a dry run.
 	Expect *DiskIdentity `protobuf:"bytes,6,opt,name=expect,proto3" json:"expect,omitempty"`
 	// No other machine uses the disk, although one reports the same identity or content.
 	Exclusive bool `protobuf:"varint,10,opt,name=exclusive,proto3" json:"exclusive,omitempty"`

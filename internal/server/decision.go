@@ -21,14 +21,18 @@ import (
 var errJoinChanged = errors.New("the machine's wipe on joining has begun or ended since the disk was shown; run the command again")
 
 // checkShown lets a rebind have a joining machine erase a disk only if a dry run has said so of that disk. It returns that run's
-// content_digest, which names the disk and says nothing of its content.
+// content_digest, which names the disk and says nothing of its content. Nor is a path alone enough, since it can come to lead to another disk.
 func checkShown(request *pb.RebindDiskRequest, owned *pb.OwnedDiskSpec, chosen *pb.DiskIdentity) (digest string, err error) {
 	if owned.WipeOnJoin {
 		digest = "on joining, " + disk.Describe(chosen)
 	}
 
 	switch {
-	case request.DryRun || request.ExpectContent == digest:
+	case request.DryRun:
+		return digest, nil
+	case digest == "" && request.Path != "" && request.Expect == nil:
+		return "", refusal(fmt.Errorf("%s may be another disk than when it was shown; give the identity from a dry run as expect", request.Path))
+	case request.ExpectContent == digest:
 		return digest, nil
 	case digest == "":
 		return "", refusal(errJoinChanged)

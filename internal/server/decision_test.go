@@ -36,3 +36,19 @@ func TestConsentToAWipeOnJoiningIsForTheDiskThatWasShown(t *testing.T) {
 	_, err = checkShown(&pb.RebindDiskRequest{ExpectContent: shown}, joining, &pb.DiskIdentity{Serial: "B"})
 	assert.ErrorContains(t, err, "serial B")
 }
+
+func TestARebindByPathNeedsTheIdentityThatWasShown(t *testing.T) {
+	t.Parallel()
+
+	chosen := &pb.DiskIdentity{Serial: "A"}
+	check := func(request *pb.RebindDiskRequest) error {
+		_, err := checkShown(request, &pb.OwnedDiskSpec{}, chosen)
+
+		return err
+	}
+
+	require.ErrorContains(t, check(&pb.RebindDiskRequest{Path: "/dev/sdb"}), "/dev/sdb may be another disk")
+	assert.NoError(t, check(&pb.RebindDiskRequest{Path: "/dev/sdb", DryRun: true}))
+	assert.NoError(t, check(&pb.RebindDiskRequest{Path: "/dev/sdb", Expect: chosen}))
+	assert.NoError(t, check(&pb.RebindDiskRequest{Serial: "A"}))
+}
