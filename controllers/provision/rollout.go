@@ -74,6 +74,11 @@ func anyQueued(ctx context.Context, j *job.Job, wasEmpty bool) (bool, error) {
 func grantSlots(ctx context.Context, j *job.Job, memory *job.Memory[emptyQueue]) error {
 	wasEmpty := memory.Take(j) != nil
 
+	mark, err := markSync(ctx, j)
+	if err != nil {
+		return err
+	}
+
 	cluster, incarnation, err := changeable(ctx, j)
 	if cluster == nil {
 		return err
@@ -90,6 +95,10 @@ func grantSlots(ctx context.Context, j *job.Job, memory *job.Memory[emptyQueue])
 
 	_, members, err := loadRollout(ctx, j, cluster)
 	if err != nil {
+		return err
+	}
+
+	if cluster, _, err = mark.changeable(ctx, j); cluster == nil {
 		return err
 	}
 
