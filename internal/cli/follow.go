@@ -69,10 +69,12 @@ func (f follower) follow(ctx context.Context, last *pb.WatchClusterResponse) (*p
 
 	show := func(next *pb.WatchClusterResponse) {
 		if began := time.Now(); began.After(renameAt) || len(next.Tasks) > 2*named {
-			display.rename(loadNamesIn(ctx, f.client, next.Tasks...))
+			names := loadNamesIn(ctx, f.client, next.Tasks...)
+			display.rename(names)
+
 			renameAt, named = time.Now().Add(max(renameTime, 100*time.Since(began))), len(next.Tasks)
 
-			if next.Phase == pb.ClusterPhase_CLUSTER_PHASE_TEARING_DOWN {
+			if next.Phase == pb.ClusterPhase_CLUSTER_PHASE_TEARING_DOWN && len(names) > 0 {
 				renameAt = time.Now().Add(renameTimeInDeletion)
 			}
 		}
