@@ -104,7 +104,7 @@ func playApart(ctx context.Context, name string) error {
 
 func judge(name string, value, limit float64) {
 	if *shrink > 1 {
-		fmt.Printf("  %-44s %8.2f, of a smaller fleet than the target's\n", name, value)
+		fmt.Printf("  %-44s %8.2f, not judged: the fleet is shrunk\n", name, value)
 
 		return
 	}
