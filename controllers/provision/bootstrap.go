@@ -28,8 +28,8 @@ type instance struct {
 	cluster *omni.Cluster
 	spec    *pb.IncarnationSpec
 	members []*clusterspec.Member
-	// mark is from before the members were read.
-	mark syncMark
+	// sync is from before the members were read.
+	sync query.SyncState
 }
 
 // change stores a change, which the rest of the run sees too.
@@ -46,7 +46,7 @@ func (c *instance) reconcile(ctx context.Context) (err error) {
 		load = query.ControlPlaneMembers
 	}
 
-	if c.mark, err = markSync(ctx, c.Job); err != nil {
+	if c.sync, err = query.LoadSyncState(ctx, query.NoCopy(c), c.ID); err != nil {
 		return err
 	}
 

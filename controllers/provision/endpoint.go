@@ -14,7 +14,7 @@ import (
 
 // moveEndpoint gives a cluster that is up another endpoint, once that is seen to answer. The rollout brings it to the machines.
 func (c *instance) moveEndpoint(ctx context.Context, controlPlanes []memberconfig.Subject) error {
-	if cluster, _, err := c.mark.changeable(ctx, c.Job); cluster == nil || !cluster.Metadata().Version().Equal(c.cluster.Metadata().Version()) {
+	if cluster, _, err := changeableSince(ctx, c.Job, c.sync); cluster == nil || !cluster.Metadata().Version().Equal(c.cluster.Metadata().Version()) {
 		return err
 	}
 

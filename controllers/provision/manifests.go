@@ -63,7 +63,7 @@ func syncManifests(ctx context.Context, j *job.Job, versions kube.Versions) (boo
 		return false, job.Remove(ctx, j, resources.NewManifestSync(j.ID))
 	}
 
-	mark, err := markSync(ctx, j)
+	sync, err := query.LoadSyncState(ctx, query.NoCopy(j), j.ID)
 	if err != nil {
 		return false, err
 	}
@@ -73,7 +73,7 @@ func syncManifests(ctx context.Context, j *job.Job, versions kube.Versions) (boo
 		return false, err
 	}
 
-	cluster, incarnation, err := mark.changeable(ctx, j)
+	cluster, incarnation, err := changeableSince(ctx, j, sync)
 	if cluster == nil || !incarnation.Bootstrapped {
 		return false, err
 	}

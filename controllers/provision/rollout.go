@@ -74,7 +74,7 @@ func anyQueued(ctx context.Context, j *job.Job, wasEmpty bool) (bool, error) {
 func grantSlots(ctx context.Context, j *job.Job, memory *job.Memory[emptyQueue]) error {
 	wasEmpty := memory.Take(j) != nil
 
-	mark, err := markSync(ctx, j)
+	sync, err := query.LoadSyncState(ctx, query.NoCopy(j), j.ID)
 	if err != nil {
 		return err
 	}
@@ -98,7 +98,7 @@ func grantSlots(ctx context.Context, j *job.Job, memory *job.Memory[emptyQueue])
 		return err
 	}
 
-	if cluster, _, err = mark.changeable(ctx, j); cluster == nil {
+	if cluster, _, err = changeableSince(ctx, j, sync); cluster == nil {
 		return err
 	}
 

@@ -4,8 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/cosi-project/runtime/pkg/resource"
-
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
@@ -45,27 +43,15 @@ func changeable(ctx context.Context, j *job.Job) (*omni.Cluster, *pb.Incarnation
 	return cluster, incarnation, nil
 }
 
-// syncMark is how far a cluster's syncs had come when a run began to read its declarations.
-type syncMark struct{ version resource.Version }
-
-func markSync(ctx context.Context, j *job.Job) (syncMark, error) {
-	sync, err := query.Find[*resources.TemplateSync](ctx, query.NoCopy(j), j.ID)
-	if sync == nil {
-		return syncMark{}, err
-	}
-
-	return syncMark{sync.Metadata().Version()}, nil
-}
-
-// changeable also returns nil if a sync has begun or ended since the mark, for what was read meanwhile may be half of it.
+// changeableSince also returns nil if a sync has begun or ended since, for what was read meanwhile may be half of it.
 // The sync's end starts another run.
-func (m syncMark) changeable(ctx context.Context, j *job.Job) (*omni.Cluster, *pb.IncarnationSpec, error) {
+func changeableSince(ctx context.Context, j *job.Job, sync query.SyncState) (*omni.Cluster, *pb.IncarnationSpec, error) {
 	cluster, incarnation, err := changeable(ctx, j)
 	if cluster == nil {
 		return nil, nil, err
 	}
 
-	if now, err := markSync(ctx, j); err != nil || !now.version.Equal(m.version) {
+	if current, err := sync.IsCurrent(ctx, query.NoCopy(j)); !current {
 		return nil, nil, err
 	}
 

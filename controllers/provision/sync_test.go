@@ -11,6 +11,7 @@ import (
 	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/controllers/internal/job/jobtest"
 	"cleanslate.dev/cleanslate/internal/domain/wait"
+	"cleanslate.dev/cleanslate/internal/state/query"
 	"cleanslate.dev/cleanslate/internal/state/storetest"
 )
 
@@ -22,10 +23,10 @@ func TestMembersThatWereReadDuringASyncMoveNoEndpoint(t *testing.T) {
 	storetest.Create(t, r.Store, resources.NewIncarnation("c"), &pb.IncarnationSpec{})
 
 	begin := func() *instance {
-		mark, err := markSync(t.Context(), r.Job)
+		state, err := query.LoadSyncState(t.Context(), r.Job, "c")
 		require.NoError(t, err)
 
-		return &instance{Job: r.Job, cluster: cluster, mark: mark}
+		return &instance{Job: r.Job, cluster: cluster, sync: state}
 	}
 
 	before := begin()

@@ -73,7 +73,7 @@ func (c reconciler) removeMachines(ctx context.Context, known *underWay) error {
 
 // planRemoval plans the teardown of a machine that has begun to leave. The plan follows the declarations only while it awaits approval.
 func (c reconciler) planRemoval(ctx context.Context, node *omni.MachineSetNode) error {
-	before, err := query.Find[*resources.TemplateSync](ctx, query.NoCopy(c), c.ID)
+	sync, err := query.LoadSyncState(ctx, query.NoCopy(c), c.ID)
 	if err != nil {
 		return err
 	}
@@ -89,7 +89,7 @@ func (c reconciler) planRemoval(ctx context.Context, node *omni.MachineSetNode) 
 	}
 
 	// Half a template would give the wrong plan.
-	if report != nil || (object.Spec(before).GetOpen() && t.FixedPlan() == nil) {
+	if report != nil || (sync.Open && t.FixedPlan() == nil) {
 		return nil
 	}
 
@@ -99,8 +99,7 @@ func (c reconciler) planRemoval(ctx context.Context, node *omni.MachineSetNode) 
 	}
 
 	// The sync that has begun meanwhile causes another run.
-	after, err := query.Find[*resources.TemplateSync](ctx, query.NoCopy(c), c.ID)
-	if err != nil || (after != nil && (before == nil || !after.Metadata().Version().Equal(before.Metadata().Version()))) {
+	if current, err := sync.IsCurrent(ctx, query.NoCopy(c)); !current {
 		return err
 	}
 
