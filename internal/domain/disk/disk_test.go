@@ -92,3 +92,12 @@ func TestAFailedProbeIsNotABlankDisk(t *testing.T) {
 	assert.False(t, drive.IsBlank())
 	assert.Equal(t, pb.WipeMechanism_WIPE_MECHANISM_TALOS_ZEROES, drive.Mechanism(pb.WipeMethod_WIPE_METHOD_QUICK, false))
 }
+
+func TestAVirtualDeviceIsKnownByItsWholePrefixAndANumber(t *testing.T) {
+	for name, virtual := range map[string]bool{
+		"loop0": true, "dm-12": true, "md127": true, "md0p1": true, "drbd1000": true, "zram0": true, "ram1": true, "zd16": true, "bcache0": true,
+		"sda": false, "sda1": false, "nvme0n1": false, "mmcblk0": false, "pmem0": false, "md": false, "mda1": false, "xmd0": false, "0": false, "": false,
+	} {
+		assert.Equal(t, virtual, disk.Group([]*pb.Disk{{Name: name}})[0].IsVirtual(), name)
+	}
+}

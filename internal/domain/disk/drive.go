@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,10 +12,12 @@ import (
 	"cleanslate.dev/cleanslate/api/pb"
 )
 
-var (
-	virtualName    = regexp.MustCompile(`^(loop|dm-|md|drbd|zram|ram|zd|bcache)\d`)
-	plainStackName = regexp.MustCompile(`^(dm-|md)\d`)
-)
+// isNumbered tells whether a kernel name is one of these prefixes, followed by a digit.
+func isNumbered(name string, prefixes ...string) bool {
+	digit := strings.IndexAny(name, "0123456789")
+
+	return digit >= 0 && slices.Contains(prefixes, name[:digit])
+}
 
 // Drive is the kernel names that have one identity, or one partition. Nearly always that is one piece of hardware. Its names
 // are protected and owned together, and written one by one unless they are proven to be one disk.
@@ -89,7 +90,7 @@ func (d *Drive) HasPartition(label string) bool {
 
 // IsVirtual tells whether the kernel made the device out of files or other devices.
 func (d *Drive) IsVirtual() bool {
-	return virtualName.MatchString(d.Name()) || len(d.Paths[0].SecondaryDisks) > 0
+	return isNumbered(d.Name(), "loop", "dm-", "md", "drbd", "zram", "ram", "zd", "bcache") || len(d.Paths[0].SecondaryDisks) > 0
 }
 
 // Unwritable says why nothing may own the drive or be installed on it, or nothing.
@@ -113,7 +114,7 @@ func (d *Drive) Holders() []string { return d.collect((*pb.Disk).GetHolders) }
 func (d *Drive) HasPlainStack() bool {
 	holders := d.Holders()
 
-	return len(holders) > 0 && !slices.ContainsFunc(holders, func(name string) bool { return !plainStackName.MatchString(name) })
+	return len(holders) > 0 && !slices.ContainsFunc(holders, func(name string) bool { return !isNumbered(name, "dm-", "md") })
 }
 
 // Volumes lists the Talos volumes on the drive.
