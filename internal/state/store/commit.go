@@ -13,10 +13,12 @@ import (
 // errTooLarge is a backend's refusal of a commit, of which it has stored nothing.
 var errTooLarge = errors.New("too large")
 
-// A commit costs as much CPU as several writes. After one of so many, more are likely on their way, and get this long to join the next.
+// A commit costs as much CPU as several writes. After one of so many, more are likely on their way, and get some time to join the next.
 const (
 	busyWrites = 4
-	busyPause  = 5 * time.Millisecond
+	// The pause ends once no write has come for a lull, since then all writers may be waiting.
+	lull         = 3 * time.Millisecond
+	longestPause = 8 * lull
 )
 
 // commit is the writes that reach the backend together. A nil value is a removal.
@@ -134,14 +136,27 @@ func (c *committer) flush() {
 		c.saved.Add(1)
 		close(first.done)
 
-		if len(first.values) >= busyWrites && len(c.queue) <= 1 {
-			c.mu.Unlock()
-			time.Sleep(busyPause)
-			c.mu.Lock()
+		if len(first.values) >= busyWrites {
+			c.gather()
 		}
 	}
 
 	c.flushing = false
+}
+
+// gather waits while writes keep joining the next commit. It needs the lock, and gives it up meanwhile.
+func (c *committer) gather() {
+	for began := time.Now(); time.Since(began) < longestPause && len(c.queue) <= 1; {
+		before := c.written.Load()
+
+		c.mu.Unlock()
+		time.Sleep(lull)
+		c.mu.Lock()
+
+		if c.written.Load() == before {
+			return
+		}
+	}
 }
 
 func (c *committer) pending(k key) *commit {
