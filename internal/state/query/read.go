@@ -54,15 +54,19 @@ func (p pointer) Namespace() resource.Namespace { return p.namespace }
 func (p pointer) Type() resource.Type           { return p.typ }
 func (p pointer) ID() resource.ID               { return p.id }
 
-func pointerTo[R generic.ResourceWithRD](id resource.ID) pointer {
+func kindOf[R generic.ResourceWithRD]() *pointer {
 	var none R
 
 	known, ok := kinds.Load(none)
 	if !ok {
-		known, _ = kinds.LoadOrStore(none, pointer{namespace: none.ResourceDefinition().DefaultNamespace, typ: none.ResourceDefinition().Type})
+		known, _ = kinds.LoadOrStore(none, &pointer{namespace: none.ResourceDefinition().DefaultNamespace, typ: none.ResourceDefinition().Type})
 	}
 
-	p := known.(pointer)
+	return known.(*pointer)
+}
+
+func pointerTo[R generic.ResourceWithRD](id resource.ID) pointer {
+	p := *kindOf[R]()
 	p.id = id
 
 	return p
@@ -84,32 +88,54 @@ func Find[R generic.ResourceWithRD](ctx context.Context, r Reader, id resource.I
 
 // List returns the resources of a type, by ID.
 func List[R generic.ResourceWithRD](ctx context.Context, r Reader, options ...state.ListOption) ([]R, error) {
-	list, err := safe.ReaderList[R](ctx, r, pointerTo[R](""), options...)
+	list, err := safe.ReaderList[R](ctx, r, kindOf[R](), options...)
 	if err != nil {
-		return nil, fmt.Errorf("listing %s: %w", pointerTo[R]("").typ, err)
+		return nil, fmt.Errorf("listing %s: %w", kindOf[R]().typ, err)
 	}
 
-	return slices.AppendSeq(slices.Grow([]R(nil), list.Len()), list.All()), nil
+	items := slices.Grow([]R(nil), list.Len())
+	for i := range list.Len() {
+		items = append(items, list.Get(i))
+	}
+
+	return items, nil
+}
+
+// labelled limits a list to some values of labels. COSI's own option would build its query anew for each list.
+func labelled(terms ...resource.LabelQueryOption) state.ListOption {
+	queries := make(resource.LabelQueries, 1)
+
+	for _, term := range terms {
+		term(&queries[0])
+	}
+
+	return func(options *state.ListOptions) {
+		if options.LabelQueries == nil {
+			options.LabelQueries = queries
+		} else {
+			options.LabelQueries = append(options.LabelQueries, queries...)
+		}
+	}
 }
 
 // InCluster limits a list to a cluster.
 func InCluster(name string) state.ListOption {
-	return state.WithLabelQuery(resource.LabelEqual(omni.LabelCluster, name))
+	return labelled(resource.LabelEqual(omni.LabelCluster, name))
 }
 
 // OnMachine limits a list to a machine.
 func OnMachine(id string) state.ListOption {
-	return state.WithLabelQuery(resource.LabelEqual(resources.LabelMachine, id))
+	return labelled(resource.LabelEqual(resources.LabelMachine, id))
 }
 
 // OnMember limits a list to what a cluster has on a machine.
 func OnMember(cluster, machine string) state.ListOption {
-	return state.WithLabelQuery(resource.LabelEqual(resources.LabelMachine, machine), resource.LabelEqual(omni.LabelCluster, cluster))
+	return labelled(resource.LabelEqual(resources.LabelMachine, machine), resource.LabelEqual(omni.LabelCluster, cluster))
 }
 
 // InTeardown limits a list to a teardown.
 func InTeardown(id string) state.ListOption {
-	return state.WithLabelQuery(resource.LabelEqual(resources.LabelTeardown, id))
+	return labelled(resource.LabelEqual(resources.LabelTeardown, id))
 }
 
 // Lookup returns the spec of one of our resources, or nil if there is none.

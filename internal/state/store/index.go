@@ -1,6 +1,7 @@
 package store
 
 import (
+	"hash/maphash"
 	"slices"
 	"strings"
 	"sync"
@@ -22,10 +23,22 @@ type shelfName struct {
 	lacking bool
 }
 
+// shelfID stands for a shelf's name, and holds nothing that the garbage collector has to follow. It is too long for two names to share one.
+type shelfID [2]uint64
+
+var shelfSeeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
+
+func (n shelfName) id() shelfID {
+	return shelfID{maphash.Comparable(shelfSeeds[0], n), maphash.Comparable(shelfSeeds[1], n)}
+}
+
+// wholeType is the shelf that has all resources of a type.
+var wholeType = shelfName{}.id()
+
 // kindIndex has the resources of one type.
 type kindIndex struct {
 	byID    map[resource.ID]*entry
-	shelves map[shelfName]*shelf
+	shelves map[shelfID]*shelf
 }
 
 // index answers a query for one machine, cluster or disk without a look at the others, where COSI would scan the type.
@@ -36,38 +49,38 @@ type index struct {
 
 func newIndex() *index { return &index{kinds: map[resource.Type]kindIndex{}} }
 
-func shelvesOf(res resource.Resource) []shelfName {
-	names := make([]shelfName, 1, 1+len(indexed))
+func shelvesOf(res resource.Resource) []shelfID {
+	ids := append(make([]shelfID, 0, 1+len(indexed)), wholeType)
 
 	for _, label := range indexed {
 		switch value, has := res.Metadata().Labels().Get(label); {
 		case has && label == omni.LabelControlPlane:
-			names = append(names, shelfName{label: label})
+			ids = append(ids, shelfName{label: label}.id())
 		case has || label == omni.LabelClusterMachine:
-			names = append(names, shelfName{label: label, value: value, lacking: !has})
+			ids = append(ids, shelfName{label: label, value: value, lacking: !has}.id())
 		}
 	}
 
 	for _, key := range diskKeys(res) {
-		names = append(names, shelfName{label: diskTerm, value: key})
+		ids = append(ids, shelfName{label: diskTerm, value: key}.id())
 	}
 
-	return names
+	return ids
 }
 
 func (x *index) put(res resource.Resource) {
-	md, names := res.Metadata(), shelvesOf(res)
+	md, ids := res.Metadata(), shelvesOf(res)
 
 	x.mu.Lock()
 	defer x.mu.Unlock()
 
 	kind, known := x.kinds[md.Type()]
 	if !known {
-		kind = kindIndex{byID: map[resource.ID]*entry{}, shelves: map[shelfName]*shelf{}}
+		kind = kindIndex{byID: map[resource.ID]*entry{}, shelves: map[shelfID]*shelf{}}
 		x.kinds[md.Type()] = kind
 	}
 
-	if old := kind.byID[md.ID()]; old != nil && slices.Equal(shelvesOf(old.res), names) {
+	if old := kind.byID[md.ID()]; old != nil && slices.Equal(shelvesOf(old.res), ids) {
 		old.res = res
 
 		return
@@ -78,12 +91,12 @@ func (x *index) put(res resource.Resource) {
 	e := &entry{res: res, id: md.ID()}
 	kind.byID[e.id] = e
 
-	for _, name := range names {
-		if kind.shelves[name] == nil {
-			kind.shelves[name] = &shelf{}
+	for _, id := range ids {
+		if kind.shelves[id] == nil {
+			kind.shelves[id] = newShelf()
 		}
 
-		kind.shelves[name].add(e)
+		kind.shelves[id].add(e)
 	}
 }
 
@@ -96,14 +109,14 @@ func (x *index) remove(res resource.Resource) {
 }
 
 func (k kindIndex) remove(e *entry) {
-	names := shelvesOf(e.res)
+	ids := shelvesOf(e.res)
 	e.res = nil
 
 	delete(k.byID, e.id)
 
-	for _, name := range names {
-		if k.shelves[name].noteRemoval(); k.shelves[name].len() == 0 {
-			delete(k.shelves, name)
+	for _, id := range ids {
+		if k.shelves[id].noteRemoval(); k.shelves[id].len() == 0 {
+			delete(k.shelves, id)
 		}
 	}
 }
@@ -149,9 +162,13 @@ func isEquality(term resource.LabelTerm) bool {
 
 // narrowest returns the shortest shelf that has all that a query can match.
 func (k kindIndex) narrowest(query resource.LabelQuery) *shelf {
-	best := k.shelves[shelfName{}]
+	best := k.shelves[wholeType]
 
 	for _, term := range query.Terms {
+		if best.len() == 0 {
+			break
+		}
+
 		name := shelfName{label: term.Key}
 
 		switch {
@@ -164,8 +181,8 @@ func (k kindIndex) narrowest(query resource.LabelQuery) *shelf {
 			continue
 		}
 
-		if k.shelves[name].len() < best.len() {
-			best = k.shelves[name]
+		if other := k.shelves[name.id()]; other.len() < best.len() {
+			best = other
 		}
 	}
 
@@ -193,7 +210,7 @@ func (x *index) list(typ resource.Type, options state.ListOptions) []resource.Re
 		}
 
 		for _, key := range query.Terms[0].Value {
-			found, read = kind.shelves[shelfName{label: diskTerm, value: key}].appendTo(found, func(*resource.Metadata) bool { return true }), read+1
+			found, read = kind.shelves[shelfName{label: diskTerm, value: key}.id()].appendTo(found, func(*resource.Metadata) bool { return true }), read+1
 		}
 	}
 

@@ -13,7 +13,7 @@ import (
 func (x *index) shareRepeated(res resource.Resource) {
 	switch typed := res.(type) {
 	case *resources.WipeRecord:
-		x.shareWipe(typed.TypedSpec().Value.GetRecord().GetWipe())
+		x.shareRecord(typed.TypedSpec().Value.GetRecord())
 	case *resources.DiskWipe:
 		if spec := typed.TypedSpec().Value; spec != nil {
 			spec.Wipe = x.shareWipe(spec.Wipe)
@@ -34,6 +34,16 @@ func (x *index) shareRepeated(res resource.Resource) {
 		}
 
 		x.sharePlan(typed.TypedSpec().Value.GetPlan(), fixed)
+	}
+}
+
+func (x *index) shareRecord(record *pb.Record) {
+	x.shareWipe(record.GetWipe())
+
+	if machine, ok := x.find(resources.MachineType, record.GetWipe().GetMachine()).(*resources.Machine); ok {
+		if chassis := machine.TypedSpec().Value.GetChassis(); chassis != nil && proto.Equal(chassis, record.GetChassis()) {
+			record.Chassis = chassis
+		}
 	}
 }
 

@@ -27,10 +27,10 @@ func noteSeen(ctx context.Context, w writer, k key) {
 // Confirm returns once all that has been seen is safe.
 func (v View) Confirm(s *Seen) error {
 	for _, pending := range s.unsaved {
-		if err := v.commits.wait(pending); err != nil {
+		if err := v.store.commits.wait(pending); err != nil {
 			return err
 		}
 	}
 
-	return v.commits.failure.check()
+	return v.store.commits.failure.check()
 }

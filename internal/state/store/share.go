@@ -23,14 +23,23 @@ func shareUnchanged(old, res resource.Resource) {
 		case field.IsMap() || (field.Message() == nil && field.Kind() != protoreflect.BytesKind) || !was.Has(field):
 		case field.IsList():
 			for before, i := was.Get(field).List(), 0; i < min(before.Len(), value.List().Len()); i++ {
-				if before.Get(i).Equal(value.List().Get(i)) {
+				if isEqual(field, before.Get(i), value.List().Get(i)) {
 					value.List().Set(i, before.Get(i))
 				}
 			}
-		case was.Get(field).Equal(value):
+		case isEqual(field, was.Get(field), value):
 			is.Set(field, was.Get(field))
 		}
 
 		return true
 	})
+}
+
+// isEqual compares two single values of a field. For messages, proto.Equal is several times as fast as Value.Equal.
+func isEqual(field protoreflect.FieldDescriptor, a, b protoreflect.Value) bool {
+	if field.Message() == nil {
+		return a.Equal(b)
+	}
+
+	return proto.Equal(a.Message().Interface(), b.Message().Interface())
 }

@@ -15,9 +15,18 @@ type entry struct {
 
 // shelf is a list that is put in order only when it is read, so that a write costs the same however long it is.
 type shelf struct {
-	entries  []*entry
+	entries []*entry
+	// first holds the entries for as long as there is one, as on most shelves.
+	first    [1]*entry
 	removed  int
 	unsorted bool
+}
+
+func newShelf() *shelf {
+	s := &shelf{}
+	s.entries = s.first[:0]
+
+	return s
 }
 
 func (s *shelf) len() int {

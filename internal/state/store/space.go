@@ -205,7 +205,10 @@ func (b backing) Load(_ context.Context, handle inmem.LoadHandler) error {
 
 func (b backing) Put(_ context.Context, _ resource.Type, res resource.Resource) error {
 	old := b.space.index.get(res.Metadata())
-	b.space.index.shareRepeated(res) // first, while all of it is its own to change
+
+	// Each of these may change only what those before it have not shared.
+	internCommon(res)
+	b.space.index.shareRepeated(res)
 	shareUnchanged(old, res)
 
 	err := b.space.writer.put(old, res)

@@ -69,6 +69,7 @@ type Store struct {
 func assemble(ctx context.Context, b backend, seal *Seal, loaded []resource.Resource) (*Store, error) {
 	for _, res := range loaded {
 		upgrade(res)
+		internCommon(res)
 	}
 
 	spaces := map[resource.Namespace]*space{}

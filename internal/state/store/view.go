@@ -4,26 +4,29 @@ import (
 	"github.com/cosi-project/runtime/pkg/resource"
 	"github.com/cosi-project/runtime/pkg/state"
 	"github.com/cosi-project/runtime/pkg/state/impl/namespaced"
+
+	"cleanslate.dev/cleanslate/api/resources"
 )
 
 // mode says which of the store's two safeguards a view does without.
 type mode struct{ noCopy, noSync bool }
 
-// View is the state, with a way to the faster views of it.
-type View struct {
+// View is the state, with a way to the faster views of it. It is only a pointer, so that handing it on allocates nothing.
+type View struct{ *view }
+
+type view struct {
 	state.State
 
-	all     map[mode]state.State
-	commits *committer
-	mode
+	store          *Store
+	noCopy, noSync *view
 }
 
 // View returns the ordinary view. wrap is applied to it, and to each that is derived from it.
 func (s *Store) View(wrap func(state.CoreState) state.State) View {
-	all := map[mode]state.State{}
+	all := map[mode]*view{}
 
 	for _, m := range []mode{{}, {noCopy: true}, {noSync: true}, {noCopy: true, noSync: true}} {
-		all[m] = wrap(namespaced.NewState(func(name resource.Namespace) state.CoreState {
+		all[m] = &view{store: s, State: wrap(namespaced.NewState(func(name resource.Namespace) state.CoreState {
 			if s.spaces[name] == nil {
 				return s.State
 			}
@@ -32,21 +35,28 @@ func (s *Store) View(wrap func(state.CoreState) state.State) View {
 			space.mode = m
 
 			return &space
-		}))
+		}))}
 	}
 
-	return View{State: all[mode{}], all: all, commits: s.commits}
-}
+	for m, v := range all {
+		v.noCopy, v.noSync = all[mode{noCopy: true, noSync: m.noSync}], all[mode{noCopy: m.noCopy, noSync: true}]
+	}
 
-func (v View) in(m mode) View { return View{State: v.all[m], all: v.all, commits: v.commits, mode: m} }
+	return View{all[mode{}]}
+}
 
 // NoCopy returns a view whose reads give the store's own resources. Nobody may change those. Modify may use it, since
 // that changes a copy, as long as its fresh resource is not one of the store's own.
-func (v View) NoCopy() View { return v.in(mode{noCopy: true, noSync: v.noSync}) }
+func (v View) NoCopy() View { return View{v.noCopy} }
 
 // NoSync returns a view whose calls do not wait for the disk. Writes get there in order, so the caller ends with an
 // ordinary one before it acts on them or confirms them.
-func (v View) NoSync() View { return v.in(mode{noCopy: v.noCopy, noSync: true}) }
+func (v View) NoSync() View { return View{v.noSync} }
 
 // Sync returns once all writes so far are safe.
-func (v View) Sync() error { return v.commits.await(everything) }
+func (v View) Sync() error { return v.store.commits.await(everything) }
+
+// Has tells whether a resource of the default namespace exists. It does not wait for the disk.
+func (v View) Has(typ resource.Type, id resource.ID) bool {
+	return v.store.spaces[resources.DefaultNamespace].index.find(typ, id) != nil
+}
