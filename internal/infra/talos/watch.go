@@ -58,6 +58,8 @@ var subjects = []subject{
 	{configres.NamespaceName, configres.MachineConfigType, AspectConfig},
 }
 
+var maintenanceSubjects = xslices.Filter(subjects, func(s subject) bool { return s.aspect != AspectConfig })
+
 // Watch gathers the changes of one boot of a machine.
 type Watch struct {
 	life    context.Context
@@ -77,8 +79,11 @@ type Watch struct {
 // Watch follows the machine until its boot or the context ends. It has a connection of its own, so it is known to be of the Node's
 // boot once the Node has answered another call. After each change and at its end it calls notify, which must not wait.
 func (n *Node) Watch(ctx context.Context, notify func()) (*Watch, error) {
-	w := &Watch{notify: notify, machine: n.UUID, route: n.route, remote: n.remote()}
-	w.subjects = xslices.Filter(subjects, func(s subject) bool { return n.Configured || s.aspect != AspectConfig })
+	w := &Watch{notify: notify, machine: n.UUID, route: n.route, remote: n.remote(), subjects: subjects}
+	if !n.Configured {
+		w.subjects = maintenanceSubjects
+	}
+
 	w.life, w.end = context.WithCancel(ctx)
 
 	defer time.AfterFunc(callTimeout, w.end).Stop()
@@ -128,12 +133,17 @@ func (w *Watch) open() error {
 	defer queue.Answered(w.life)
 
 	config := w.route.tlsConfig(func(*x509.Certificate) {})
-	config.NextProtos = []string{http2.NextProtoTLS}
+	config.NextProtos, config.SessionTicketsDisabled = []string{http2.NextProtoTLS}, true
 
-	w.streams, err = openStreams(tls.Client(tcp, config), w.remote, v1alpha1.State_Watch_FullMethodName, requests)
+	conn := tls.Client(tcp, config)
+
+	w.streams, err = openStreams(conn, w.remote, v1alpha1.State_Watch_FullMethodName, requests)
 	for w.unopened = len(requests); err == nil && w.unopened > 0; {
 		err = w.streams.read(w.hear)
 	}
+
+	// This is the connection's own list. It would take 4 kB for as long as the watch lasts, and only a session ticket has a use for it now.
+	clear(conn.ConnectionState().PeerCertificates)
 
 	return err
 }
