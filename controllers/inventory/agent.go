@@ -34,6 +34,10 @@ func NewAgentCheck(agents *wipeagent.Builds) *job.Controller {
 }
 
 func checkAgent(ctx context.Context, j *job.Job, agents *wipeagent.Builds) error {
+	if stays, err := isStayingMember(ctx, j); !stays {
+		return err
+	}
+
 	machine, err := query.Lookup(ctx, query.NoCopy(j), resources.NewMachine, j.ID)
 	if machine.GetMode() != pb.MachineMode_MACHINE_MODE_CONFIGURED {
 		return err
@@ -44,13 +48,18 @@ func checkAgent(ctx context.Context, j *job.Job, agents *wipeagent.Builds) error
 		return err
 	}
 
-	bound, err := boundToMember(ctx, j)
-	if len(bound.Owned) == 0 || isChecked(machine, config, bound) {
+	bound, err := query.Binding(ctx, query.NoCopy(j), j.ID)
+	if !bound.Member || len(bound.Owned) == 0 || isChecked(machine, config, bound) {
 		return err
 	}
 
 	if _, obstacle := agents.For(machine.TalosVersion, machine.Arch, nil); obstacle != nil {
 		return nil //nolint:nilerr // the plan says so without a try
+	}
+
+	// The reads since the first look may have waited for the disk.
+	if stays, err := isStayingMember(ctx, j); !stays {
+		return err
 	}
 
 	check, support, err := tryAgent(ctx, j, agents, bound)
@@ -87,19 +96,11 @@ func purgesDigest(bound binding.State) string {
 	return object.Digest(fmt.Append(nil, xslices.Map(bound.ToPurge(), disk.Describe)))
 }
 
-// boundToMember returns nothing for a machine that is being torn down: its plan stands.
-func boundToMember(ctx context.Context, j *job.Job) (binding.State, error) {
-	member, err := query.Find[*omni.ClusterMachine](ctx, query.NoCopy(j), j.ID)
-	if member == nil || object.IsTearingDown(member) {
-		return binding.State{}, err
-	}
+// isStayingMember leaves out a machine that is being torn down: its plan stands.
+func isStayingMember(ctx context.Context, j *job.Job) (bool, error) {
+	member, err := query.Find[*omni.ClusterMachine](ctx, query.Latest(j), j.ID)
 
-	bound, err := query.Binding(ctx, query.NoCopy(j), j.ID)
-	if !bound.Member {
-		return binding.State{}, err
-	}
-
-	return bound, err
+	return member != nil && !object.IsTearingDown(member), err
 }
 
 // tryAgent returns no check if there is nothing to try it on. It also asks the disks that are to be purged how they can be.

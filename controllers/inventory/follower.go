@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"context"
+	"sync"
 
 	"github.com/cosi-project/runtime/pkg/resource"
 
@@ -36,7 +37,7 @@ func followDisks(ctx context.Context, j *job.Job) error {
 		return err
 	}
 
-	drives := disk.Group(machine.GetDisks())
+	drives := sync.OnceValue(func() disk.Drives { return disk.Group(machine.GetDisks()) })
 
 	for id, spec := range owned {
 		if !disk.KnownByContent(spec) && spec.Names > 0 {
@@ -49,8 +50,8 @@ func followDisks(ctx context.Context, j *job.Job) error {
 		}
 
 		err = job.Change(ctx, j, resources.NewOwnedDisk, id, func(d *pb.OwnedDiskSpec) {
-			binding.Complete(d, bound.GetEntries(), drives, machine.GetBootId())
-			drives.Follow(d, machine.GetSighting())
+			binding.Complete(d, bound.GetEntries(), drives(), machine.GetBootId())
+			drives().Follow(d, machine.GetSighting())
 		})
 		if err != nil {
 			return err

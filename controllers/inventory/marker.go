@@ -27,19 +27,20 @@ func NewMarker() *job.Controller {
 }
 
 func markMember(ctx context.Context, j *job.Job) error {
-	expected, err := connect.Expect(ctx, j, j.ID)
+	// These reads need not wait for the disk, since the marker stores its intent after them and waits for that.
+	expected, err := connect.Expect(ctx, query.Latest(j), j.ID)
 	machine := expected.Machine
 
 	if err != nil || machine.GetMode() != pb.MachineMode_MACHINE_MODE_CONFIGURED || expected.Incarnation == "" || connect.HoldDue(expected) == nil {
 		return err
 	}
 
-	member, err := query.Find[*omni.ClusterMachine](ctx, query.NoCopy(j), j.ID)
+	member, err := query.Find[*omni.ClusterMachine](ctx, query.Latest(j), j.ID)
 	if err != nil {
 		return err
 	}
 
-	bound, err := query.Binding(ctx, query.NoCopy(j), j.ID)
+	bound, err := query.Binding(ctx, query.Latest(j), j.ID)
 	if err != nil {
 		return err
 	}

@@ -73,7 +73,7 @@ func (p *poller) poll(ctx context.Context, j *job.Job) {
 		if err := p.round(ctx, j); err != nil && ctx.Err() == nil {
 			if err.Error() != logged {
 				logged = err.Error()
-				j.Log.Warn("asking a provider", zap.Error(err))
+				j.Log().Warn("asking a provider", zap.Error(err))
 			}
 
 			// Whatever happens meanwhile, a provider that throttles is not asked sooner.

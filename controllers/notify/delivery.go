@@ -79,7 +79,7 @@ func deliver(ctx context.Context, j *job.Job, sender *webhook.Sender, turns *sem
 	}
 
 	if failure != nil {
-		j.Log.Warn("the webhook has failed", zap.String("event", j.ID), zap.Error(failure))
+		j.Log().Warn("the webhook has failed", zap.String("event", j.ID), zap.Error(failure))
 	}
 
 	return job.Change(ctx, j, resources.NewWebhookEvent, j.ID, func(s *pb.WebhookEventSpec) {

@@ -68,7 +68,7 @@ func backUpWhenDue(ctx context.Context, j *job.Job, backups *etcdbackup.Vault) e
 		s.Last, s.Blocker = cmp.Or(taken, s.Last), j.Blocker(s.Blocker, wait.BackupFailed.If(failure))
 	})
 	if failure != nil && err == nil {
-		j.Log.Warn("a scheduled backup of etcd has failed", zap.Error(failure))
+		j.Log().Warn("a scheduled backup of etcd has failed", zap.Error(failure))
 		j.Pause(ctx, min(interval, backupRetry), j.Changed)
 	}
 

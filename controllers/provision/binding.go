@@ -40,35 +40,50 @@ func NewBinding(agents *wipeagent.Builds, signer *record.Signer) *job.Controller
 			resources.WipeRecordType,
 		},
 		Run: func(ctx context.Context, j *job.Job) error {
+			if leaving, err := unbind(ctx, j.StateOnly(), signer); leaving || err != nil {
+				return err
+			}
+
 			return bindDisks(ctx, j, agents, ledger.Ledger{Job: j, Signer: signer})
 		},
 	})
 }
 
-func bindDisks(ctx context.Context, j *job.Job, agents *wipeagent.Builds, records ledger.Ledger) error {
+// unbind lets go of a machine that is leaving or has left, and tells whether this is one.
+func unbind(ctx context.Context, j *job.Job, signer *record.Signer) (bool, error) {
 	member, err := query.Find[*omni.ClusterMachine](ctx, query.NoCopy(j), j.ID)
 
 	switch {
 	case err != nil:
-		return err
+		return false, err
 	case member == nil:
-		if err = records.Left(ctx); err != nil {
-			return err
+		if err = (ledger.Ledger{Job: j, Signer: signer}).Left(ctx); err != nil {
+			return true, err
 		}
 
 		if err := disown(ctx, j, binding.State{}); err != nil {
-			return err
+			return true, err
 		}
 
-		return job.Remove(ctx, j, resources.NewDiskBinding(j.ID))
+		return true, job.Remove(ctx, j, resources.NewDiskBinding(j.ID))
 	case !member.Metadata().Finalizers().Has(object.BindingFinalizer):
-		return nil
+		return true, nil
 	case object.IsTearingDown(member):
 		if gone, err := step.DestroyWipes(ctx, j, query.OnMachine(j.ID)); !gone {
-			return err
+			return true, err
 		}
 
-		return j.RemoveFinalizer(ctx, member.Metadata(), object.BindingFinalizer)
+		return true, j.RemoveFinalizer(ctx, member.Metadata(), object.BindingFinalizer)
+	default:
+		return false, nil
+	}
+}
+
+func bindDisks(ctx context.Context, j *job.Job, agents *wipeagent.Builds, records ledger.Ledger) error {
+	// If it has begun to leave since unbind, another run follows.
+	member, err := query.Find[*omni.ClusterMachine](ctx, query.NoCopy(j), j.ID)
+	if member == nil || object.IsTearingDown(member) {
+		return err
 	}
 
 	err = bind(ctx, j, member, agents, records)

@@ -45,39 +45,33 @@ func NewConfig(factory *imagefactory.Factory, rebootTimeout time.Duration) *job.
 }
 
 func (c *configurer) configure(ctx context.Context, j *job.Job) error {
-	member, err := query.Find[*omni.ClusterMachine](ctx, query.NoCopy(j), j.ID)
-	if err != nil {
+	member, err := query.Find[*omni.ClusterMachine](ctx, query.Latest(j), j.ID)
+
+	switch {
+	case err != nil:
 		return err
+	case member == nil:
+		return job.Remove(ctx, j.StateOnly(), resources.NewMachineConfig(j.ID))
+	case !member.Metadata().Finalizers().Has(object.ConfigFinalizer):
+		return nil
 	}
 
 	spec, err := query.Lookup(ctx, j, resources.NewMachineConfig, j.ID)
-	if err != nil {
-		return err
-	}
 
 	switch {
-	case member == nil:
-		return job.Remove(ctx, j, resources.NewMachineConfig(j.ID))
-	case !member.Metadata().Finalizers().Has(object.ConfigFinalizer):
-		return nil
+	case err != nil:
+		return err
 	case spec == nil && object.HasLabel(member, resources.LabelImported):
 		return job.Put(ctx, j, job.Inherit(resources.NewMachineConfig(j.ID), member), func(s *pb.MachineConfigSpec) {
 			s.Sent, s.Joined, s.Applied = j.Timestamp(), true, "imported"
 		})
 	case object.IsTearingDown(member):
-		if err = awaitLanding(ctx, j, spec); spec != nil {
-			err = report(ctx, j, err)
-		}
-
-		if err != nil {
-			return err
-		}
-
-		return j.RemoveFinalizer(ctx, member.Metadata(), object.ConfigFinalizer)
+		return letGo(ctx, j.StateOnly(), member, spec)
 	case spec == nil:
 		return j.Ensure(ctx, job.Inherit(resources.NewMachineConfig(j.ID), member))
 	}
 
+	// This reads the member again, and waits until that is on the disk.
 	next, err := c.due(ctx, j)
 	if next != nil {
 		err = next.deliver(ctx)
@@ -88,6 +82,20 @@ func (c *configurer) configure(ctx context.Context, j *job.Job) error {
 	}
 
 	return report(ctx, j, err)
+}
+
+// letGo ends the configuring of a member that leaves. It at most reads the machine.
+func letGo(ctx context.Context, j *job.Job, member *omni.ClusterMachine, spec *pb.MachineConfigSpec) error {
+	err := awaitLanding(ctx, j, spec)
+	if spec != nil {
+		err = report(ctx, j, err)
+	}
+
+	if err != nil {
+		return err
+	}
+
+	return j.RemoveFinalizer(ctx, member.Metadata(), object.ConfigFinalizer)
 }
 
 // report stores how a run ended, and passes that on.

@@ -141,7 +141,7 @@ func sweepSecrets(ctx context.Context, j *job.Job) {
 	}
 
 	if err != nil && ctx.Err() == nil {
-		j.Log.Warn("old secrets stay until the next start", zap.Error(err))
+		j.Log().Warn("old secrets stay until the next start", zap.Error(err))
 	}
 }
 

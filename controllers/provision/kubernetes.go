@@ -107,7 +107,7 @@ func (u kubernetesUpgrade) release(ctx context.Context, begunByHand bool) error 
 		return err
 	}
 
-	u.Log.Info("upgrading Kubernetes", zap.String("to", u.to), zap.String("component", machineconfig.Components[u.incarnation.KubernetesUpgrade.Released]))
+	u.Log().Info("upgrading Kubernetes", zap.String("to", u.to), zap.String("component", machineconfig.Components[u.incarnation.KubernetesUpgrade.Released]))
 
 	return u.change(ctx, func(s *pb.IncarnationSpec) {
 		s.KubernetesUpgrade.Released, s.KubernetesUpgrade.BegunByHand = u.incarnation.KubernetesUpgrade.Released+1, s.KubernetesUpgrade.BegunByHand || begunByHand
@@ -211,7 +211,7 @@ func (u kubernetesUpgrade) finish(ctx context.Context) error {
 		return err
 	}
 
-	u.Log.Info("upgraded Kubernetes", zap.String("to", u.to))
+	u.Log().Info("upgraded Kubernetes", zap.String("to", u.to))
 
 	return u.change(ctx, func(s *pb.IncarnationSpec) { s.KubernetesVersion, s.KubernetesUpgrade = u.to, nil })
 }

@@ -15,6 +15,7 @@ import (
 	"cleanslate.dev/cleanslate/internal/domain/clusterspec"
 	"cleanslate.dev/cleanslate/internal/domain/teardown"
 	"cleanslate.dev/cleanslate/internal/service/plan"
+	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 // planner plans a teardown that takes effect without anybody having been shown this plan.
@@ -42,7 +43,7 @@ func (c reconciler) freeze(ctx context.Context, t teardown.Teardown, members []*
 		}
 	}
 
-	c.Log.Info("teardown frozen", zap.String("cluster", c.ID), zap.String("machine", frozen.Plan.Machine), zap.String("teardown", t.ID))
+	c.Log().Info("teardown frozen", zap.String("cluster", c.ID), zap.String("machine", frozen.Plan.Machine), zap.String("teardown", t.ID))
 
 	return job.Put(ctx, c.Job, job.Inherit(resources.NewTeardown(t.ID), c.parent(t.ID, frozen.Plan.Machine)), func(s *pb.TeardownSpec) {
 		s.Plan, s.Hooks, s.Fixed, s.Frozen = frozen.Plan, frozen.Hooks, true, true
@@ -51,7 +52,7 @@ func (c reconciler) freeze(ctx context.Context, t teardown.Teardown, members []*
 
 // ownAsPlanned is needed because the steps read OwnedDisks, and the binding lags behind the declarations that a plan was made from.
 func (c reconciler) ownAsPlanned(ctx context.Context, machine *pb.MachinePlan) error {
-	member, err := safe.ReaderGetByID[*omni.ClusterMachine](ctx, c, machine.Id)
+	member, err := safe.ReaderGetByID[*omni.ClusterMachine](ctx, query.NoCopy(c), machine.Id)
 	if err != nil {
 		return err
 	}

@@ -23,7 +23,7 @@ import (
 
 // report gathers what the steps observed, before they are removed.
 func (c reconciler) report(ctx context.Context, t teardown.Teardown, chain teardown.Chain) error {
-	stored, err := safe.ReaderGetByID[*resources.Teardown](ctx, c, t.ID)
+	stored, err := safe.ReaderGetByID[*resources.Teardown](ctx, query.NoCopy(c), t.ID)
 	if err != nil {
 		return err
 	}
@@ -87,7 +87,7 @@ func (c reconciler) report(ctx context.Context, t teardown.Teardown, chain teard
 	report.Finished = teardown.EndOf(report.Started, steps, xslices.Map(t.Plan.Machines, func(m *pb.MachinePlan) *pb.DebtSpec { return chain.Debts[m.Id] }))
 	report.Spans = teardown.Timeline(report, steps)
 
-	c.Log.Info("teardown finished", zap.String("cluster", c.ID), zap.String("machine", t.Plan.Machine), zap.String("teardown", t.ID),
+	c.Log().Info("teardown finished", zap.String("cluster", c.ID), zap.String("machine", t.Plan.Machine), zap.String("teardown", t.ID),
 		zap.Strings("undone", teardown.Shortfalls(report)))
 
 	return c.Ensure(ctx, res)

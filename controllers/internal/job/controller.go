@@ -9,10 +9,7 @@ import (
 
 	"github.com/cosi-project/runtime/pkg/controller"
 	"github.com/cosi-project/runtime/pkg/resource"
-	"github.com/cosi-project/runtime/pkg/state"
-	"go.uber.org/zap"
 
-	"cleanslate.dev/cleanslate/api/resources"
 	"cleanslate.dev/cleanslate/internal/state/query"
 	"cleanslate.dev/cleanslate/internal/state/store"
 )
@@ -44,10 +41,10 @@ type Spec struct {
 
 // Controller runs a Spec. A Dispatcher tells it of changes.
 type Controller struct {
-	spec   Spec
-	view   store.View
-	access controller.ReaderWriter
-	owner  *Dispatcher
+	spec              Spec
+	view              store.View
+	access, stateOnly controller.ReaderWriter
+	owner             *Dispatcher
 
 	// mu guards the keys that are awake, and what their triggers have reported.
 	mu      sync.Mutex
@@ -61,9 +58,7 @@ func New(spec Spec) *Controller {
 }
 
 func (c *Controller) newJob(id resource.ID, changed <-chan struct{}) *Job {
-	log := c.owner.log.WithLazy(zap.String("controller", c.spec.Name), zap.String("id", id))
-
-	return &Job{ReaderWriter: c.access, Clock: c.owner.clock, view: c.view, ID: id, Log: log, Changed: changed}
+	return &Job{ReaderWriter: c.access, Clock: c.owner.clock, controller: c, view: c.view, ID: id, Changed: changed}
 }
 
 // notice wakes the keys that a changed resource concerns.
@@ -89,7 +84,7 @@ func (c *Controller) notice(ctx context.Context, md *resource.Metadata) error {
 
 // Wake has a key run, or run once more if it is at work.
 func (c *Controller) Wake(ctx context.Context, key resource.ID) {
-	idle := c.spec.Needs != "" && c.lacks(ctx, key)
+	idle := c.spec.Needs != "" && !c.view.Has(c.spec.Needs, key)
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -114,12 +109,6 @@ func (c *Controller) Wake(ctx context.Context, key resource.ID) {
 	if c.spec.Queued {
 		c.owner.backlog.hurry(t)
 	}
-}
-
-func (c *Controller) lacks(ctx context.Context, key resource.ID) bool {
-	_, err := c.view.NoCopy().NoSync().Get(ctx, resource.NewMetadata(resources.DefaultNamespace, c.spec.Needs, key, resource.VersionUndefined))
-
-	return state.IsNotFoundError(err)
 }
 
 func (c *Controller) noteChange(key resource.ID, md *resource.Metadata) {

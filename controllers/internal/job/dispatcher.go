@@ -41,7 +41,7 @@ func NewDispatcher(view store.View, clock clock.Clock, log *zap.Logger, all ...*
 			c.view = view.NoSync()
 		}
 
-		c.access = newAccess(c.view, c.spec)
+		c.access, c.stateOnly = newAccess(c.view, c.spec), newAccess(view.NoSync(), c.spec)
 
 		inputs := slices.AppendSeq(slices.Clone(c.spec.Keys), maps.Keys(c.spec.Triggers))
 		slices.Sort(inputs)

@@ -24,7 +24,6 @@ type Job struct {
 	controller.ReaderWriter
 	clock.Clock
 
-	Log *zap.Logger
 	// Changed signals a change of an input. A run that receives from it must read its inputs again.
 	Changed <-chan struct{}
 	// Wake has the key run again. It is for news from outside the state, and may be called after this run has ended.
@@ -35,7 +34,21 @@ type Job struct {
 	// Rest may be set by a cluster-scoped run, as the least pause after it.
 	Rest time.Duration
 
-	view store.View
+	controller *Controller
+	view       store.View
+}
+
+// StateOnly returns the job for a part of its run that changes nothing but the state, and so need not wait for the disk.
+func (j *Job) StateOnly() *Job {
+	part := *j
+	part.ReaderWriter, part.view = j.controller.stateOnly, j.view.NoSync()
+
+	return &part
+}
+
+// Log names the controller and the key in each line. Most runs log nothing.
+func (j *Job) Log() *zap.Logger {
+	return j.controller.owner.log.With(zap.String("controller", j.controller.spec.Name), zap.String("id", j.ID))
 }
 
 // NoCopy lets query.NoCopy take a job.

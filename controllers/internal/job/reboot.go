@@ -63,7 +63,7 @@ func force(ctx context.Context, j *Job, machine string, reboot Reboot) error {
 		}
 	}
 
-	j.Log.Warn("forcing a reboot that hangs", zap.String("machine", machine), zap.Duration("timeout", reboot.Timeout))
+	j.Log().Warn("forcing a reboot that hangs", zap.String("machine", machine), zap.Duration("timeout", reboot.Timeout))
 
 	if err = node.ForceReboot(ctx); errors.Is(err, talos.ErrCannotForce) {
 		return wait.RebootHangs.Because(err)

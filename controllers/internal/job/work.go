@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"time"
 
 	"github.com/cosi-project/runtime/pkg/resource"
@@ -69,6 +70,8 @@ func (t *task) work(ctx, placed context.Context, leave func()) {
 	default:
 	}
 
+	growStack()
+
 	c, j := t.controller, t.controller.newJob(t.key, t.changed)
 	key := t.key
 	j.Wake = func() { c.Wake(ctx, key) }
@@ -89,10 +92,19 @@ func (t *task) work(ctx, placed context.Context, leave func()) {
 	t.start(ctx)
 }
 
+// growStack gives a new goroutine the stack that a run takes. Go would double it several times on the way, and each time adjust every frame.
+//
+//go:noinline
+func growStack() {
+	var room [12 << 10]byte
+
+	runtime.KeepAlive(&room)
+}
+
 func (t *task) backOff(ctx context.Context, j *Job, err error, took time.Duration) {
 	if err.Error() != t.logged {
 		t.delay, t.logged = min(t.delay, time.Second), err.Error()
-		j.Log.Info("waiting", zap.String("reason", wait.Of(err).Name), zap.String("for", loggable(err)))
+		j.Log().Info("waiting", zap.String("reason", wait.Of(err).Name), zap.String("for", loggable(err)))
 	}
 
 	if t.controller.spec.Queued && isUnreachable(err) {
@@ -157,7 +169,7 @@ func (j *Job) Pause(ctx context.Context, d time.Duration, wake <-chan struct{}) 
 // LogPanic logs the stack of an error that is a panic, be it the run's own or that of a goroutine which it started.
 func (j *Job) LogPanic(err error) {
 	if caught, ok := errors.AsType[*panics.Error](err); ok {
-		j.Log.Error("panic", zap.String("value", caught.Value), zap.ByteString("stack", caught.Stack))
+		j.Log().Error("panic", zap.String("value", caught.Value), zap.ByteString("stack", caught.Stack))
 	}
 }
 

@@ -39,7 +39,7 @@ func NewController() *job.Controller {
 		Outputs: []resource.Type{resources.HookRunType},
 		Run: func(ctx context.Context, j *job.Job) error {
 			if err := dropJob(ctx, j); err != nil {
-				j.Log.Warn("a hook's Job is left in the cluster", zap.Error(err))
+				j.Log().Warn("a hook's Job is left in the cluster", zap.Error(err))
 			}
 
 			return step.Run(ctx, j, resources.NewHookRun, j.ID, func(res *resources.HookRun) (*teardown.Outcome, error) {

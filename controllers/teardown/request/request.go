@@ -243,7 +243,7 @@ func (r request) finish(ctx context.Context) error {
 		}
 	}
 
-	r.Log.Info("wipe request finished", zap.String("machine", r.ID), zap.String("request", r.spec.Id), zap.Int("undone", len(r.spec.Shortfalls)))
+	r.Log().Info("wipe request finished", zap.String("machine", r.ID), zap.String("request", r.spec.Id), zap.Int("undone", len(r.spec.Shortfalls)))
 
 	return r.change(ctx, func(s *pb.WipeRequestSpec) { s.Finished = r.Timestamp() })
 }

@@ -117,6 +117,6 @@ func (w wiping) mustZero(ctx context.Context, chain teardown.Chain, id string, i
 }
 
 func (w wiping) logStart(id string, drive *disk.Drive, mechanism pb.WipeMechanism, from uint64) {
-	w.Log.Info("writing to a disk", zap.String("cluster", w.cluster), zap.String("machine", w.ID), zap.String("disk", id),
+	w.Log().Info("writing to a disk", zap.String("cluster", w.cluster), zap.String("machine", w.ID), zap.String("disk", id),
 		zap.Stringer("identity", drive), zap.Stringer("mechanism", mechanism), zap.Uint64("from", from))
 }

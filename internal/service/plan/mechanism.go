@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/siderolabs/gen/xslices"
+	"google.golang.org/protobuf/proto"
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/internal/domain/disk"
@@ -75,7 +76,7 @@ func chooseMechanism(d *pb.DiskSummary, drive *disk.Drive, obstacle error, known
 	case drive.Method(d.Wipe) != d.Wipe:
 		d.Purge = &pb.PurgeSupport{Obstacle: "it is a partition, or may be several disks"}
 	default:
-		if d.Purge = disk.PurgeSupport(known, d.Identity, together); d.Purge.GetCommand() != "" {
+		if d.Purge = proto.CloneOf(disk.PurgeSupport(known, d.Identity, together)); d.Purge.GetCommand() != "" {
 			d.Mechanism = pb.WipeMechanism_WIPE_MECHANISM_PROGRAM_PURGE
 		}
 	}

@@ -137,7 +137,7 @@ func (p Planner) add(ctx context.Context, plan *pb.Plan, member *clusterspec.Mem
 		return err
 	}
 
-	machine, err := query.Lookup(ctx, p, resources.NewMachine, id)
+	machine, err := query.Lookup(ctx, query.NoCopy(p.Reader), resources.NewMachine, id)
 	if err != nil {
 		return err
 	}
