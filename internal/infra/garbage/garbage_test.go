@@ -13,7 +13,7 @@ func TestGarbageGetsLessRoomInALargeFleetAndLeastDuringAPeak(t *testing.T) {
 	}{
 		"a few machines":       {20, 20, 3, 100},
 		"a thousand":           {104, 104, 1000, 50},
-		"ten thousand at rest": {500, 500, 10000, 87},
+		"ten thousand at rest": {600, 600, 10000, 69},
 		"ten thousand":         {800, 800, 10000, 35},
 		"a small peak":         {900, 800, 10000, 20},
 		"a peak past all room": {2000, 800, 10000, 10},
