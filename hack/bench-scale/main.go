@@ -67,8 +67,8 @@ func run(ctx context.Context) error {
 			return err
 		}
 
-		debug.SetGCPercent(300) // the lab shares the cores with the server, and has memory to spare
-		debug.SetMemoryLimit(12 << 30)
+		debug.SetGCPercent(300)        // the lab shares the cores with the server, and has memory to spare
+		debug.SetMemoryLimit(12 << 30) // the disks of 10,000 machines take another 6 GB
 
 		return scenes[i].play(ctx)
 	}

@@ -22,7 +22,11 @@ type figures struct {
 
 func (got figures) judgeTime(limit float64) {
 	judge("time, x the bare client's", got.wall.Seconds()/got.floor.Seconds(), limit)
-	fmt.Printf("  %-44s %8.2f\n", "the same, if that checks nothing", got.wall.Seconds()/got.unchecked.Seconds())
+
+	if got.unchecked > 0 {
+		fmt.Printf("  %-44s %8.2f\n", "the same, if that checks nothing", got.wall.Seconds()/got.unchecked.Seconds())
+	}
+
 	judge("the bare client's calls, x the server's", got.floorCalls/got.calls, 1)
 }
 
@@ -54,7 +58,8 @@ func (f *fleet) tearDown(ctx context.Context) (got figures, err error) {
 	return got, errors.Join(err, gaugesErr, f.checkDone(f.spec.Machines))
 }
 
-// measure creates and deletes a cluster. With floor, a bare client then does the same to its machines.
+// measure creates and deletes a cluster. With floor, a bare client then does the same to its machines, and where the bytes are
+// wiped, once more without its checks.
 func (s setting) measure(ctx context.Context, floor bool, afterwards ...func(context.Context, *fleet) error) (got figures, err error) {
 	err = s.play(ctx, func(ctx context.Context, f *fleet) (err error) {
 		if err = f.create(ctx); err != nil {
@@ -80,7 +85,7 @@ func (s setting) measure(ctx context.Context, floor bool, afterwards ...func(con
 			return err
 		}
 
-		if got.floor, got.floorCalls, err = client.measure(ctx); err == nil {
+		if got.floor, got.floorCalls, err = client.measure(ctx); err == nil && !s.lab.SkipBytes {
 			client.unchecked = true
 			got.unchecked, _, err = client.measure(ctx)
 		}

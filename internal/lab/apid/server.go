@@ -80,7 +80,8 @@ func Listen(ctx context.Context, config Config) (*Server, error) {
 
 	s := &Server{config: config, listener: &listener{Listener: socket, open: map[net.Conn]struct{}{}}}
 	s.ctx, s.cancel = context.WithCancel(ctx)
-	s.grpc = grpc.NewServer(grpc.Creds(credentials.NewTLS(tlsConfig)), grpc.UnknownServiceHandler(s.route))
+	s.grpc = grpc.NewServer(grpc.Creds(credentials.NewTLS(tlsConfig)), grpc.UnknownServiceHandler(s.route),
+		grpc.ReadBufferSize(0)) // TLS has one, and a lab may hold 10,000 connections
 
 	go func() { _ = s.grpc.Serve(s.listener) }() // Serve returns an error when Close closes the listener.
 
