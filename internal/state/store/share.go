@@ -35,7 +35,7 @@ func shareUnchanged(old, res resource.Resource) {
 	})
 }
 
-// isEqual compares two single values of a field. For messages, proto.Equal is several times as fast as Value.Equal.
+// isEqual compares two single values of a field. For messages, proto.Equal has a fast path that Value.Equal lacks.
 func isEqual(field protoreflect.FieldDescriptor, a, b protoreflect.Value) bool {
 	if field.Message() == nil {
 		return a.Equal(b)
