@@ -28,6 +28,7 @@ var (
 )
 
 // guestInit ends in a loop that runs each line from the second serial port, and answers with its output and status.
+// The loop is a process of its own: init inherits the orphans, and when one ends, busybox's read drops what it has of a line.
 const guestInit = `#!/bin/busybox sh
 /bin/busybox mkdir -p /proc /sys /dev /mnt /tmp /run/cryptsetup /run/lock /run/mdadm /applets
 /bin/busybox --install -s /applets
@@ -38,7 +39,8 @@ until [ -b /dev/sda -a -b /dev/sdb -a -b /dev/sdc -a -b /dev/sdd -a -b /dev/nvme
 exec </dev/ttyS1 >/dev/ttyS1 2>&1
 stty raw -echo
 echo "` + endOfOutput + `0"
-while read -r line; do sh -ec "$line" </dev/null; echo "` + endOfOutput + `$?"; done
+(while read -r line; do sh -ec "$line" </dev/null; echo "` + endOfOutput + `$?"; done)
+exit
 `
 
 const lvmConf = `activation { udev_sync=0 udev_rules=0 monitoring=0 }
