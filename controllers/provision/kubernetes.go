@@ -28,12 +28,14 @@ import (
 // NewKubernetesUpgrade returns the controller that takes a cluster to a raised kubernetes.version. It releases one component after
 // the other, and the rollout brings each to the machines.
 func NewKubernetesUpgrade() *job.Controller {
+	var behind job.Memory[string]
+
 	return job.New(job.Spec{
 		Name:          "KubernetesUpgrade",
 		Keys:          []resource.Type{omni.ClusterType, resources.IncarnationType, resources.TemplateSyncType},
 		Triggers:      job.On(job.ItsCluster, omni.MachineSetNodeType, omni.ConfigPatchType, resources.MachineType, resources.MachineConfigType),
 		Outputs:       []resource.Type{resources.IncarnationType},
-		Run:           upgradeKubernetes,
+		Run:           func(ctx context.Context, j *job.Job) error { return upgradeKubernetes(ctx, j, &behind) },
 		ClusterScoped: true,
 	})
 }
@@ -46,15 +48,17 @@ type kubernetesUpgrade struct {
 	incarnation *pb.IncarnationSpec
 	subjects    []memberconfig.Subject
 	to          string
+	// behind is the machine that the upgrade waits for, if it does for one.
+	behind *job.Memory[string]
 }
 
-func upgradeKubernetes(ctx context.Context, j *job.Job) error {
+func upgradeKubernetes(ctx context.Context, j *job.Job, behind *job.Memory[string]) error {
 	cluster, incarnation, err := changeable(ctx, j)
 	if cluster == nil || (!clusterspec.UpgradesKubernetes(cluster, incarnation) && incarnation.KubernetesUpgrade == nil) {
 		return err
 	}
 
-	u := kubernetesUpgrade{Job: j, cluster: cluster, incarnation: incarnation, to: cluster.TypedSpec().Value.KubernetesVersion}
+	u := kubernetesUpgrade{Job: j, cluster: cluster, incarnation: incarnation, to: cluster.TypedSpec().Value.KubernetesVersion, behind: behind}
 	ended := u.advance(ctx)
 
 	if err = u.change(ctx, func(s *pb.IncarnationSpec) { s.KubernetesBlocker = j.Blocker(s.KubernetesBlocker, ended) }); err != nil {
@@ -80,13 +84,17 @@ func (u kubernetesUpgrade) advance(ctx context.Context) error {
 		return rollout.Paused(u.ID, u.incarnation.RolloutPause)
 	}
 
-	subjects, members, err := loadRollout(ctx, u.Job, u.cluster)
-	if err != nil {
-		return err
+	// Only a look at all members lets the upgrade go on, but one that is still behind is reason enough to wait.
+	if last := u.behind.Take(u.Job); last != nil {
+		members, err := loadWithControlPlanes(ctx, u.Job, u.cluster, *last)
+		if err = cmp.Or(err, u.await(members)); err != nil {
+			return err
+		}
 	}
 
-	if behind := rollout.Behind(members); behind != "" {
-		return wait.KubernetesMembers.About(behind)
+	subjects, members, err := loadRollout(ctx, u.Job, u.cluster)
+	if err = cmp.Or(err, u.await(members)); err != nil {
+		return err
 	}
 
 	switch u.subjects = subjects; {
@@ -99,6 +107,18 @@ func (u kubernetesUpgrade) advance(ctx context.Context) error {
 	default:
 		return u.finish(ctx)
 	}
+}
+
+// await returns nil if none of some members is behind.
+func (u kubernetesUpgrade) await(members []rollout.Member) error {
+	machine := rollout.Behind(members)
+	if machine == "" {
+		return nil
+	}
+
+	u.behind.Keep(u.Job, &machine)
+
+	return wait.KubernetesMembers.About(machine)
 }
 
 func (u kubernetesUpgrade) release(ctx context.Context, begunByHand bool) error {

@@ -13,19 +13,19 @@ import (
 	"cleanslate.dev/cleanslate/controllers/internal/job"
 	"cleanslate.dev/cleanslate/internal/domain/object"
 	"cleanslate.dev/cleanslate/internal/domain/rollout"
-	"cleanslate.dev/cleanslate/internal/service/memberconfig"
 	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 // NewRollout returns the controller that grants rollout slots to the machines which have asked for one.
 func NewRollout() *job.Controller {
-	var memory job.Memory[emptyQueue]
+	var memory job.Memory[slots]
 
 	return job.New(job.Spec{
 		Name: "Rollout",
 		Keys: []resource.Type{omni.ClusterType, resources.IncarnationType, resources.TemplateSyncType},
 		Triggers: job.On(job.ItsCluster,
-			omni.MachineSetType, omni.MachineSetNodeType, resources.MachineType, resources.MachineConfigType, resources.NodeStepType),
+			omni.MachineSetType, omni.MachineSetNodeType, omni.ConfigPatchType, omni.ExtensionsConfigurationType,
+			resources.MachineType, resources.MachineConfigType, resources.NodeStepType),
 		Outputs:       []resource.Type{resources.MachineConfigType},
 		Run:           func(ctx context.Context, j *job.Job) error { return grantSlots(ctx, j, &memory) },
 		StateOnly:     true,
@@ -33,46 +33,19 @@ func NewRollout() *job.Controller {
 	})
 }
 
-func loadRollout(ctx context.Context, j *job.Job, cluster *omni.Cluster) ([]memberconfig.Subject, []rollout.Member, error) {
-	r := query.NoCopy(j)
+// slots is what is remembered of a cluster's rollout.
+type slots struct {
+	// queue is nil if no machine waits for a slot.
+	queue *rollout.Queue
 
-	declared, err := query.Members(ctx, r, cluster)
-	if err != nil {
-		return nil, nil, err
-	}
-
-	subjects, err := memberconfig.LoadAll(ctx, r, declared)
-	if err != nil {
-		return nil, nil, err
-	}
-
-	members, err := memberconfig.InRollout(ctx, r, subjects)
-
-	return subjects, members, err
+	// These are as they were when the whole queue was read.
+	sync        query.SyncState
+	cluster     *omni.Cluster
+	incarnation *pb.IncarnationSpec
 }
 
-// emptyQueue is remembered of a cluster in which no machine waits for a slot.
-type emptyQueue struct{}
-
-// anyQueued looks only at the machines that have changed, if none waited before.
-func anyQueued(ctx context.Context, j *job.Job, wasEmpty bool) (bool, error) {
-	if !wasEmpty {
-		configs, err := query.List[*resources.MachineConfig](ctx, query.NoCopy(j), query.InCluster(j.ID))
-
-		return slices.ContainsFunc(configs, func(c *resources.MachineConfig) bool { return rollout.IsQueued(object.Spec(c)) }), err
-	}
-
-	for _, id := range j.Changes.Machines() {
-		if config, err := query.Lookup(ctx, query.NoCopy(j), resources.NewMachineConfig, id); err != nil || rollout.IsQueued(config) {
-			return err == nil, err
-		}
-	}
-
-	return false, nil
-}
-
-func grantSlots(ctx context.Context, j *job.Job, memory *job.Memory[emptyQueue]) error {
-	wasEmpty := memory.Take(j) != nil
+func grantSlots(ctx context.Context, j *job.Job, memory *job.Memory[slots]) error {
+	known := memory.Take(j)
 
 	sync, err := query.LoadSyncState(ctx, query.NoCopy(j), j.ID)
 	if err != nil {
@@ -84,40 +57,104 @@ func grantSlots(ctx context.Context, j *job.Job, memory *job.Memory[emptyQueue])
 		return err
 	}
 
-	switch queued, err := anyQueued(ctx, j, wasEmpty); {
-	case err != nil:
-		return err
-	case !queued:
-		memory.Keep(j, &emptyQueue{})
-
-		return nil
+	lasts, err := known.follow(ctx, j, cluster, incarnation)
+	if err == nil && !lasts {
+		known = &slots{sync: sync, cluster: cluster, incarnation: incarnation}
+		lasts, err = known.load(ctx, j)
 	}
 
-	_, members, err := loadRollout(ctx, j, cluster)
-	if err != nil {
-		return err
+	if err == nil && known.queue != nil {
+		err = known.grant(ctx, j, sync)
 	}
 
-	if cluster, _, err = changeableSince(ctx, j, sync); cluster == nil {
-		return err
+	if err == nil && lasts {
+		memory.Keep(j, known)
 	}
 
-	waits := rollout.Next(members, incarnation)
+	return err
+}
 
-	for _, member := range members {
-		if obstacle, queued := waits[member.ID()]; !queued || obstacle != nil {
-			continue
+// load reads the whole cluster, if any machine waits. The result does not last while more may ask, since they could also be spared
+// the change without a word.
+func (s *slots) load(ctx context.Context, j *job.Job) (lasts bool, err error) {
+	configs, err := query.List[*resources.MachineConfig](ctx, query.NoCopy(j), query.InCluster(j.ID))
+	if !slices.ContainsFunc(configs, func(c *resources.MachineConfig) bool { return rollout.IsQueued(object.Spec(c)) }) {
+		return true, err
+	}
+
+	_, members, err := loadRollout(ctx, j, s.cluster)
+	s.queue = rollout.NewQueue(members)
+
+	return !slices.ContainsFunc(members, rollout.Member.MayYetQueue), err
+}
+
+// follow reads only the control planes and the machines that have changed, and tells whether that was enough. It is not once a machine
+// makes a new request: what was declared for that one may be news for all that go before it, and each type's events come by themselves.
+func (s *slots) follow(ctx context.Context, j *job.Job, cluster *omni.Cluster, incarnation *pb.IncarnationSpec) (enough bool, err error) {
+	if s == nil {
+		return false, nil
+	}
+
+	if s.queue == nil {
+		queued, err := anyQueued(ctx, j, j.Changes.Machines())
+
+		return !queued, err
+	}
+
+	if current, err := s.sync.IsCurrent(ctx, query.NoCopy(j)); !current || !cluster.Metadata().Version().Equal(s.cluster.Metadata().Version()) || !proto.Equal(incarnation, s.incarnation) {
+		return false, err
+	}
+
+	members, err := loadWithControlPlanes(ctx, j, cluster, j.Changes.Machines()...)
+
+	for _, m := range members {
+		if old := s.queue.Member(m.ID()); old == nil || m.MayYetQueue() || asksAnew(old.Config, m.Config) {
+			return false, err
 		}
 
-		err = job.Change(ctx, j, resources.NewMachineConfig, member.ID(), func(s *pb.MachineConfigSpec) {
-			if proto.Equal(s.Roll, member.Config.Roll) {
-				s.Roll.Granted = true
-				rollout.Enter(s.Roll, rollout.StagePrepare, j.Timestamp())
+		s.queue.Put(m)
+	}
+
+	return !s.queue.IsEmpty(), err
+}
+
+func anyQueued(ctx context.Context, j *job.Job, machines []string) (bool, error) {
+	for _, id := range machines {
+		if config, err := query.Lookup(ctx, query.NoCopy(j), resources.NewMachineConfig, id); err != nil || rollout.IsQueued(config) {
+			return err == nil, err
+		}
+	}
+
+	return false, nil
+}
+
+func asksAnew(before, now *pb.MachineConfigSpec) bool {
+	return rollout.IsQueued(now) && !proto.Equal(before.GetRoll(), now.Roll)
+}
+
+func (s *slots) grant(ctx context.Context, j *job.Job, sync query.SyncState) error {
+	cluster, incarnation, err := changeableSince(ctx, j, sync)
+	if cluster == nil {
+		return err
+	}
+
+	for _, member := range s.queue.Next(incarnation.RolloutPause) {
+		asked := member.Config.Roll
+
+		err = job.Change(ctx, j, resources.NewMachineConfig, member.ID(), func(config *pb.MachineConfigSpec) {
+			if proto.Equal(config.Roll, asked) {
+				config.Roll.Granted = true
+				rollout.Enter(config.Roll, rollout.StagePrepare, j.Timestamp())
 			}
 		})
 		if err != nil {
 			return err
 		}
+
+		// The next run may begin before this write's event has come. If the request has changed instead, that is an event too.
+		member.Config = proto.CloneOf(member.Config)
+		member.Config.Roll.Granted = true
+		s.queue.Put(member)
 	}
 
 	return nil

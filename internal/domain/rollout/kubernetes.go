@@ -10,6 +10,7 @@ import (
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/internal/domain/clusterspec"
 	"cleanslate.dev/cleanslate/internal/domain/machineconfig"
 	"cleanslate.dev/cleanslate/internal/domain/object"
 )
@@ -51,14 +52,23 @@ func CheckKubernetesChange(incarnation *pb.IncarnationSpec, version string, memb
 
 // Behind names a machine that an upgrade has to wait for before its next component, or none. It waits for every control plane,
 // even one that is leaving, but not for a worker that is locked or does not answer. That gets its kubelet later.
+// Of the workers it names the one whose turn is last, so that the answer stays the same while the others have theirs.
 func Behind(members []Member) string {
-	for _, m := range members {
-		controlPlane := omni.IsControlPlane(m.Node)
+	var last *clusterspec.Member
 
-		if (controlPlane && (!m.Current || !m.Reachable || object.IsTearingDown(m.Node))) || (m.Outdated() && m.Reachable && !m.Aside()) {
+	for _, m := range members {
+		if omni.IsControlPlane(m.Node) && (!m.Current || !m.Reachable || object.IsTearingDown(m.Node)) {
 			return m.ID()
+		}
+
+		if m.Outdated() && m.Reachable && !m.Aside() && (last == nil || Compare(last, m.Member) < 0) {
+			last = m.Member
 		}
 	}
 
-	return ""
+	if last == nil {
+		return ""
+	}
+
+	return last.ID()
 }

@@ -1,127 +1,128 @@
-// Package rollout decides when a member may take a change or an upgrade, and what became of an upgrade. It does no I/O.
 package rollout
 
 import (
 	"cmp"
+	"iter"
+	"maps"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/siderolabs/gen/xslices"
 
 	"cleanslate.dev/cleanslate/api/omni"
-	"cleanslate.dev/cleanslate/api/omnipb"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/internal/domain/clusterspec"
-	"cleanslate.dev/cleanslate/internal/domain/object"
 	"cleanslate.dev/cleanslate/internal/domain/wait"
 )
 
-// Unlimited lets all machines of a set go at once.
-const Unlimited = 0
+// Queue has a cluster's members in the order in which they get slots. Finding the next takes no look at those behind it.
+type Queue struct {
+	members map[string]*Member
+	// waiting have asked for a slot, or may yet. ahead are those that can hold another up. Both are sorted by place.
+	waiting, ahead []*Member
+}
 
-// Limit returns how many machines of a set may be changing when one more starts, itself included.
-func Limit(set *omni.MachineSet, upgrade bool) int {
-	spec := set.TypedSpec().Value
+// NewQueue takes all members of a cluster.
+func NewQueue(members []Member) *Queue {
+	q := &Queue{members: make(map[string]*Member, len(members))}
 
-	strategy, config := spec.GetUpdateStrategy(), spec.GetUpdateStrategyConfig()
-	if upgrade {
-		strategy, config = spec.GetUpgradeStrategy(), spec.GetUpgradeStrategyConfig()
+	for i := range members {
+		q.members[members[i].ID()] = &members[i]
 	}
 
-	switch {
-	case omni.IsControlPlane(set):
-		return 1
-	case strategy == omnipb.MachineSetSpec_STRATEGY_ROLLING:
-		return max(1, int(config.GetRolling().GetMaxParallelism()))
-	case upgrade:
-		return 1
-	default:
-		return Unlimited
+	order := slices.SortedFunc(maps.Values(q.members), byPlace)
+	q.waiting, q.ahead = xslices.Filter(order, waits), xslices.Filter(order, holdsUp)
+
+	return q
+}
+
+// A machine in mid-change queues again when an upgrade is declared. It has not been seen healthy, so nobody goes past it.
+func byPlace(a, b *Member) int {
+	return cmp.Or(cmp.Compare(min(b.Config.GetRoll().GetChanges(), 1), min(a.Config.GetRoll().GetChanges(), 1)), Compare(a.Member, b.Member))
+}
+
+func waits(m *Member) bool { return (IsQueued(m.Config) && !m.Aside()) || m.MayYetQueue() }
+
+func holdsUp(m *Member) bool { return m.busy() || m.Drains || omni.IsControlPlane(m.Node) }
+
+// Member returns one as it was last put, or nil.
+func (q *Queue) Member(id string) *Member { return q.members[id] }
+
+// IsEmpty tells whether no machine waits for a slot, or may yet.
+func (q *Queue) IsEmpty() bool { return len(q.waiting) == 0 }
+
+// Put replaces a member that the queue has.
+func (q *Queue) Put(m Member) {
+	old := q.members[m.ID()]
+	q.members[m.ID()] = &m
+	q.waiting, q.ahead = replace(q.waiting, old, &m, waits), replace(q.ahead, old, &m, holdsUp)
+}
+
+func replace(sorted []*Member, old, m *Member, belongs func(*Member) bool) []*Member {
+	if i, found := slices.BinarySearchFunc(sorted, old, byPlace); found {
+		sorted = slices.Delete(sorted, i, i+1)
 	}
-}
 
-// Compare is the order of a rollout: the control planes, and then one set after the other, each by UUID.
-func Compare(a, b *clusterspec.Member) int {
-	key := func(m *clusterspec.Member) []string {
-		return []string{strconv.FormatBool(!omni.IsControlPlane(m.Node)), m.Set.Metadata().ID(), m.ID()}
+	if i, _ := slices.BinarySearchFunc(sorted, m, byPlace); belongs(m) {
+		sorted = slices.Insert(sorted, i, m)
 	}
 
-	return slices.Compare(key(a), key(b))
+	return sorted
 }
 
-// Member is a machine as a rollout sees it.
-type Member struct {
-	*clusterspec.Member
+// Waits returns, for each queued machine, what it waits for, which is nil if it may have a slot now.
+func (q *Queue) Waits(pause *pb.RolloutPause) map[string]*wait.Error {
+	all := map[string]*wait.Error{}
 
-	Config *pb.MachineConfigSpec
-	// Current is set if it runs what is declared, and Reachable if it answers with a configuration.
-	Current, Reachable bool
-	// Drains is set if it is being drained or wiped, in order to leave.
-	Drains bool
+	for m, obstacle := range q.turns(pause) {
+		all[m.ID()] = obstacle
+	}
+
+	return all
 }
 
-// IsQueued tells whether a machine waits for a slot.
-func IsQueued(config *pb.MachineConfigSpec) bool {
-	return config.GetRoll() != nil && !config.Roll.Granted
-}
-
-// Aside tells whether a rollout goes on without the machine. That is how an operator gets past one that is stuck.
-func (m Member) Aside() bool { return m.Locked() || object.IsTearingDown(m.Node) }
-
-func (m Member) wasChanged() bool { return m.Config.GetRoll().GetChanges() > 0 }
-
-// Outdated tells whether it has joined, and has yet to get what is declared.
-func (m Member) Outdated() bool { return !m.Current && m.Config.GetApplied() != "" }
-
-// mayYetQueue is true of a machine that has not been compared with a change.
-func (m Member) mayYetQueue() bool {
-	return m.Outdated() && m.Reachable && m.Config.Roll == nil && !m.Config.Blocker.GetNeedsOperator()
-}
-
-// Next returns, for each queued machine, what it waits for, which is nil if it may have a slot now. One set is changed at a time.
-func Next(members []Member, incarnation *pb.IncarnationSpec) map[string]*wait.Error {
-	q := queue{all: members, pause: incarnation.GetRolloutPause()}
-	order := slices.DeleteFunc(slices.Clone(members), Member.Aside)
-	// A machine in mid-change queues again when an upgrade is declared. It has not been seen healthy, so nobody goes past it.
-	slices.SortFunc(order, func(a, b Member) int {
-		return cmp.Or(cmp.Compare(min(b.Config.GetRoll().GetChanges(), 1), min(a.Config.GetRoll().GetChanges(), 1)), Compare(a.Member, b.Member))
-	})
-
-	q.busy = xslices.Filter(order, func(m Member) bool { return m.Config.GetRoll().GetGranted() || (m.wasChanged() && !m.Reachable) })
-
-	waits := map[string]*wait.Error{}
-
-	var behind *wait.Error
-
-	for _, m := range order {
-		switch {
-		case !IsQueued(m.Config):
-			if behind == nil && m.mayYetQueue() {
-				behind = after(m)
-			}
-		case !m.Reachable:
-			waits[m.ID()] = wait.MachineUnreachable.About(m.ID())
-		case behind != nil:
-			waits[m.ID()] = behind
-		default:
-			if behind = q.obstacle(m); behind == nil {
-				q.busy = append(q.busy, m)
-			}
-
-			waits[m.ID()] = behind
+// Next returns the machines that may have a slot now.
+func (q *Queue) Next(pause *pb.RolloutPause) (next []Member) {
+	for m, obstacle := range q.turns(pause) {
+		if obstacle == nil {
+			next = append(next, *m)
+		} else if m.Reachable {
+			break
 		}
 	}
 
-	return waits
+	return next
 }
 
-type queue struct {
-	pause     *pb.RolloutPause
-	all, busy []Member
+// turns goes through the queued machines. Once one that answers has to wait, so do all behind it.
+func (q *Queue) turns(pause *pb.RolloutPause) iter.Seq2[*Member, *wait.Error] {
+	return func(yield func(*Member, *wait.Error) bool) {
+		var behind *wait.Error
+
+		busy := xslices.Filter(q.ahead, (*Member).busy)
+
+		for _, m := range q.waiting {
+			obstacle := behind
+
+			switch {
+			case !IsQueued(m.Config):
+				behind = cmp.Or(behind, after(m))
+
+				continue
+			case !m.Reachable:
+				obstacle = wait.MachineUnreachable.About(m.ID())
+			case behind == nil:
+				obstacle = q.obstacle(m, busy, pause)
+				behind, busy = obstacle, append(busy, m)
+			}
+
+			if !yield(m, obstacle) {
+				return
+			}
+		}
+	}
 }
 
-func after(m Member) *wait.Error {
+func after(m *Member) *wait.Error {
 	if m.Config.GetUpgrade().GetRolledBack() {
 		return wait.RolloutSlot.About("upgrades to go on: that of machine " + m.ID() + " was rolled back")
 	}
@@ -129,22 +130,18 @@ func after(m Member) *wait.Error {
 	return wait.RolloutSlot.About("its turn, after machine " + m.ID())
 }
 
-// Paused is the wait of all that a pause holds up.
-func Paused(cluster string, pause *pb.RolloutPause) *wait.Error {
-	return wait.RolloutPaused.About(pause.By).Try(wait.Run("", "cleanslate rollout resume "+wait.Quote(cluster)))
-}
-
-func (q queue) obstacle(m Member) *wait.Error {
-	if q.pause != nil {
-		return Paused(omni.ClusterOf(m.Node), q.pause)
+// obstacle lets one set be changed at a time.
+func (q *Queue) obstacle(m *Member, busy []*Member, pause *pb.RolloutPause) *wait.Error {
+	if pause != nil {
+		return Paused(omni.ClusterOf(m.Node), pause)
 	}
 
 	roll := m.Config.Roll
-	if limit := Limit(m.Set, roll.Upgrades); len(q.busy) > 0 && (clusterspec.SetOf(q.busy[0].Node) != m.Set.Metadata().ID() || (limit != Unlimited && len(q.busy) >= limit)) {
-		return after(q.busy[0])
+	if limit := Limit(m.Set, roll.Upgrades); len(busy) > 0 && (clusterspec.SetOf(busy[0].Node) != m.Set.Metadata().ID() || (limit != Unlimited && len(busy) >= limit)) {
+		return after(busy[0])
 	}
 
-	for _, other := range q.all {
+	for _, other := range q.ahead {
 		switch {
 		case roll.Reboots && other.Drains && roll.Cordoned == nil && !clusterspec.Joining(m.Config):
 			return wait.RolloutSlot.About("machine " + other.ID() + " to leave before another reboots")
@@ -154,26 +151,4 @@ func (q queue) obstacle(m Member) *wait.Error {
 	}
 
 	return nil
-}
-
-// Turns numbers the machines of a plan as Next will let them go. Its zero value is before the first.
-type Turns struct {
-	set         string
-	turn, taken int
-}
-
-// Next returns the turn of the next machine, in the order of Compare.
-func (t *Turns) Next(set *omni.MachineSet, upgrade bool) uint32 {
-	if limit := Limit(set, upgrade); t.set != set.Metadata().ID() || (limit != Unlimited && t.taken >= limit) {
-		t.set, t.turn, t.taken = set.Metadata().ID(), t.turn+1, 0
-	}
-
-	t.taken++
-
-	return uint32(t.turn)
-}
-
-// StepName spells a step as `rollout skip` takes it.
-func StepName(step pb.RollStep) string {
-	return strings.ReplaceAll(strings.ToLower(strings.TrimPrefix(step.String(), "ROLL_STEP_")), "_", "-")
 }

@@ -2,12 +2,15 @@ package rollout_test
 
 import (
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/cosi-project/runtime/pkg/resource"
+	"github.com/siderolabs/gen/xslices"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/omnipb"
@@ -73,14 +76,66 @@ func TestSlotsAreGrantedInOrderAndToOneSetAtATime(t *testing.T) {
 		"no machine reboots while one leaves":            {"", []rollout.Member{member("a1", nil, leaving), member("a2", reboot)}},
 		"though it may be reconfigured":                  {"a2", []rollout.Member{member("a1", nil, leaving), member("a2", queued)}},
 	} {
-		waits := rollout.Next(c.members, &pb.IncarnationSpec{})
+		queue := rollout.NewQueue(c.members)
+		waits := queue.Waits(nil)
 		maps.DeleteFunc(waits, func(_ string, w *wait.Error) bool { return w != nil })
 		assert.Equal(t, c.granted, strings.Join(slices.Sorted(maps.Keys(waits)), " "), name)
 
-		for id, w := range rollout.Next(c.members, &pb.IncarnationSpec{RolloutPause: &pb.RolloutPause{}}) {
+		assert.Equal(t, c.granted, strings.Join(xslices.Map(queue.Next(nil), rollout.Member.ID), " "), name)
+
+		for id, w := range queue.Waits(&pb.RolloutPause{}) {
 			assert.NotNil(t, w, "%s, paused: %s", name, id)
 		}
 	}
+}
+
+func TestAQueueThatHasFollowedItsMembersIsLikeANewOne(t *testing.T) {
+	t.Parallel()
+
+	random := rand.New(rand.NewPCG(1, 2))
+	oneIn := func(n int) bool { return random.IntN(n) == 0 }
+	anyhow := func(id string) rollout.Member {
+		m := member(id, nil)
+		if m.Current, m.Reachable, m.Drains = !oneIn(8), !oneIn(8), oneIn(20); oneIn(2) {
+			m.Current, m.Config.Roll = false, &pb.Roll{Granted: oneIn(8), Reboots: oneIn(2), Upgrades: oneIn(4), Changes: random.Uint32N(9) / 8}
+		}
+
+		if oneIn(8) {
+			m.Node.Metadata().Annotations().Set(omni.AnnotationMachineLocked, "")
+		}
+
+		return m
+	}
+
+	members, granted := xslices.Map([]string{"c1", "c2", "a1", "w1", "w2", "w3", "w4"}, anyhow), 0
+	queue := rollout.NewQueue(slices.Clone(members))
+
+	for range 2000 {
+		i := random.IntN(len(members))
+		members[i] = anyhow(members[i].ID())
+		queue.Put(members[i])
+
+		waits := rollout.NewQueue(members).Waits(nil)
+		require.Equal(t, waits, queue.Waits(nil))
+
+		maps.DeleteFunc(waits, func(_ string, w *wait.Error) bool { return w != nil })
+		require.ElementsMatch(t, slices.Collect(maps.Keys(waits)), xslices.Map(queue.Next(nil), rollout.Member.ID))
+
+		granted += len(waits)
+	}
+
+	assert.Greater(t, granted, 500)
+}
+
+func TestAKubernetesUpgradeWaitsForAControlPlaneOrElseForTheLastWorker(t *testing.T) {
+	t.Parallel()
+
+	current, off := func(m *rollout.Member) { m.Current = true }, func(m *rollout.Member) { m.Reachable = false }
+	workers := []rollout.Member{member("x1", nil), member("w2", nil), member("x2", nil, current), member("x3", nil, off)}
+
+	assert.Equal(t, "c1", rollout.Behind(append(workers, member("c1", nil, current, off))))
+	assert.Equal(t, "x1", rollout.Behind(append(workers, member("c1", nil, current))))
+	assert.Empty(t, rollout.Behind(workers[2:]))
 }
 
 func TestKubernetesGoesUpOneMinorAndBackOnlyWhileAPIServersAreUpgraded(t *testing.T) {

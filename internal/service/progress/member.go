@@ -130,7 +130,7 @@ func queueOf(ctx context.Context, r query.Reader, subjects []memberconfig.Subjec
 
 	members, err := memberconfig.InRollout(ctx, r, subjects)
 
-	return rollout.Next(members, incarnation), err
+	return rollout.NewQueue(members).Waits(incarnation.GetRolloutPause()), err
 }
 
 // A member's task is done even with a blocker: an entry that cannot be bound is shown, and holds nothing up.
