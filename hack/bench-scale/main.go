@@ -29,7 +29,7 @@ var scenes = []struct {
 	play func(context.Context) error
 }{
 	{"teardown", playTeardown}, {"kubernetes", playKubernetes}, {"large", playLarge}, {"clusters", playClusters}, {"network", playNetwork},
-	{"start", playStart}, {"hung", playHung},
+	{"start", playStart}, {"hung", playHung}, {"rollout", playRollout},
 }
 
 func main() {
