@@ -112,13 +112,16 @@ func (u kubernetesUpgrade) advance(ctx context.Context) error {
 // await returns nil if none of some members is behind.
 func (u kubernetesUpgrade) await(members []rollout.Member) error {
 	machine := rollout.Behind(members)
-	if machine == "" {
+	if machine == nil {
 		return nil
 	}
 
-	u.behind.Keep(u.Job, &machine)
+	if u.behind.Keep(u.Job, new(machine.ID())); omni.IsControlPlane(machine.Node) {
+		return wait.KubernetesMembers.About(machine.ID())
+	}
 
-	return wait.KubernetesMembers.About(machine)
+	// It names no worker, because each change of the incarnation's blocker starts a run for every member.
+	return wait.KubernetesWorkers
 }
 
 func (u kubernetesUpgrade) release(ctx context.Context, begunByHand bool) error {

@@ -24,8 +24,7 @@ func NewRollout() *job.Controller {
 		Name: "Rollout",
 		Keys: []resource.Type{omni.ClusterType, resources.IncarnationType, resources.TemplateSyncType},
 		Triggers: job.On(job.ItsCluster,
-			omni.MachineSetType, omni.MachineSetNodeType, omni.ConfigPatchType, omni.ExtensionsConfigurationType,
-			resources.MachineType, resources.MachineConfigType, resources.NodeStepType),
+			omni.MachineSetType, omni.MachineSetNodeType, resources.MachineType, resources.MachineConfigType, resources.NodeStepType),
 		Outputs:       []resource.Type{resources.MachineConfigType},
 		Run:           func(ctx context.Context, j *job.Job) error { return grantSlots(ctx, j, &memory) },
 		StateOnly:     true,
@@ -33,19 +32,27 @@ func NewRollout() *job.Controller {
 	})
 }
 
+// declarations can change any machine's turn, and their events may come after those of the machines. So a kept queue is dropped at
+// any write to them, even for another cluster.
+var declarations = []resource.Type{
+	omni.ClusterType, omni.MachineSetType, omni.MachineSetNodeType, omni.ConfigPatchType, omni.ExtensionsConfigurationType, omni.KernelArgsType,
+	resources.TemplateSyncType, resources.NodeStepType,
+}
+
 // slots is what is remembered of a cluster's rollout.
 type slots struct {
 	// queue is nil if no machine waits for a slot.
 	queue *rollout.Queue
+	// forming is set if a machine may yet queue. No event would tell that it need not after all, so the queue is read anew.
+	forming bool
 
-	// These are as they were when the whole queue was read.
-	sync        query.SyncState
-	cluster     *omni.Cluster
+	// These are from before the queue was read.
+	revision    int64
 	incarnation *pb.IncarnationSpec
 }
 
 func grantSlots(ctx context.Context, j *job.Job, memory *job.Memory[slots]) error {
-	known := memory.Take(j)
+	known, revision := memory.Take(j), j.NoCopy().Revision(declarations...)
 
 	sync, err := query.LoadSyncState(ctx, query.NoCopy(j), j.ID)
 	if err != nil {
@@ -57,52 +64,48 @@ func grantSlots(ctx context.Context, j *job.Job, memory *job.Memory[slots]) erro
 		return err
 	}
 
-	lasts, err := known.follow(ctx, j, cluster, incarnation)
-	if err == nil && !lasts {
-		known = &slots{sync: sync, cluster: cluster, incarnation: incarnation}
-		lasts, err = known.load(ctx, j)
+	current, err := known.follow(ctx, j, cluster, incarnation, revision)
+	if err == nil && !current {
+		known = &slots{revision: revision, incarnation: incarnation}
+		err = known.load(ctx, j, cluster)
 	}
 
 	if err == nil && known.queue != nil {
 		err = known.grant(ctx, j, sync)
 	}
 
-	if err == nil && lasts {
+	if err == nil {
 		memory.Keep(j, known)
 	}
 
 	return err
 }
 
-// load reads the whole cluster, if any machine waits. The result does not last while more may ask, since they could also be spared
-// the change without a word.
-func (s *slots) load(ctx context.Context, j *job.Job) (lasts bool, err error) {
+// load reads the whole cluster, if any machine waits.
+func (s *slots) load(ctx context.Context, j *job.Job, cluster *omni.Cluster) error {
 	configs, err := query.List[*resources.MachineConfig](ctx, query.NoCopy(j), query.InCluster(j.ID))
 	if !slices.ContainsFunc(configs, func(c *resources.MachineConfig) bool { return rollout.IsQueued(object.Spec(c)) }) {
-		return true, err
+		return err
 	}
 
-	_, members, err := loadRollout(ctx, j, s.cluster)
-	s.queue = rollout.NewQueue(members)
+	_, members, err := loadRollout(ctx, j, cluster)
+	s.queue, s.forming = rollout.NewQueue(members), slices.ContainsFunc(members, rollout.Member.MayYetQueue)
 
-	return !slices.ContainsFunc(members, rollout.Member.MayYetQueue), err
+	return err
 }
 
 // follow reads only the control planes and the machines that have changed, and tells whether that was enough. It is not once a machine
-// makes a new request: what was declared for that one may be news for all that go before it, and each type's events come by themselves.
-func (s *slots) follow(ctx context.Context, j *job.Job, cluster *omni.Cluster, incarnation *pb.IncarnationSpec) (enough bool, err error) {
-	if s == nil {
+// makes a new request, since those before it may have made one too.
+func (s *slots) follow(ctx context.Context, j *job.Job, cluster *omni.Cluster, incarnation *pb.IncarnationSpec, revision int64) (enough bool, err error) {
+	switch {
+	case s == nil:
 		return false, nil
-	}
-
-	if s.queue == nil {
+	case s.queue == nil:
 		queued, err := anyQueued(ctx, j, j.Changes.Machines())
 
 		return !queued, err
-	}
-
-	if current, err := s.sync.IsCurrent(ctx, query.NoCopy(j)); !current || !cluster.Metadata().Version().Equal(s.cluster.Metadata().Version()) || !proto.Equal(incarnation, s.incarnation) {
-		return false, err
+	case s.forming, revision != s.revision, !proto.Equal(incarnation, s.incarnation):
+		return false, nil
 	}
 
 	members, err := loadWithControlPlanes(ctx, j, cluster, j.Changes.Machines()...)

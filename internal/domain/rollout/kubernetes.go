@@ -50,15 +50,13 @@ func CheckKubernetesChange(incarnation *pb.IncarnationSpec, version string, memb
 	return nil
 }
 
-// Behind names a machine that an upgrade has to wait for before its next component, or none. It waits for every control plane,
+// Behind returns a machine that an upgrade has to wait for before its next component, or nil. It waits for every control plane,
 // even one that is leaving, but not for a worker that is locked or does not answer. That gets its kubelet later.
-// Of the workers it names the one whose turn is last, so that the answer stays the same while the others have theirs.
-func Behind(members []Member) string {
-	var last *clusterspec.Member
-
+// Of the workers it returns the one whose turn is last, which stays behind for longest.
+func Behind(members []Member) (last *clusterspec.Member) {
 	for _, m := range members {
 		if omni.IsControlPlane(m.Node) && (!m.Current || !m.Reachable || object.IsTearingDown(m.Node)) {
-			return m.ID()
+			return m.Member
 		}
 
 		if m.Outdated() && m.Reachable && !m.Aside() && (last == nil || Compare(last, m.Member) < 0) {
@@ -66,9 +64,5 @@ func Behind(members []Member) string {
 		}
 	}
 
-	if last == nil {
-		return ""
-	}
-
-	return last.ID()
+	return last
 }

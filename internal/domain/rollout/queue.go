@@ -111,8 +111,11 @@ func (q *Queue) turns(pause *pb.RolloutPause) iter.Seq2[*Member, *wait.Error] {
 			case !m.Reachable:
 				obstacle = wait.MachineUnreachable.About(m.ID())
 			case behind == nil:
-				obstacle = q.obstacle(m, busy, pause)
-				behind, busy = obstacle, append(busy, m)
+				if obstacle = q.obstacle(m, busy, pause); obstacle == nil {
+					busy = append(busy, m)
+				}
+
+				behind = obstacle
 			}
 
 			if !yield(m, obstacle) {

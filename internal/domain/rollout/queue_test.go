@@ -133,9 +133,9 @@ func TestAKubernetesUpgradeWaitsForAControlPlaneOrElseForTheLastWorker(t *testin
 	current, off := func(m *rollout.Member) { m.Current = true }, func(m *rollout.Member) { m.Reachable = false }
 	workers := []rollout.Member{member("x1", nil), member("w2", nil), member("x2", nil, current), member("x3", nil, off)}
 
-	assert.Equal(t, "c1", rollout.Behind(append(workers, member("c1", nil, current, off))))
-	assert.Equal(t, "x1", rollout.Behind(append(workers, member("c1", nil, current))))
-	assert.Empty(t, rollout.Behind(workers[2:]))
+	assert.Equal(t, "c1", rollout.Behind(append(workers, member("c1", nil, current, off))).ID())
+	assert.Equal(t, "x1", rollout.Behind(append(workers, member("c1", nil, current))).ID())
+	assert.Nil(t, rollout.Behind(workers[2:]))
 }
 
 func TestKubernetesGoesUpOneMinorAndBackOnlyWhileAPIServersAreUpgraded(t *testing.T) {

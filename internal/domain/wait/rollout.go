@@ -38,6 +38,10 @@ var (
 		Name: "KubernetesMembers", Message: "machine %s, before the upgrade goes on",
 		Help: "A Kubernetes upgrade takes one component at a time, and needs every control plane.",
 	}, Advise("see that machine's line in `cleanslate status`"))
+	KubernetesWorkers = define(Reason{
+		Name: "KubernetesWorkers", Message: "the workers, before the upgrade goes on",
+		Help: "A Kubernetes upgrade takes one component at a time. Each worker that answers and is not locked must have it before the next.",
+	}, Advise("see `cleanslate rollout status` for the worker whose turn it is"))
 	KubernetesRefused = define(Reason{
 		Name: "KubernetesRefused", Message: "the upgrade to Kubernetes v%s to be safe", EndedBy: Person, NeedsOperator: true,
 		Help: "The version does not exist, a patch pins the API server, or objects use an API that the version removes. Nothing has been changed.",

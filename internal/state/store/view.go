@@ -56,6 +56,20 @@ func (v View) NoSync() View { return View{v.noSync} }
 // Sync returns once all writes so far are safe.
 func (v View) Sync() error { return v.store.commits.await(everything) }
 
+// Revision counts the writes to some types of the default namespace. Unlike a watch, it is never late.
+func (v View) Revision(types ...resource.Type) (writes int64) {
+	h := v.store.spaces[resources.DefaultNamespace].history
+
+	h.mu.Lock()
+	defer h.mu.Unlock()
+
+	for _, typ := range types {
+		writes += h.journal(typ).end()
+	}
+
+	return writes
+}
+
 // Has tells whether a resource of the default namespace exists. It does not wait for the disk.
 func (v View) Has(typ resource.Type, id resource.ID) bool {
 	return v.store.spaces[resources.DefaultNamespace].index.find(typ, id) != nil
