@@ -63,7 +63,7 @@ func (a *app) rolloutSkip() *cobra.Command {
 }
 
 func (a *app) rolloutStatus() *cobra.Command {
-	command := &cobra.Command{Use: "status CLUSTER", Short: "Show which machines have yet to change; exit 0 if none has, and else 4", Args: arguments(1, 1)}
+	command := &cobra.Command{Use: "status CLUSTER", Short: "Show which machines have yet to change; exit 0 if none but locked ones has, and else 4", Args: arguments(1, 1)}
 
 	command.RunE = a.online(func(ctx context.Context, c *client.Client, args []string) error {
 		last, err := snapshot(ctx, c, args[0])
@@ -81,12 +81,12 @@ func (a *app) rolloutStatus() *cobra.Command {
 		})
 
 		err = a.show(last, func() {
-			done := len(xslices.Filter(machines, func(t *pb.Task) bool { return t.State == pb.TaskState_TASK_STATE_DONE }))
-			say(a.Out, "%d of %s of cluster %s are ready and up to date", done, count(len(machines), "machine"), last.Cluster)
+			done, locked := xslices.Filter(machines, func(t *pb.Task) bool { return t.State == pb.TaskState_TASK_STATE_DONE }), xslices.Filter(machines, progress.IsHeldByLock)
+			say(a.Out, "%d of %s of cluster %s are ready and up to date", len(done)-len(locked), count(len(machines), "machine"), last.Cluster)
 			printPause(a.Out, last)
 
-			if len(last.Tasks) > 0 {
-				printTasks(a.Out, loadNamesIn(ctx, c, last.Tasks...), last.Tasks)
+			if shown := slices.Concat(locked, last.Tasks); len(shown) > 0 {
+				printTasks(a.Out, loadNamesIn(ctx, c, shown...), shown)
 			}
 		})
 		if err != nil || len(last.Tasks) == 0 {

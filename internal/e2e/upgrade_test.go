@@ -249,6 +249,7 @@ func TestAnUpgradeThatRollsBackStopsTheRollUntilItsMachineIsLocked(t *testing.T)
 
 	r.ok("sync", "-f", r.file(locked(worker)))
 	assert.Contains(t, r.ready(), "locked, so changes wait")
+	assert.Regexp(t, `(?s)^2 of 3 machines.*locked, so changes wait`, r.ok("rollout", "status", "test"))
 	assert.Equal(t, nextTalos, r.runsTalos(secondWorker))
 	assert.Equal(t, 1, r.upgrades(worker))
 

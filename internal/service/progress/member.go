@@ -202,12 +202,19 @@ func joinTask(s memberconfig.Subject, current bool, queued *wait.Error) *pb.Task
 	return t
 }
 
+const lockedNote = "locked, so changes wait"
+
+// IsHeldByLock tells whether a task counts as done only because its machine is locked.
+func IsHeldByLock(t *pb.Task) bool {
+	return t.Step == StepJoin && strings.Contains(t.Detail, lockedNote)
+}
+
 // departures words how a machine that counts as done differs from its template.
 func departures(member *clusterspec.Member, current bool, machine *pb.MachineSpec, config *pb.MachineConfigSpec) []string {
 	var notes []string
 
 	if !current {
-		notes = append(notes, "locked, so changes wait")
+		notes = append(notes, lockedNote)
 	} else if note := config.GetInstallation().GetNote(); note != "" {
 		notes = append(notes, note)
 	}
