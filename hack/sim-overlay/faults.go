@@ -75,4 +75,11 @@ var faultEdits = []edit{
 		if planted("ignore-marks") {
 			return nil
 		}`),
+
+	// A machine that has a rollout slot does not count towards the limit.
+	planted("internal/domain/rollout", "rollout"),
+	after("internal/domain/rollout/member.go", "func (m Member) busy() bool {", `
+		if planted("forget-slots") {
+			return false
+		}`),
 }

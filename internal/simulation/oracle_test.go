@@ -19,6 +19,7 @@ const (
 	wrongWrite = "wrong write: "
 	noIntent   = "no intent: "
 	falseDone  = "false done: "
+	outOfTurn  = "out of turn: "
 	stuck      = "stuck: "
 )
 
@@ -31,6 +32,8 @@ type oracle struct {
 	// since is when the operator last asked for a machine to be configured. An older claim of a reset says nothing of the present.
 	since      time.Time
 	bootstraps int
+	// rolling is set once a change has been declared that goes to one machine at a time.
+	rolling bool
 }
 
 // inspect reads a machine's disks, and judges any write.
@@ -65,6 +68,11 @@ func (s *schedule) beforeCall(m *machine, method string) {
 		s.audit()
 	case "Reset":
 		s.checkMayReset(m)
+	case "ApplyConfiguration":
+		s.checkSlots()
+	case "Upgrade":
+		s.checkSlots()
+		s.checkMayUpgrade(m)
 	}
 }
 

@@ -29,6 +29,7 @@ func TestEachPlantedFaultIsFound(t *testing.T) {
 		{"trust-accepted-reset", "deletion", falseDone},
 		{"rebind-after-reset", "disk wiped again", falseDone},
 		{"ignore-marks", "old copy of the state", wrongWrite},
+		{"forget-slots", "change of configuration", outOfTurn},
 	} {
 		t.Run(planted.fault, func(t *testing.T) {
 			for seed, tried := *firstSeed, 0; tried < tries; seed++ {

@@ -65,9 +65,9 @@ func (s *schedule) leave(c cluster) {
 func (s *schedule) upgradeTalos(c cluster) {
 	s.create(c)
 
-	c.talos = nextTalos
+	c.talos, s.oracle.rolling = nextTalos, true
 
-	s.change(c, func(m *machine) bool { return "v"+m.Installation().Version.String() == nextTalos })
+	s.change(c, (*machine).isUpgraded)
 	s.tearDown()
 }
 
@@ -75,6 +75,7 @@ func (s *schedule) reconfigure(c cluster) {
 	s.create(c)
 
 	shown := "kubelet:" + nextKubernetes
+	s.oracle.rolling = true
 
 	if s.chance(2) {
 		c.kubernetes = nextKubernetes
