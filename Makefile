@@ -112,7 +112,7 @@ fuzz: ## Run each fuzz target for FUZZTIME, or those that match RUN
 	FUZZTIME='$(FUZZTIME)' RUN='$(RUN)' hack/fuzz.sh
 
 test-kernel: ## Wipe live LVM, md and dm-crypt on a real kernel; needs QEMU
-	go test -tags qemu -timeout 15m -run TestOnARealKernel ./cmd/cleanslate-wipe
+	go test -tags qemu -timeout 20m -run TestOnARealKernel ./cmd/cleanslate-wipe
 
 # The machines and the server share a network namespace that leads nowhere.
 on_talos = go test -count 1 -v -timeout 0 -tags talos -exec 'unshare --net --map-root-user' -run '$(RUN)'

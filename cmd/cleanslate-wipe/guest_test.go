@@ -55,7 +55,7 @@ func boot(t *testing.T) *guest {
 
 	g, console := &guest{images: map[string]string{}}, image(t, nil)
 
-	ctx, cancel := context.WithTimeout(t.Context(), 14*time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), 19*time.Minute)
 
 	qemu := exec.CommandContext(ctx, tool(t, "qemu-system-x86_64"), append([]string{
 		"-accel", "tcg", "-m", "512", "-nodefaults", "-display", "none", "-nic", "none", "-no-reboot",

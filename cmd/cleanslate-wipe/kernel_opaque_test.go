@@ -103,11 +103,14 @@ func (g *guest) opaqueContainersAreCleared(t *testing.T) {
 	g.requireQuickLeavesNoTrace(t, devices...)
 }
 
+// awaitWritable starts mdmon anew until the array is writable. mdadm leaves a firmware mirror read-only for mdmon, and succeeds without it.
+const awaitWritable = `timeout 60 sh -c 'until grep -qx 0 /sys/block/md126/ro; do cat /proc/mdstat; mdmon --takeover md127; sleep 1; done'`
+
 func (g *guest) firmwareArraysAreGone(t *testing.T) {
 	for metadata, format := range map[string]string{"ddf": "ddf_raid_member", "imsm": "isw_raid_member"} {
 		for level, lookedInto := range map[string]bool{"0": false, "1 --assume-clean": true} {
 			g.run(t, "mdadm --create /dev/md127 --run --metadata="+metadata+" --raid-devices=2 /dev/vda /dev/vdb",
-				"mdadm --create /dev/md126 --run --raid-devices=2 /dev/md127 --level="+level, usedExt4("/dev/md126"),
+				"mdadm --create /dev/md126 --run --raid-devices=2 /dev/md127 --level="+level, awaitWritable, usedExt4("/dev/md126"),
 				"mdadm --stop /dev/md126", "mdadm --stop /dev/md127")
 			require.Contains(t, g.run(t, "blkid -p /dev/vda"), format)
 
