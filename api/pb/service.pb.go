@@ -1294,8 +1294,8 @@ type RebindDiskResponse struct {
 	Disk  *DiskSummary           `protobuf:"bytes,1,opt,name=disk,proto3" json:"disk,omitempty"`
 	// The disk is bound already and no wipe waits for it, so there was nothing to do.
 	Unchanged bool `protobuf:"varint,2,opt,name=unchanged,proto3" json:"unchanged,omitempty"`
-	// Set for a `disk wipe` or a `machine retire`, where it stands for what the disk holds, and for a wipe on joining, where it stands
-	// for the disk alone. The rebind then erases the disk at once. So does one that a teardown or a debt waits for, which has no digest.
+	// If set, the rebind has the disk erased, and needs this as expect_content. For a `disk wipe` or a `machine retire` it stands for what
+	// the disk holds. For a wipe on joining, and for another disk than the one that a teardown or a debt has, it stands for the disk alone.
 	ContentDigest string `protobuf:"bytes,3,opt,name=content_digest,json=contentDigest,proto3" json:"content_digest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

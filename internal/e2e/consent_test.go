@@ -11,6 +11,7 @@ import (
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
+	"cleanslate.dev/cleanslate/internal/lab"
 	"cleanslate.dev/cleanslate/internal/service/template"
 )
 
@@ -130,6 +131,32 @@ func TestARebindThatWasShownAsAWipeOnJoiningIsRefusedOnceThatHasEnded(t *testing
 	r.create(r.template(ownB))
 
 	_, err := r.client().RebindDisk(r.Context(), &pb.RebindDiskRequest{Id: worker + ".data.0", Serial: "SPARE", ExpectContent: "on joining"})
-	require.ErrorContains(t, err, "wipe on joining has begun or ended")
+	require.ErrorContains(t, err, "is not due any more")
 	assert.NotContains(t, r.ok("get", "owneddisks", "-o", "json"), "SPARE")
+}
+
+func TestAReplacementIsErasedInATeardownOnlyIfItWasShownAsAWipe(t *testing.T) {
+	r := newRig(t, withWorker(dataDisk("sdb", "B")))
+	r.create(r.template(ownB))
+	require.NoError(t, r.lab.Machine(worker).ReplaceDisk("sdb", lab.DiskSpec{Serial: "NEW"}))
+	require.NoError(t, r.lab.Machine(worker).Reboot(false))
+	r.volumeGroup(worker, "sdb")
+	r.awaitStatus("--serial NEW")
+
+	id, unchanged := worker+".data.0", r.pin(worker, "sdb")
+
+	shown, err := r.client().RebindDisk(r.Context(), &pb.RebindDiskRequest{Id: id, Serial: "NEW", DryRun: true})
+	require.NoError(t, err)
+
+	finish := r.startDeletingLeavingUndone()
+
+	r.awaitStatus("the machine has no disk with serial B")
+
+	_, err = r.client().RebindDisk(r.Context(), &pb.RebindDiskRequest{Id: id, Serial: "NEW", Expect: shown.Disk.Identity, ExpectContent: shown.ContentDigest})
+	require.ErrorContains(t, err, "would be erased at once, which was not shown")
+	unchanged()
+
+	assert.Regexp(t, `WIPE +sdb +serial NEW`, r.ok("disk", "rebind", id, "--serial", "NEW", "--yes"))
+	finish()
+	r.freeOfLVM(worker, "sdb")
 }

@@ -20,11 +20,34 @@ import (
 
 var errJoinChanged = errors.New("the machine's wipe on joining has begun or ended since the disk was shown; run the command again")
 
-// checkShown lets a rebind have a joining machine erase a disk only if a dry run has said so of that disk. It returns that run's
-// content_digest, which names the disk and says nothing of its content. Nor is a path alone enough, since it can come to lead to another disk.
-func checkShown(request *pb.RebindDiskRequest, owned *pb.OwnedDiskSpec, chosen *pb.DiskIdentity) (digest string, err error) {
+// The occasions on which a rebind has a disk erased that no plan has shown.
+const (
+	onJoining  = "on joining"
+	inTeardown = "in a teardown"
+)
+
+// occasionToErase returns the occasion of a rebind to this drive, if it has one.
+func (s *service) occasionToErase(ctx context.Context, owned *pb.OwnedDiskSpec, drive *disk.Drive, named bool) (string, error) {
 	if owned.WipeOnJoin {
-		digest = "on joining, " + disk.Describe(chosen)
+		return onJoining, nil
+	}
+
+	if !isAnother(owned, drive, named) {
+		return "", nil
+	}
+
+	if due, err := s.isWipeDue(ctx, owned.Machine); err != nil || !due {
+		return "", err
+	}
+
+	return inTeardown, nil
+}
+
+// checkShown lets a rebind have a disk erased at once only if a dry run has said so of that disk. It returns that run's content_digest,
+// which names the disk and says nothing of its content. Nor is a path alone enough, since it can come to lead to another disk.
+func checkShown(request *pb.RebindDiskRequest, occasion string, chosen *pb.DiskIdentity) (digest string, err error) {
+	if occasion != "" {
+		digest = occasion + ", " + disk.Describe(chosen)
 	}
 
 	switch {
@@ -35,7 +58,7 @@ func checkShown(request *pb.RebindDiskRequest, owned *pb.OwnedDiskSpec, chosen *
 	case request.ExpectContent == digest:
 		return digest, nil
 	case digest == "":
-		return "", refusal(errJoinChanged)
+		return "", refusal(errors.New("the wipe that the disk was shown for is not due any more; run the command again"))
 	default:
 		return "", refusal(fmt.Errorf("the disk with %s would be erased at once, which was not shown; run the command again or, in a program, "+
 			"give the content_digest of a dry run as expect_content", disk.Describe(chosen)))

@@ -13,14 +13,15 @@ func TestARebindErasesAtOnceOnlyIfItsDryRunSaidSo(t *testing.T) {
 	t.Parallel()
 
 	chosen := &pb.DiskIdentity{Serial: "A"}
+	occasions := []string{"", onJoining, inTeardown}
 
-	for _, whenShown := range []bool{false, true} {
-		shown, err := checkShown(&pb.RebindDiskRequest{DryRun: true}, &pb.OwnedDiskSpec{WipeOnJoin: whenShown}, chosen)
-		assert.Equal(t, whenShown, err == nil && shown != "")
+	for _, whenShown := range occasions {
+		shown, err := checkShown(&pb.RebindDiskRequest{DryRun: true}, whenShown, chosen)
+		assert.Equal(t, whenShown != "", err == nil && shown != "")
 
-		for _, now := range []bool{false, true} {
-			_, err = checkShown(&pb.RebindDiskRequest{ExpectContent: shown}, &pb.OwnedDiskSpec{WipeOnJoin: now}, chosen)
-			assert.Equal(t, whenShown == now, err == nil, "shown as a wipe: %t, and now: %t", whenShown, now)
+		for _, now := range occasions {
+			_, err = checkShown(&pb.RebindDiskRequest{ExpectContent: shown}, now, chosen)
+			assert.Equal(t, whenShown == now, err == nil, "shown as a wipe: %q, and now: %q", whenShown, now)
 		}
 	}
 }
@@ -28,12 +29,10 @@ func TestARebindErasesAtOnceOnlyIfItsDryRunSaidSo(t *testing.T) {
 func TestConsentToAWipeOnJoiningIsForTheDiskThatWasShown(t *testing.T) {
 	t.Parallel()
 
-	joining := &pb.OwnedDiskSpec{WipeOnJoin: true}
-
-	shown, err := checkShown(&pb.RebindDiskRequest{DryRun: true}, joining, &pb.DiskIdentity{Serial: "A"})
+	shown, err := checkShown(&pb.RebindDiskRequest{DryRun: true}, onJoining, &pb.DiskIdentity{Serial: "A"})
 	require.NoError(t, err)
 
-	_, err = checkShown(&pb.RebindDiskRequest{ExpectContent: shown}, joining, &pb.DiskIdentity{Serial: "B"})
+	_, err = checkShown(&pb.RebindDiskRequest{ExpectContent: shown}, onJoining, &pb.DiskIdentity{Serial: "B"})
 	assert.ErrorContains(t, err, "serial B")
 }
 
@@ -42,7 +41,7 @@ func TestARebindByPathNeedsTheIdentityThatWasShown(t *testing.T) {
 
 	chosen := &pb.DiskIdentity{Serial: "A"}
 	check := func(request *pb.RebindDiskRequest) error {
-		_, err := checkShown(request, &pb.OwnedDiskSpec{}, chosen)
+		_, err := checkShown(request, "", chosen)
 
 		return err
 	}

@@ -107,7 +107,16 @@ func (s *service) RebindDisk(ctx context.Context, request *pb.RebindDiskRequest)
 		return nil, refusal(fmt.Errorf("the choice has become %s since it was shown; run the command again", drive))
 	}
 
-	erased, err := checkShown(request, owned, drive.Identity)
+	checkConsent := func() (string, error) {
+		occasion, err := s.occasionToErase(ctx, owned, drive, selector.NamesOne())
+		if err != nil {
+			return "", err
+		}
+
+		return checkShown(request, occasion, drive.Identity)
+	}
+
+	erased, err := checkConsent()
 	if err != nil {
 		return nil, err
 	}
@@ -135,6 +144,10 @@ func (s *service) RebindDisk(ctx context.Context, request *pb.RebindDiskRequest)
 
 	if err == nil {
 		err = s.checkPeers(ctx, request, owned, drive)
+	}
+
+	if err == nil {
+		erased, err = checkConsent() // a teardown may have begun while the machine was asked
 	}
 
 	if err == nil && !request.DryRun {

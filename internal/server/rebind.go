@@ -29,13 +29,21 @@ func followResize(id string, owned *pb.OwnedDiskSpec, bound binding.State, drive
 	owned.Identity, bound.Owned[id].Identity = resized.Identity, resized.Identity
 }
 
-// noteReplaced keeps the disk that an OwnedDisk is about to be pointed away from, for its record. A disk with a weak identity
-// has that of its slot, so there it is the operator's naming of a disk that says that it is another.
+// isAnother tells whether a rebind points an OwnedDisk away from its disk. A disk with a weak identity has that of its slot, so there
+// it is the operator's naming of a disk that says that it is another.
+func isAnother(owned *pb.OwnedDiskSpec, next *disk.Drive, named bool) bool {
+	if (disk.Drives{next}).Moved(owned) != nil {
+		return false
+	}
+
+	return !disk.SameButForSize(owned.Identity, next.Identity) || (named && disk.IsWeak(owned.Identity))
+}
+
+// noteReplaced keeps the disk that an OwnedDisk is about to be pointed away from, for its record.
 func noteReplaced(ctx context.Context, owned *pb.OwnedDiskSpec, next *disk.Drive, named bool) {
 	owned.UserSpaceBy = ""
 
-	moved := disk.Drives{next}.Moved(owned) != nil
-	if owned.Provisional || moved || (disk.SameButForSize(owned.Identity, next.Identity) && (!named || !disk.IsWeak(owned.Identity))) {
+	if owned.Provisional || !isAnother(owned, next, named) {
 		return
 	}
 
@@ -76,7 +84,12 @@ func (s *service) awaitsRebind(ctx context.Context, id string, owned *pb.OwnedDi
 		return true, nil
 	}
 
-	node, err := query.Find[*omni.MachineSetNode](ctx, s.state, owned.Machine)
+	return s.isWipeDue(ctx, owned.Machine)
+}
+
+// isWipeDue tells whether a machine is leaving its cluster, is deleted with it, or owes a wipe.
+func (s *service) isWipeDue(ctx context.Context, machine string) (bool, error) {
+	node, err := query.Find[*omni.MachineSetNode](ctx, s.state, machine)
 	if err != nil {
 		return false, err
 	}
@@ -86,7 +99,7 @@ func (s *service) awaitsRebind(ctx context.Context, id string, owned *pb.OwnedDi
 		return true, nil
 	}
 
-	debt, err := query.Lookup(ctx, s.state, resources.NewDebt, owned.Machine)
+	debt, err := query.Lookup(ctx, s.state, resources.NewDebt, machine)
 	if err != nil || debt != nil {
 		return true, err
 	}

@@ -14,6 +14,15 @@ func (m *machine) ownedDisk(entry string) string { return m.uuid + "." + entry +
 
 // rebind asks for a disk to be wiped with the teardown that runs. Once the server has agreed, an earlier wipe no longer counts.
 func (s *schedule) rebind(ctx context.Context, api *client.Client, d *disk, request *pb.RebindDiskRequest) error {
+	if request.Serial != "" {
+		shown, err := api.RebindDisk(ctx, &pb.RebindDiskRequest{Id: request.Id, Serial: request.Serial, DryRun: true})
+		if err != nil {
+			return err
+		}
+
+		request.ExpectContent = shown.ContentDigest
+	}
+
 	began := time.Now()
 	d.asked, d.rebinds = true, d.rebinds+1
 
