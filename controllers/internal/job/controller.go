@@ -28,7 +28,8 @@ type Spec struct {
 	Outputs []resource.Type
 	// Needs may name one of the Keys, if a run has nothing to do without that resource. No run is then started for a key that lacks it.
 	Needs resource.Type
-	// StateOnly is set if Run changes nothing but the state. It then does not wait for the disk.
+	// StateOnly is set if Run changes nothing but the state. It then does not wait for the disk. Unless it is ClusterScoped, only a few of its
+	// runs go on at once, so Run must not pause.
 	StateOnly bool
 	// ClusterScoped is set if each key is a cluster, each of whose machines asks for runs. A run is then told which have, and rests afterwards.
 	ClusterScoped bool
@@ -45,6 +46,7 @@ type Controller struct {
 	view              store.View
 	access, stateOnly controller.ReaderWriter
 	owner             *Dispatcher
+	limiter           limiter
 
 	// mu guards the keys that are awake, and what their triggers have reported.
 	mu      sync.Mutex

@@ -49,11 +49,13 @@ type task struct {
 }
 
 func (t *task) start(ctx context.Context) {
-	// A machine that did not answer costs little to try again, and would only keep a place from others.
-	if d := t.controller.owner; t.controller.spec.Queued && !t.unreachable {
-		d.backlog.add(ctx, t)
-	} else {
-		d.running.Go(func() { t.work(ctx, ctx, func() {}) })
+	switch c := t.controller; {
+	case c.spec.Queued && !t.unreachable: // a machine that did not answer costs little to try again, and would only keep a place from others
+		c.owner.backlog.add(ctx, t)
+	case c.spec.StateOnly && !c.spec.ClusterScoped:
+		c.limiter.add(ctx, t)
+	default:
+		c.owner.running.Go(func() { t.work(ctx, ctx, func() {}) })
 	}
 }
 
