@@ -17,6 +17,7 @@ import (
 	"cleanslate.dev/cleanslate/internal/domain/disk"
 	"cleanslate.dev/cleanslate/internal/domain/object"
 	"cleanslate.dev/cleanslate/internal/domain/teardown"
+	"cleanslate.dev/cleanslate/internal/infra/garbage"
 	"cleanslate.dev/cleanslate/internal/infra/kube"
 	"cleanslate.dev/cleanslate/internal/state/query"
 )
@@ -89,6 +90,8 @@ func (c reconciler) report(ctx context.Context, t teardown.Teardown, chain teard
 
 	c.Log().Info("teardown finished", zap.String("cluster", c.ID), zap.String("machine", t.Plan.Machine), zap.String("teardown", t.ID),
 		zap.Strings("undone", teardown.Shortfalls(report)))
+
+	garbage.MakeRoom(len(report.Machines))
 
 	return c.Ensure(ctx, res)
 }

@@ -39,12 +39,19 @@ func Fix(planned *pb.TeardownSpec) *pb.TeardownSpec {
 
 // Asked returns a teardown's request as its report keeps it, which is without the plan and its hooks' jobs.
 func (t Teardown) Asked() *pb.TeardownRequestSpec {
-	asked := proto.CloneOf(t.Request)
-	if asked != nil {
-		asked.Fixed = nil
+	if t.Request == nil {
+		return nil
 	}
 
-	return asked
+	// A copy of the whole would include the plan, of some 3 kB for each machine.
+	asked := &pb.TeardownRequestSpec{}
+	for field, value := range t.Request.ProtoReflect().Range {
+		asked.ProtoReflect().Set(field, value)
+	}
+
+	asked.Fixed = nil
+
+	return proto.CloneOf(asked)
 }
 
 // IsPlannedDisk tells whether an OwnedDisk is the disk that a plan has, or one that an operator has put in its place.

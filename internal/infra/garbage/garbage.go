@@ -15,10 +15,12 @@ import (
 const (
 	leastBytes   = 52 << 20
 	sharePercent = 35
-	// A teardown's report takes the heap to about this much for each machine. The server must have that anyway, so it may use it all along.
+	// A teardown takes the heap to about this much for each machine. The server must have that anyway, so it may use it all along.
 	bytesPerMachine = 104 << 10
 	// What has been in use for less than this, such as a report that is being written, comes out of that share.
 	brief = 30 * time.Second
+	// The report of fewer machines is not worth a collection.
+	manyMachines = 500
 )
 
 var fleet atomic.Pointer[func() int]
@@ -36,6 +38,14 @@ func machines() int64 {
 	}
 
 	return 0
+}
+
+// MakeRoom is for before a report of so many machines is written. Its buffers, of some 9 kB for each machine, fit into no gap of the
+// heap, and would come on top of the garbage.
+func MakeRoom(machines int) {
+	if machines >= manyMachines {
+		debug.FreeOSMemory()
+	}
 }
 
 // Bound runs for as long as the process does, unless the user has a setting of their own.
