@@ -48,7 +48,7 @@ func (j *Job) StateOnly() *Job {
 
 // Log names the controller and the key in each line. Most runs log nothing.
 func (j *Job) Log() *zap.Logger {
-	return j.controller.owner.log.With(zap.String("controller", j.controller.spec.Name), zap.String("id", j.ID))
+	return j.controller.owner.log.WithLazy(zap.String("controller", j.controller.spec.Name), zap.String("id", j.ID))
 }
 
 // NoCopy lets query.NoCopy take a job.

@@ -17,7 +17,7 @@ func Log(j *job.Job, step resource.Resource) *zap.Logger {
 		fields = append(fields, zap.String("disk", step.Metadata().ID()))
 	}
 
-	return j.Log().With(fields...)
+	return j.Log().WithLazy(fields...)
 }
 
 // LogFinished leaves out the outcome's detail, which may quote a Job.

@@ -30,13 +30,27 @@ type discovery struct {
 
 // Disks reads the machine's disks, with what is on them and what holds them.
 func (n *Node) Disks(ctx context.Context) ([]*pb.Disk, error) {
-	disks, _, err := n.DisksAndVolumes(ctx)
+	d, err := n.discover(ctx)
+	if err != nil {
+		return nil, err
+	}
 
-	return disks, err
+	return d.all(), nil
 }
 
 // DisksAndVolumes also returns the volumes that Talos has open on them.
 func (n *Node) DisksAndVolumes(ctx context.Context) ([]*pb.Disk, []*pb.OpenVolume, error) {
+	d, err := n.discover(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+
+	disks := d.all()
+
+	return disks, d.open(disk.Group(disks)), nil
+}
+
+func (n *Node) discover(ctx context.Context) (*discovery, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 
@@ -50,10 +64,14 @@ func (n *Node) DisksAndVolumes(ctx context.Context) ([]*pb.Disk, []*pb.OpenVolum
 		func() error { return listAll(ctx, n, &d.volumes) },
 	} {
 		if err := read(); err != nil {
-			return nil, nil, failed("listing disks", err)
+			return nil, failed("listing disks", err)
 		}
 	}
 
+	return &d, nil
+}
+
+func (d *discovery) all() []*pb.Disk {
 	disks := make([]*pb.Disk, 0, len(d.disks))
 
 	for name := range d.disks {
@@ -62,7 +80,7 @@ func (n *Node) DisksAndVolumes(ctx context.Context) ([]*pb.Disk, []*pb.OpenVolum
 
 	slices.SortFunc(disks, func(a, b *pb.Disk) int { return cmp.Compare(a.Name, b.Name) })
 
-	return disks, d.open(disk.Group(disks)), nil
+	return disks
 }
 
 func (d *discovery) open(drives disk.Drives) []*pb.OpenVolume {
