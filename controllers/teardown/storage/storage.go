@@ -55,7 +55,7 @@ func (s *storage) run(ctx context.Context) (*teardown.Outcome, error) {
 	s.Limit(policy.Timeout, policy.ContinueOnTimeout)
 
 	if policy.Volumes == pb.VolumePolicy_VOLUME_POLICY_KEEP {
-		return s.leave(ctx, teardown.Done("not to be deleted"))
+		return s.leave(ctx, teardown.Done("volumes were not to be deleted"))
 	}
 
 	if outcome := s.GivenUp(); outcome != nil {

@@ -23,7 +23,10 @@ const (
 	manyMachines = 500
 )
 
-var fleet atomic.Pointer[func() int]
+var (
+	fleet    atomic.Pointer[func() int]
+	madeRoom atomic.Pointer[time.Time]
+)
 
 // Follow has the size of a fleet count, until stop is called.
 func Follow(machines func() int) (stop func()) {
@@ -32,7 +35,12 @@ func Follow(machines func() int) (stop func()) {
 	return func() { fleet.CompareAndSwap(&machines, nil) }
 }
 
+// machines counts those that the heap may grow for.
 func machines() int64 {
+	if at := madeRoom.Load(); at != nil && time.Since(*at) < brief {
+		return 0
+	}
+
 	if count := fleet.Load(); count != nil {
 		return int64((*count)())
 	}
@@ -40,10 +48,11 @@ func machines() int64 {
 	return 0
 }
 
-// MakeRoom is for before a report of so many machines is written. Its buffers, of some 9 kB for each machine, fit into no gap of the
-// heap, and would come on top of the garbage.
+// MakeRoom is for before the report of so many machines is written, and their steps are removed. What that allocates is of other sizes
+// than the gaps in the heap, and would come on top of them. So for a while the heap does not get the fleet's room.
 func MakeRoom(machines int) {
 	if machines >= manyMachines {
+		madeRoom.Store(new(time.Now()))
 		debug.FreeOSMemory()
 	}
 }

@@ -2,6 +2,8 @@ package garbage
 
 import (
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 )
@@ -20,4 +22,20 @@ func TestGarbageGetsLessRoomInALargeFleetAndLeastDuringAPeak(t *testing.T) {
 	} {
 		assert.Equal(t, c.percent, percentFor(c.inUse<<20, c.lasting<<20, c.machines), name)
 	}
+}
+
+func TestTheHeapDoesWithoutTheFleetsRoomForAWhileAfterALargeReport(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		defer Follow(func() int { return 10000 })()
+
+		madeRoom.Store(nil)
+		MakeRoom(manyMachines - 1)
+		assert.EqualValues(t, 10000, machines())
+
+		MakeRoom(manyMachines)
+		assert.Zero(t, machines())
+
+		time.Sleep(brief)
+		assert.EqualValues(t, 10000, machines())
+	})
 }
