@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/siderolabs/gen/xslices"
@@ -95,7 +96,7 @@ func printReport(w io.Writer, report *pb.TeardownReportSpec) {
 	}
 
 	if report.StorageOutcome != "" {
-		say(w, "\nVolumes: %s", report.StorageOutcome)
+		say(w, "\nVolumes: %s", strings.TrimPrefix(report.StorageOutcome, "volumes were "))
 	}
 
 	if len(report.Volumes) > 0 {
