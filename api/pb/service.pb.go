@@ -1295,7 +1295,8 @@ type RebindDiskResponse struct {
 	// The disk is bound already and no wipe waits for it, so there was nothing to do.
 	Unchanged bool `protobuf:"varint,2,opt,name=unchanged,proto3" json:"unchanged,omitempty"`
 	// If set, the rebind has the disk erased, and needs this as expect_content. For a `disk wipe` or a `machine retire` it stands for what
-	// the disk holds. For a wipe on joining, and for another disk than the one that a teardown or a debt has, it stands for the disk alone.
+	// the disk holds. For a wipe on joining, and for a disk that the plan of a teardown or a debt may not have listed for a wipe, it
+	// stands for the disk alone.
 	ContentDigest string `protobuf:"bytes,3,opt,name=content_digest,json=contentDigest,proto3" json:"content_digest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

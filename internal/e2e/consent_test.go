@@ -160,3 +160,27 @@ func TestAReplacementIsErasedInATeardownOnlyIfItWasShownAsAWipe(t *testing.T) {
 	finish()
 	r.freeOfLVM(worker, "sdb")
 }
+
+func TestInATeardownARebindOfAWrittenOffOrGrownDiskIsShownAsAWipe(t *testing.T) {
+	r := newRig(t, withWorker(dataDisk("sdb", "B"), dataDisk("sdc", "C")))
+	r.create(r.template(ownB + "\n- {name: grown, serial: C}"))
+	r.ok("disk", "write-off", worker+".data.0", "--yes")
+	require.NoError(t, r.lab.Machine(worker).ReplaceDisk("sdc", lab.DiskSpec{Serial: "C", Size: 2 * dataDisk("sdc", "C").Size}))
+	require.NoError(t, r.lab.Machine(worker).Reboot(false))
+	r.volumeGroup(worker, "sdb")
+	r.awaitStatus("disk rebind " + worker + ".grown.0")
+
+	unchanged, finish := r.pin(worker, "sdb"), r.startDeletingLeavingUndone()
+
+	r.awaitStatus("tearing down")
+
+	for _, id := range []string{worker + ".data.0", worker + ".grown.0"} {
+		_, err := r.client().RebindDisk(r.Context(), &pb.RebindDiskRequest{Id: id})
+		require.ErrorContains(t, err, "would be erased at once, which was not shown", id)
+		assert.Regexp(t, `WIPE +sd[bc] +serial`, r.run("disk", "rebind", id).out, id)
+	}
+
+	r.ok("disk", "rebind", worker+".grown.0", "--yes")
+	finish()
+	unchanged()
+}

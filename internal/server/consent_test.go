@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"cleanslate.dev/cleanslate/api/pb"
+	"cleanslate.dev/cleanslate/internal/domain/disk"
 )
 
 func TestARebindErasesAtOnceOnlyIfItsDryRunSaidSo(t *testing.T) {
@@ -50,4 +51,33 @@ func TestARebindByPathNeedsTheIdentityThatWasShown(t *testing.T) {
 	assert.NoError(t, check(&pb.RebindDiskRequest{Path: "/dev/sdb", DryRun: true}))
 	assert.NoError(t, check(&pb.RebindDiskRequest{Path: "/dev/sdb", Expect: chosen}))
 	assert.NoError(t, check(&pb.RebindDiskRequest{Serial: "A"}))
+}
+
+func TestOnlyTheVeryDiskThatAPlanListsForAWipeNeedsNoNewConsent(t *testing.T) {
+	t.Parallel()
+
+	named := func(name, wwid string, size uint64) *pb.Disk {
+		return &pb.Disk{Name: name, Wwid: wwid, Size: size, BusPath: "/pci0/" + name, Transport: "sata"}
+	}
+	one, weak := named("sdb", "naa.5000c500a1b2c3d4", 64), named("sdb", "", 64)
+
+	for name, c := range map[string]struct {
+		bound      *pb.Disk
+		now        []*pb.Disk
+		writtenOff string
+		planned    bool
+	}{
+		"the same":            {bound: one, now: []*pb.Disk{one}, planned: true},
+		"written off":         {bound: one, now: []*pb.Disk{one}, writtenOff: "admin"},
+		"another":             {bound: one, now: []*pb.Disk{named("sdb", "naa.5000c500a1b2c3d5", 64)}},
+		"grown":               {bound: one, now: []*pb.Disk{named("sdb", one.Wwid, 128)}},
+		"with one more name":  {bound: one, now: []*pb.Disk{one, named("sdc", one.Wwid, 64)}},
+		"known by slot alone": {bound: weak, now: []*pb.Disk{weak}},
+	} {
+		drives := disk.Group(c.now)
+		require.Len(t, drives, 1, name)
+
+		stored := &pb.OwnedDiskSpec{Identity: disk.IdentityOf(c.bound), Names: 1, WrittenOffBy: c.writtenOff}
+		assert.Equal(t, c.planned, isSurelyPlanned(stored, drives[0]), name)
+	}
 }

@@ -12,58 +12,12 @@ import (
 	"cleanslate.dev/cleanslate/api/omni"
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
-	"cleanslate.dev/cleanslate/internal/domain/disk"
 	"cleanslate.dev/cleanslate/internal/domain/object"
 	"cleanslate.dev/cleanslate/internal/domain/teardown"
 	"cleanslate.dev/cleanslate/internal/state/query"
 )
 
 var errJoinChanged = errors.New("the machine's wipe on joining has begun or ended since the disk was shown; run the command again")
-
-// The occasions on which a rebind has a disk erased that no plan has shown.
-const (
-	onJoining  = "on joining"
-	inTeardown = "in a teardown"
-)
-
-// occasionToErase returns the occasion of a rebind to this drive, if it has one.
-func (s *service) occasionToErase(ctx context.Context, owned *pb.OwnedDiskSpec, drive *disk.Drive, named bool) (string, error) {
-	if owned.WipeOnJoin {
-		return onJoining, nil
-	}
-
-	if !isAnother(owned, drive, named) {
-		return "", nil
-	}
-
-	if due, err := s.isWipeDue(ctx, owned.Machine); err != nil || !due {
-		return "", err
-	}
-
-	return inTeardown, nil
-}
-
-// checkShown lets a rebind have a disk erased at once only if a dry run has said so of that disk. It returns that run's content_digest,
-// which names the disk and says nothing of its content. Nor is a path alone enough, since it can come to lead to another disk.
-func checkShown(request *pb.RebindDiskRequest, occasion string, chosen *pb.DiskIdentity) (digest string, err error) {
-	if occasion != "" {
-		digest = occasion + ", " + disk.Describe(chosen)
-	}
-
-	switch {
-	case request.DryRun:
-		return digest, nil
-	case digest == "" && request.Path != "" && request.Expect == nil:
-		return "", refusal(fmt.Errorf("%s may be another disk than when it was shown; give the identity from a dry run as expect", request.Path))
-	case request.ExpectContent == digest:
-		return digest, nil
-	case digest == "":
-		return "", refusal(errors.New("the wipe that the disk was shown for is not due any more; run the command again"))
-	default:
-		return "", refusal(fmt.Errorf("the disk with %s would be erased at once, which was not shown; run the command again or, in a program, "+
-			"give the content_digest of a dry run as expect_content", disk.Describe(chosen)))
-	}
-}
 
 // findOwed returns an OwnedDisk that an operator's word can still change the fate of.
 func (s *service) findOwed(ctx context.Context, id string) (*pb.OwnedDiskSpec, error) {
@@ -136,6 +90,11 @@ func (s *service) hasFinishedWith(ctx context.Context, owned *resources.OwnedDis
 
 // changeOwned stores a decision on a disk that findOwed has returned, unless it has become too late for that.
 func (s *service) changeOwned(ctx context.Context, id string, found *pb.OwnedDiskSpec, change func(*pb.OwnedDiskSpec)) error {
+	return s.changeOwnedIf(ctx, id, found, func(*pb.OwnedDiskSpec) error { return nil }, change)
+}
+
+// changeOwnedIf has a last check made of the disk as it is stored then.
+func (s *service) changeOwnedIf(ctx context.Context, id string, found *pb.OwnedDiskSpec, check func(*pb.OwnedDiskSpec) error, change func(*pb.OwnedDiskSpec)) error {
 	defer query.ReserveMachine(found.Machine)()
 
 	now, err := s.findOwed(ctx, id)
@@ -145,6 +104,10 @@ func (s *service) changeOwned(ctx context.Context, id string, found *pb.OwnedDis
 
 	if found.WipeOnJoin != now.WipeOnJoin {
 		return refusal(errJoinChanged)
+	}
+
+	if err = check(now); err != nil {
+		return err
 	}
 
 	_, err = safe.StateUpdateWithConflicts(ctx, s.state, resources.NewOwnedDisk(id).Metadata(), func(res *resources.OwnedDisk) error {

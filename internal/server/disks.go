@@ -11,6 +11,7 @@ import (
 	"github.com/cosi-project/runtime/pkg/state"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"cleanslate.dev/cleanslate/api/pb"
 	"cleanslate.dev/cleanslate/api/resources"
@@ -94,6 +95,8 @@ func (s *service) RebindDisk(ctx context.Context, request *pb.RebindDiskRequest)
 		return nil, err
 	}
 
+	stored := proto.CloneOf(owned)
+
 	followResize(request.Id, owned, bound, drives)
 
 	selector := disk.Selector{Serial: request.Serial, WWID: request.Wwid, Path: request.Path}
@@ -107,16 +110,7 @@ func (s *service) RebindDisk(ctx context.Context, request *pb.RebindDiskRequest)
 		return nil, refusal(fmt.Errorf("the choice has become %s since it was shown; run the command again", drive))
 	}
 
-	checkConsent := func() (string, error) {
-		occasion, err := s.occasionToErase(ctx, owned, drive, selector.NamesOne())
-		if err != nil {
-			return "", err
-		}
-
-		return checkShown(request, occasion, drive.Identity)
-	}
-
-	erased, err := checkConsent()
+	erased, err := s.checkConsent(ctx, request, stored, drive)
 	if err != nil {
 		return nil, err
 	}
@@ -146,12 +140,15 @@ func (s *service) RebindDisk(ctx context.Context, request *pb.RebindDiskRequest)
 		err = s.checkPeers(ctx, request, owned, drive)
 	}
 
-	if err == nil {
-		erased, err = checkConsent() // a teardown may have begun while the machine was asked
+	// A teardown may have begun while the machine was asked.
+	recheck := func(now *pb.OwnedDiskSpec) error {
+		_, err := s.checkConsent(ctx, request, now, drive)
+
+		return err
 	}
 
 	if err == nil && !request.DryRun {
-		err = s.changeOwned(ctx, request.Id, owned, func(d *pb.OwnedDiskSpec) {
+		err = s.changeOwnedIf(ctx, request.Id, owned, recheck, func(d *pb.OwnedDiskSpec) {
 			noteReplaced(ctx, d, drive, selector.NamesOne())
 			d.Rebinds = append(d.Rebinds, fmt.Sprintf("%s rebound %s from %s", auth.Caller(ctx), request.Id, disk.Describe(d.Identity)))
 			d.ExclusiveBy = exclusiveBy(ctx, request, d, drive)

@@ -29,21 +29,13 @@ func followResize(id string, owned *pb.OwnedDiskSpec, bound binding.State, drive
 	owned.Identity, bound.Owned[id].Identity = resized.Identity, resized.Identity
 }
 
-// isAnother tells whether a rebind points an OwnedDisk away from its disk. A disk with a weak identity has that of its slot, so there
-// it is the operator's naming of a disk that says that it is another.
-func isAnother(owned *pb.OwnedDiskSpec, next *disk.Drive, named bool) bool {
-	if (disk.Drives{next}).Moved(owned) != nil {
-		return false
-	}
-
-	return !disk.SameButForSize(owned.Identity, next.Identity) || (named && disk.IsWeak(owned.Identity))
-}
-
-// noteReplaced keeps the disk that an OwnedDisk is about to be pointed away from, for its record.
+// noteReplaced keeps the disk that an OwnedDisk is about to be pointed away from, for its record. A disk with a weak identity
+// has that of its slot, so there it is the operator's naming of a disk that says that it is another.
 func noteReplaced(ctx context.Context, owned *pb.OwnedDiskSpec, next *disk.Drive, named bool) {
 	owned.UserSpaceBy = ""
 
-	if owned.Provisional || !isAnother(owned, next, named) {
+	moved := disk.Drives{next}.Moved(owned) != nil
+	if owned.Provisional || moved || (disk.SameButForSize(owned.Identity, next.Identity) && (!named || !disk.IsWeak(owned.Identity))) {
 		return
 	}
 
