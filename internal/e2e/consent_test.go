@@ -172,7 +172,7 @@ func TestInATeardownARebindOfAWrittenOffOrGrownDiskIsShownAsAWipe(t *testing.T) 
 
 	unchanged, finish := r.pin(worker, "sdb"), r.startDeletingLeavingUndone()
 
-	r.awaitStatus("tearing down")
+	r.awaitStatus("the machine has no disk with serial C")
 
 	for _, id := range []string{worker + ".data.0", worker + ".grown.0"} {
 		_, err := r.client().RebindDisk(r.Context(), &pb.RebindDiskRequest{Id: id})
