@@ -15,8 +15,8 @@ import (
 const (
 	leastBytes   = 52 << 20
 	sharePercent = 35
-	// A teardown takes the heap to about this much for each machine. The server must have that anyway, so it may use it all along.
-	bytesPerMachine = 104 << 10
+	// A teardown needs about this much heap for each machine, with its garbage. The server must have that anyway, so it may use it all along.
+	bytesPerMachine = 112 << 10
 	// What has been in use for less than this, such as a report that is being written, comes out of that share.
 	brief = 30 * time.Second
 	// The report of fewer machines is not worth a collection.

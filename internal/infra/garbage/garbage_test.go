@@ -15,9 +15,10 @@ func TestGarbageGetsLessRoomInALargeFleetAndLeastDuringAPeak(t *testing.T) {
 	}{
 		"a few machines":       {20, 20, 3, 100},
 		"a thousand":           {104, 104, 1000, 50},
-		"ten thousand at rest": {600, 600, 10000, 69},
-		"ten thousand":         {800, 800, 10000, 35},
-		"a small peak":         {900, 800, 10000, 20},
+		"ten thousand at rest": {600, 600, 10000, 82},
+		"ten thousand":         {800, 800, 10000, 36},
+		"with many records":    {1000, 1000, 10000, 35},
+		"a small peak":         {1100, 1000, 10000, 22},
 		"a peak past all room": {2000, 800, 10000, 10},
 	} {
 		assert.Equal(t, c.percent, percentFor(c.inUse<<20, c.lasting<<20, c.machines), name)
