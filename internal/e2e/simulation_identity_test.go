@@ -70,7 +70,8 @@ func (s *simulation) liveOnHardwareThatLies() {
 	s.until(func() bool {
 		status := s.run("status", "test").out
 
-		if id := secondWorker + ".slot.0"; strings.Contains(status, "disk rebind "+id+"\n") {
+		// If the server has seen the disk change slots, its remedy has a path.
+		if id := secondWorker + ".slot.0"; strings.Contains(status, "disk rebind "+id+"\n") || strings.Contains(status, "disk rebind "+id+" --path") {
 			s.run("disk", "rebind", id, "--path", "/dev/"+s.lab.Machine(secondWorker).DiskName(owned.disk), "--yes")
 		}
 
